@@ -1,0 +1,1 @@
+"""The `lookback` command: one file a subcommand, each importing what it needs when run."""

@@ -1,0 +1,33 @@
+"""The entry point, and the one place where errors become exit statuses."""
+
+import importlib
+import importlib.util
+import sys
+
+import typer
+
+from ..errors import UserError
+
+# Each is a function in the module of the same name.
+COMMANDS = ("run", "report", "check", "bisect", "doctor", "init")
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def lookback() -> None:
+    """Benchmark GPU code and track its speed from commit to commit."""
+
+
+for _name in COMMANDS:
+    if importlib.util.find_spec(f".{_name}", __package__):
+        app.command()(getattr(importlib.import_module(f".{_name}", __package__), _name))
+
+
+def main(args: list[str] | None = None) -> None:
+    """Run one command and exit: 0 fine, 1 a regression or failure, 2 could not do the job."""
+    try:
+        app(args, prog_name="lookback")
+    except (UserError, OSError) as error:
+        print(f"lookback: error: {error}", file=sys.stderr)
+        sys.exit(2)
