@@ -14,7 +14,7 @@ from typing import Any
 
 FORMAT = 1
 COMPANION_VERSION = f"lookback{FORMAT}:"
-FLAGS = {1: "throttled", 2: "shared", 4: "quick", 8: "unsteady", 16: "synchronises"}
+FLAGS = {1: "throttled", 2: "shared", 4: "quick", 8: "unsteady", 16: "synchronises", 32: "peers"}
 
 Params = tuple[str, ...]
 

@@ -1,0 +1,105 @@
+"""The base class of every benchmark."""
+
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from . import rows
+from .host import Call, Host
+from .sampling import Rule, Samples
+
+
+@dataclass
+class Peer:
+    """Another library's way to do a case. `check` is given what `run` returned."""
+
+    run: Call
+    check: Callable[[Any], object]
+    restore: Call | None = None
+
+
+class PeerMissingError(Exception):
+    """A peer cannot be timed on this machine. The message names it and says why."""
+
+
+class Benchmark:
+    """Times one call, for each combination of `params`, as an asv benchmark.
+
+        class Add(Benchmark):
+            params = [2**20, 2**24]
+            param_names = ["size"]
+
+            def setup(self, size):
+                self.x = self.xp.ones(size, "float32")
+                self.bytes, self.items = 8 * size, size
+
+            def run(self, size):
+                self.x += 1
+
+    Each case gets a new instance, and every method is given the case's parameters:
+
+    - `setup` makes the inputs. Raising NotImplementedError skips the case.
+    - `run` is the timed call, and the one method that is required. On a GPU it must queue its
+      work on the default stream, or on the stream that `setup` made CuPy's current one.
+    - `restore` runs, untimed, before each call, for work that destroys its input.
+    - `check` runs after the first call. Raising, or returning false, fails the case.
+    - `teardown` runs last.
+
+    Cases share a process, so import GPU libraries freely, but make arrays only in `setup`.
+    """
+
+    params: ClassVar[Sequence[Any]] = ()
+    param_names: ClassVar[Sequence[str]] = ()
+    #: The part of `params` that `--quick` runs, in the same form. None means all.
+    quick_params: ClassVar[Sequence[Any] | None] = None
+    #: Change this when old and new results stop being comparable.
+    version: ClassVar[str] = "1"
+    #: Seconds allowed for one case.
+    timeout: ClassVar[float] = 120
+
+    #: Set by the harness: CuPy on a GPU, else NumPy.
+    xp: Any
+    on_gpu: bool
+    #: Set by `setup`: the bytes read plus written by one call, and the items it handles.
+    bytes: int | None = None
+    items: int | None = None
+
+    # Subclasses give these their own parameters, which no one signature here could match.
+    setup: Callable[..., Any]
+    run: Callable[..., Any]
+    restore: Callable[..., Any]
+    check: Callable[..., Any]
+    teardown: Callable[..., Any]
+
+    _metric: ClassVar[tuple[str, str]] = ("track_time", "seconds")
+    _backend: Host
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        rows.attach(cls)
+
+    def __dir__(self) -> Iterable[str]:
+        # asv finds these two through dir(), and would call them again in each process that only
+        # reads a stored value.
+        return [name for name in super().__dir__() if name not in ("setup", "teardown")]
+
+    @classmethod
+    def _on(cls, backend: Host) -> Any:
+        """A new instance, ready for `setup`."""
+        case = cls()
+        case._backend, case.xp, case.on_gpu = backend, backend.xp, backend.on_gpu
+        return case
+
+    def _measure(self, call: Call, restore: Call | None, rule: Rule) -> Samples | float:
+        """Measure our call or a peer's, after its first run."""
+        return self._backend.time(call, restore, rule)
+
+    def _peers(self) -> dict[str, Callable[[], Peer]]:
+        """Makers of peers by row name. One that does not apply raises NotImplementedError."""
+        return {}
+
+    @classmethod
+    def _build_peers(cls, backend: Host) -> list[Future[Any]]:
+        """Start whatever compiling the peers need, so that it is over before timing begins."""
+        return []

@@ -1,0 +1,20 @@
+"""`install.py TARGET [EXTRA...]`: install Lookback with the CUDA extra that suits this machine.
+
+A script for the Makefile and for asv's environments. A folder is installed in editable mode.
+"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+
+def main(target: str, *extras: str) -> int:
+    probe = [sys.executable, "-P", str(Path(__file__).with_name("probe.py")), "--extra"]
+    wanted = [*extras, *subprocess.check_output(probe, text=True).split()]
+    requirement = f"{target}[{','.join(wanted)}]" if wanted else target
+    options = ["--disable-pip-version-check", *(["--editable"] if Path(target).is_dir() else [])]
+    return subprocess.call([sys.executable, "-m", "pip", "install", *options, requirement])
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,37 @@
+"""Ask NVML whether anything is disturbing the GPU."""
+
+import contextlib
+from typing import Any
+
+from .sampling import Flag
+
+# NVML's reasons for a lowered clock: power cap, hardware slowdown, two thermal ones, power brake.
+THROTTLING = 0x04 | 0x08 | 0x20 | 0x40 | 0x80
+
+
+class Monitor:
+    """Reports nothing where NVML is missing or withholds an answer; `lookback doctor` says so."""
+
+    def __init__(self, pci_bus_id: str) -> None:
+        self._handle: Any = None
+        try:
+            import pynvml
+        except ImportError:
+            return
+        self._nvml = pynvml
+        with contextlib.suppress(pynvml.NVMLError):
+            pynvml.nvmlInit()
+            self._handle = pynvml.nvmlDeviceGetHandleByPciBusId(pci_bus_id)
+
+    def disturbances(self) -> Flag:
+        flags = Flag(0)
+        if self._handle is None:
+            return flags
+        with contextlib.suppress(self._nvml.NVMLError):
+            if self._nvml.nvmlDeviceGetCurrentClocksEventReasons(self._handle) & THROTTLING:
+                flags |= Flag.THROTTLED
+        with contextlib.suppress(self._nvml.NVMLError):
+            # Counted, not matched by id: in a container NVML gives the host's process ids.
+            if len(self._nvml.nvmlDeviceGetComputeRunningProcesses(self._handle)) > 1:
+                flags |= Flag.SHARED
+        return flags

@@ -1,0 +1,149 @@
+"""Find out what hardware a run would use.
+
+A script that needs only the standard library, because it also picks what to install:
+`probe.py` prints a JSON description, and `probe.py --extra` prints cuda12, cuda13 or nothing.
+"""
+
+import ctypes
+import functools
+import json
+import os
+import platform
+import subprocess
+import sys
+from dataclasses import asdict, dataclass
+from importlib import metadata
+from pathlib import Path
+
+ON_HOST = "Set LOOKBACK_BACKEND=host to measure the host path instead."
+CUDA_ERROR_STUB_LIBRARY = 34
+CUDA_ERROR_NO_DEVICE = 100
+
+
+@dataclass
+class Probe:
+    backend: str  # "cuda" or "host"
+    model: str
+    driver: str = ""
+    cupy: str = ""
+    extra: str = ""  # the extra that suits this driver
+    reason: str = ""  # why the host is used
+    problem: str = ""  # why nothing can be measured, with the remedy
+
+
+def examine() -> Probe:
+    """Initialises CUDA, which does not survive a fork: call `probe` instead."""
+    wanted = os.environ.get("LOOKBACK_BACKEND", "")
+    if wanted == "host":
+        return Probe("host", _cpu_model(), reason="LOOKBACK_BACKEND is host")
+    if wanted not in ("", "cuda"):
+        return Probe("host", "", problem=f"LOOKBACK_BACKEND is {wanted!r}; use cuda or host.")
+    found = _examine_gpu()
+    if wanted == "cuda" and found.backend == "host":
+        found.problem = f"LOOKBACK_BACKEND is cuda, but {found.reason}."
+    return found
+
+
+@functools.cache
+def probe() -> Probe:
+    """`examine` in a process of its own, unless `lookback run` has handed down its answer."""
+    text = os.environ.get("_LOOKBACK_PROBE")
+    return Probe(**json.loads(text or subprocess.check_output([sys.executable, "-P", __file__])))
+
+
+def _examine_gpu() -> Probe:
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return Probe("host", _cpu_model(), reason="CUDA_VISIBLE_DEVICES hides every GPU")
+    try:
+        cuda = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return _without_driver("its driver library, libcuda.so.1, cannot be loaded")
+    status = cuda.cuInit(0)
+    if status in (CUDA_ERROR_STUB_LIBRARY, CUDA_ERROR_NO_DEVICE):
+        return _without_driver("its driver sees no device (check CUDA_VISIBLE_DEVICES)")
+    if status:
+        return _unusable(f"its driver fails to start (CUDA error {status})")
+
+    device, version, name = ctypes.c_int(), ctypes.c_int(), ctypes.create_string_buffer(256)
+    cuda.cuDeviceGet(ctypes.byref(device), 0)
+    cuda.cuDeviceGetName(name, len(name), device)
+    cuda.cuDriverGetVersion(ctypes.byref(version))
+    major, minor = version.value // 1000, version.value % 1000 // 10
+    driver = _driver_version() or f"CUDA {major}.{minor}"
+    found = Probe("cuda", name.value.decode(), driver, _cupy_version())
+    if major < 12:
+        found.problem = f"The driver supports only CUDA {major}.{minor}; update it. {ON_HOST}"
+        return found
+    found.extra = "cuda12" if major == 12 else "cuda13"
+    if not found.cupy:
+        found.problem = f"{found.model} is present, but CuPy is not installed. {remedy(found)}"
+    return found
+
+
+def remedy(found: Probe) -> str:
+    return f'In a clone of Lookback, run: pip install ".[{found.extra}]"\n{ON_HOST}'
+
+
+def _without_driver(why: str) -> Probe:
+    if _gpu_is_fitted():
+        return _unusable(why)
+    return Probe("host", _cpu_model(), reason="there is no NVIDIA GPU")
+
+
+def _unusable(why: str) -> Probe:
+    advice = "Install or repair the NVIDIA driver until nvidia-smi lists the GPU."
+    problem = f"An NVIDIA GPU is present, but {why}. {advice} {ON_HOST}"
+    return Probe("cuda", "unknown", problem=problem)
+
+
+def _gpu_is_fitted() -> bool:
+    if any(Path("/dev").glob("nvidia[0-9]*")):
+        return True
+    # A container sees the whole PCI bus, GPUs that it was not given included.
+    if Path("/.dockerenv").exists() or Path("/run/.containerenv").exists():
+        return False
+    return any(
+        _read(device / "vendor").startswith("0x10de") and _read(device / "class").startswith("0x03")
+        for device in Path("/sys/bus/pci/devices").glob("*")
+    )
+
+
+def _driver_version() -> str:
+    try:
+        nvml = ctypes.CDLL("libnvidia-ml.so.1")
+    except OSError:
+        return ""
+    text = ctypes.create_string_buffer(80)
+    if nvml.nvmlInit_v2() == 0:
+        nvml.nvmlSystemGetDriverVersion(text, len(text))
+    return text.value.decode()
+
+
+def _cupy_version() -> str:
+    for name in ("cupy-cuda13x", "cupy-cuda12x", "cupy"):
+        try:
+            return metadata.version(name)
+        except metadata.PackageNotFoundError:
+            continue
+    return ""
+
+
+def _cpu_model() -> str:
+    lines = (line.partition(":") for line in _read(Path("/proc/cpuinfo")).splitlines())
+    fields = {key.strip(): " ".join(value.split()) for key, _, value in lines}
+    if "model name" in fields:
+        return fields["model name"]
+    # Arm CPUs give numbers in place of a name.
+    parts = (platform.machine(), fields.get("CPU implementer"), fields.get("CPU part"))
+    return " ".join(filter(None, parts))
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text()
+    except OSError:
+        return ""
+
+
+if __name__ == "__main__":
+    print(_examine_gpu().extra if "--extra" in sys.argv else json.dumps(asdict(examine())))

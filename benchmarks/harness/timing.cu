@@ -1,0 +1,23 @@
+// Kernels that run just before a timed call.
+
+// Fills L2 with clean lines of `words`. Writing them instead would leave the timed call to pay
+// for their write-back.
+extern "C" __global__ void evict_l2(const uint4* words, unsigned long long count, unsigned* sink) {
+  const unsigned long long step = 1ull * gridDim.x * blockDim.x;
+  unsigned seen = 0;
+  for (auto i = 1ull * blockIdx.x * blockDim.x + threadIdx.x; i < count; i += step) {
+    const uint4 word = words[i];
+    seen |= word.x | word.y | word.z | word.w;
+  }
+  if (seen) *sink = seen;  // never true, as the words are zero, but it keeps the loads
+}
+
+// Holds the stream while the host queues the call. It waits for nothing but the clock, so a call
+// that synchronises cannot hang on it.
+extern "C" __global__ void spin(long long cycles) {
+  const long long start = clock64();
+  while (clock64() - start < cycles) {
+  }
+}
+
+extern "C" __global__ void empty() {}
