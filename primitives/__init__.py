@@ -1,0 +1,12 @@
+"""Parallel primitives: our own CUDA kernels for arrays on a GPU, NumPy for those on the host."""
+
+from . import jit
+from .runtime.scratch import release_scratch, scratch_bytes
+from .scan import array_scan
+
+__all__ = [
+    "array_scan",
+    "jit",
+    "release_scratch",
+    "scratch_bytes",
+]

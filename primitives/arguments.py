@@ -1,0 +1,82 @@
+"""Checks that the primitives share. Each names the argument, what it got and what it takes."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from .errors import ArgumentIndexError, ArgumentTypeError, ArgumentValueError
+from .runtime.layout import Layout
+from .runtime.views import View
+
+# Sorts and run-length encoding index with int32.
+MAX_INDEXED = 2**31 - 1
+
+
+def integer(value: Any, name: str) -> int:
+    if not isinstance(value, (bool, np.bool_)):
+        try:
+            return operator.index(value)
+        except TypeError:
+            pass
+    raise ArgumentTypeError(f"{name} is {value!r} ({type(value).__name__}), but must be an integer")
+
+
+def flag(value: Any, name: str) -> bool:
+    if isinstance(value, (int, np.bool_, np.integer)):
+        return bool(value)
+    raise ArgumentTypeError(f"{name} is {value!r}, but must be True or False")
+
+
+def checked_axis(axis: int, layout: Layout, name: str) -> int:
+    rank = len(layout.outer_shape)
+    if not -rank <= axis < rank:
+        allowed = f"from {-rank} to {rank - 1}, or None" if rank else "None"
+        raise ArgumentIndexError(
+            f"axis is {axis}, but {name} has {rank} dimensions, so it must be {allowed}"
+        )
+    return axis % rank
+
+
+def checked_count(count: int | None, name: str, most: int, limit: str) -> int:
+    """`count`, or `most` if there is none. `limit` says what `most` is."""
+    if count is None:
+        return most
+    if not 0 <= count <= most:
+        raise ArgumentValueError(f"{name} is {count}, but must be from 0 to {most} ({limit})")
+    return count
+
+
+def require_dtype(layout: Layout, name: str, dtype: np.dtype, reason: str = "") -> None:
+    if layout.dtype != dtype:
+        raise ArgumentTypeError(f"{name} has dtype {layout.dtype}, but must be {dtype}{reason}")
+
+
+def require_shape(layout: Layout, name: str, shape: tuple[int, ...], reason: str = "") -> None:
+    if layout.shape != shape:
+        raise ArgumentValueError(f"{name} has shape {layout.shape}, but must have {shape}{reason}")
+
+
+def require_one_device(**layouts: Layout | None) -> None:
+    (first_name, first), *others = ((n, lay) for n, lay in layouts.items() if lay is not None)
+    for name, layout in others:
+        if layout.device is not first.device:
+            raise ArgumentValueError(
+                f"{name} is on {layout.device or 'the host'}, but must be with {first_name} on "
+                f"{first.device or 'the host'}"
+            )
+
+
+def require_writable(layout: Layout, name: str) -> None:
+    if layout.readonly:
+        raise ArgumentValueError(f"{name} is read-only, but must be writable")
+    if layout.repeats_memory():
+        raise ArgumentValueError(
+            f"{name} has elements that share memory (shape {layout.shape}, strides "
+            f"{layout.strides}), but each element of an output needs its own"
+        )
+
+
+def require_apart(output: View, name: str, other: View, other_name: str) -> None:
+    if output.overlaps(other):
+        raise ArgumentValueError(f"{name} overlaps {other_name}, but must have memory of its own")

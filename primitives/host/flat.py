@@ -1,0 +1,19 @@
+"""Arrays as one row in C order."""
+
+import numpy as np
+
+
+def leading(array: np.ndarray, count: int) -> np.ndarray:
+    """The first `count` scalars: a view where the strides allow one."""
+    if array.ndim == 1 or array.flags.c_contiguous or count == array.size:
+        return array.reshape(-1)[:count]
+    return array.flat[:count]
+
+
+def write_leading(array: np.ndarray, values: np.ndarray) -> None:
+    if array.ndim == 1 or array.flags.c_contiguous:
+        array.reshape(-1)[: values.size] = values
+    elif values.size == array.size:
+        array[...] = values.reshape(array.shape)
+    else:
+        array.flat[: values.size] = values

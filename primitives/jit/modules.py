@@ -1,0 +1,79 @@
+"""From source to a module that CuPy has loaded."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..dtypes import as_dtype
+from ..errors import ArgumentTypeError, ArgumentValueError
+from .cache import cached_image
+from .compiler import INSTALL_HINT, supported_architectures
+from .traits import traits_header
+
+KERNELS = Path(__file__).parent.parent / "kernels"
+OLDEST_ARCHITECTURE = 75
+
+
+def require_cupy() -> Any:
+    try:
+        import cupy
+    except ImportError as error:
+        raise RuntimeError(f"arrays on a GPU need CuPy: {INSTALL_HINT}") from error
+    return cupy
+
+
+def target_for(architecture: int) -> str:
+    """Machine code, or PTX for a GPU that is newer than the compiler."""
+    known = supported_architectures()
+    older = [other for other in known if other < architecture]
+    if architecture in known or not older:
+        return f"sm_{architecture}"
+    return f"compute_{max(older)}"
+
+
+def kernel_source(file: str, traits: Mapping[str, Any]) -> str:
+    """The source of one of the library's own kernels."""
+    header = traits_header(traits, join=True)
+    return f'#include "core/types.cuh"\n{header}#include "{file}.cu"\n'
+
+
+def full_options(options: Sequence[str] = ()) -> list[str]:
+    has_standard = any(option.startswith(("-std", "--std")) for option in options)
+    return [*options, f"-I{KERNELS}", *([] if has_standard else ["-std=c++17"])]
+
+
+def load_module(source: str, options: Sequence[str], target: str) -> Any:
+    path = cached_image(source, full_options(options), target)
+    return require_cupy().RawModule(path=str(path))
+
+
+def get_module(source: str, options: Sequence[str] = ()) -> Any:
+    """A `cupy.RawModule` for the current GPU, compiled only if the disk cache lacks it."""
+    if isinstance(options, str):
+        raise ArgumentTypeError(f"options is {options!r}, but must be a sequence of strings")
+    architecture = int(require_cupy().cuda.Device().compute_capability)
+    from cuda.pathfinder import find_nvidia_header_directory
+
+    if toolkit := find_nvidia_header_directory("cudart"):
+        options = [*options, f"-I{toolkit}", f"-I{toolkit}/cccl"]
+    return load_module(source, options, target_for(architecture))
+
+
+def set_module_constant(module: Any, name: str, value: Any, dtype: Any) -> None:
+    """Writes a `__constant__` or `__device__` variable, in order on CuPy's current stream."""
+    cupy = require_cupy()
+    data = np.ascontiguousarray(value, as_dtype(dtype))
+    try:
+        variable = module.get_global(name)
+    except cupy.cuda.driver.CUDADriverError as error:
+        raise ArgumentValueError(
+            f"name is {name!r}, but the module has no such variable"
+        ) from error
+    from cuda.bindings import driver
+
+    room = driver.cuMemGetAddressRange(variable.ptr)[-1]
+    if room and data.nbytes > room:
+        raise ArgumentValueError(f"value has {data.nbytes} bytes, but {name} holds only {room}")
+    cupy.ndarray(data.shape, data.dtype, variable).set(data)

@@ -1,0 +1,161 @@
+// All inline PTX. Each piece has a portable twin, which older GPUs or the emulator take.
+#pragma once
+#include "core/types.cuh"
+
+#ifdef __CUDA_ARCH__
+#define PTX_ARCH __CUDA_ARCH__
+DEVICE u32 shared_address(const void* pointer) { return (u32)__cvta_generic_to_shared(pointer); }
+#else
+#define PTX_ARCH 0
+#endif
+
+struct alignas(16) Word16 { u32 part[4]; };
+
+DEVICE float half_to_float(u16 bits) {
+#if PTX_ARCH
+  float value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+  return value;
+#else
+  return (float)bit_cast<_Float16>(bits);
+#endif
+}
+
+DEVICE u16 float_to_half(float value) {
+#if PTX_ARCH
+  u16 bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return bits;
+#else
+  return bit_cast<u16>((_Float16)value);
+#endif
+}
+
+DEVICE u16 float_to_bfloat(float value) {
+#if PTX_ARCH >= 800
+  u16 bits;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return bits;
+#else
+  const u32 bits = bit_cast<u32>(value);
+  return value != value ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+#endif
+}
+
+// Makes the compiler forget what it derived from `word`, so that it keeps the packed word in a
+// register and not every element unpacked from it.
+DEVICE void forget(u32& word) {
+#if PTX_ARCH
+  asm volatile("" : "+r"(word));
+#endif
+}
+
+// Loads and stores that other blocks see. Each 64-bit word is atomic; nothing else is ordered.
+DEVICE u64 load_relaxed(const u64* from) {
+#if PTX_ARCH
+  u64 word;
+  asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(word) : "l"(from) : "memory");
+  return word;
+#else
+  return *(const volatile u64*)from;
+#endif
+}
+
+DEVICE void load_relaxed_pair(const u64* from, u64& first, u64& second) {
+#if PTX_ARCH
+  asm volatile("ld.relaxed.gpu.global.v2.u64 {%0, %1}, [%2];"
+               : "=l"(first), "=l"(second) : "l"(from) : "memory");
+#else
+  first = load_relaxed(from);
+  second = load_relaxed(from + 1);
+#endif
+}
+
+DEVICE void store_relaxed(u64* to, u64 word) {
+#if PTX_ARCH
+  asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" : : "l"(to), "l"(word) : "memory");
+#else
+  *(volatile u64*)to = word;
+#endif
+}
+
+DEVICE void store_relaxed_pair(u64* to, u64 first, u64 second) {
+#if PTX_ARCH
+  asm volatile("st.relaxed.gpu.global.v2.u64 [%0], {%1, %2};"
+               : : "l"(to), "l"(first), "l"(second) : "memory");
+#else
+  store_relaxed(to, first);
+  store_relaxed(to + 1, second);
+#endif
+}
+
+// Starts copying one value from global to shared memory, holding no register while it travels.
+template <class T> DEVICE void async_copy(T* to, const T* from) {
+#if PTX_ARCH >= 800
+  if constexpr (sizeof(T) == 16)
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" : : "r"(shared_address(to)), "l"(from));
+  else if constexpr (sizeof(T) >= 4)
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;"
+                 : : "r"(shared_address(to)), "l"(from), "n"(sizeof(T)));
+  else
+#endif
+    *to = *from;
+}
+
+// Waits for this thread's copies only; a barrier must follow before others read them.
+DEVICE void async_copy_wait() {
+#if PTX_ARCH >= 800
+  asm volatile("cp.async.wait_all;" : : : "memory");
+#endif
+}
+
+// Copies global to shared memory and ends in a barrier. The whole block calls it, at most once
+// in a kernel. Both addresses and `bytes` are multiples of 16.
+DEVICE void bulk_load(void* to, const void* from, int bytes) {
+#if PTX_ARCH >= 900
+  struct Arrival { u64 state; };
+  const u32 arrival = shared_address(&static_shared<Arrival>());
+  if (threadIdx.x == 0) {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" : : "r"(arrival) : "memory");
+    asm volatile("fence.proxy.async.shared::cta;" : : : "memory");
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
+                 : : "r"(arrival), "r"(bytes) : "memory");
+    if (bytes)
+      asm volatile(
+          "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
+          : : "r"(shared_address(to)), "l"(from), "r"(bytes), "r"(arrival) : "memory");
+  }
+  __syncthreads();
+  u32 done;
+  do {
+    asm volatile(
+        "{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], 0; selp.u32 %0, 1, 0, p; }"
+        : "=r"(done) : "r"(arrival) : "memory");
+  } while (!done);
+#else
+#pragma unroll 8
+  for (int i = threadIdx.x; i < bytes / 16; i += blockDim.x)
+    async_copy((Word16*)to + i, (const Word16*)from + i);
+  async_copy_wait();
+  __syncthreads();
+#endif
+}
+
+// The reverse of bulk_load; it begins with a barrier. `from` must not be written afterwards.
+DEVICE void bulk_store(void* to, const void* from, int bytes) {
+#if PTX_ARCH >= 900
+  asm volatile("fence.proxy.async.shared::cta;" : : : "memory");
+  __syncthreads();
+  if (threadIdx.x == 0 && bytes) {
+    asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;"
+                 : : "l"(to), "r"(shared_address(from)), "r"(bytes) : "memory");
+    asm volatile("cp.async.bulk.commit_group;");
+    asm volatile("cp.async.bulk.wait_group.read 0;" : : : "memory");
+  }
+#else
+  __syncthreads();
+#pragma unroll 4
+  for (int i = threadIdx.x; i < bytes / 16; i += blockDim.x)
+    ((Word16*)to)[i] = ((const Word16*)from)[i];
+#endif
+}

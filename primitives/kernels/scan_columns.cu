@@ -1,0 +1,121 @@
+// Prefix sums along a slow axis. A block takes a strip of neighbouring lines; each thread holds
+// ROWS consecutive rows of V lines in registers. With strips enough to fill the GPU a block walks
+// its strip from top to bottom; otherwise it takes one tile of it and looks back.
+//
+// Traits: In, Out, THREADS (at most), BLOCKS (on a multiprocessor), V, ROWS, IN_RANK, OUT_RANK,
+// GROUPS (of V lines a thread; above 1 only where ROWS covers the line), and IN_RUN and OUT_RUN
+// (rows moved in one access, where that array alone has the scanned axis as its fastest).
+#include "block/lanes.cuh"
+#include "core/index.cuh"
+#include "core/numeric.cuh"
+#include "core/vector.cuh"
+#include "grid/look_back.cuh"
+
+struct Params {
+  i64 groups, length;
+  i64 inclusive;
+  i64 in_step, out_step;
+  i64 across, lanes;  // the block's threads, over groups and over rows
+  i64 strips;
+  i64 block_rows;
+  Tree tree;
+  IndexMap<IN_RANK> in;
+  IndexMap<OUT_RANK> out;
+};
+
+typedef Accumulator<Out> Sum;
+typedef Sums<Sum, V> Row;
+
+struct Column {
+  Vector<In, V * IN_RUN> held[ROWS / IN_RUN];
+
+  DEVICE void load(const In* from, i64 step, int rows) {
+#pragma unroll
+    for (int i = 0; i < ROWS / IN_RUN; ++i, from += step * IN_RUN) {
+      held[i] = {};
+      if (i * IN_RUN < rows) held[i] = load_vector<V * IN_RUN>(from);
+    }
+  }
+
+  DEVICE Row row(int i) const {
+    Row values;
+#pragma unroll
+    for (int v = 0; v < V; ++v) values.at[v] = convert<Sum>(held[i / IN_RUN].get(i % IN_RUN + v));
+    return values;
+  }
+
+  DEVICE Row total() {
+    Row sum{};
+#pragma unroll
+    for (int i = 0; i < ROWS; ++i) sum = sum + row(i);
+#pragma unroll
+    for (int i = 0; i < ROWS / IN_RUN; ++i) held[i].keep_packed();
+    return sum;
+  }
+
+  DEVICE void store_scan(Out* to, i64 step, int rows, const Row& base, bool inclusive) const {
+    Row sum{};
+#pragma unroll
+    for (int run = 0; run < ROWS; run += OUT_RUN, to += step * OUT_RUN) {
+      Vector<Out, V * OUT_RUN> out;
+#pragma unroll
+      for (int i = 0; i < OUT_RUN; ++i) {
+        const Row without = sum;
+        sum = sum + row(run + i);
+#pragma unroll
+        for (int v = 0; v < V; ++v)
+          out.set(i + v, convert<Out>(base.at[v] + (inclusive ? sum.at[v] : without.at[v])));
+      }
+      if (run < rows) store_vector(to, out);
+    }
+  }
+};
+
+extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
+lookback_scan_columns(Call call, Params p) {
+  const In* in = (const In*)call.array[0];
+  Out* out = (Out*)call.array[1];
+  const int across = p.across, lanes = p.lanes;
+
+  if constexpr (GROUPS > 1) {
+    const i64 first = (i64)blockIdx.x * GROUPS * across + threadIdx.x;
+    Column columns[GROUPS];
+#pragma unroll
+    for (int g = 0; g < GROUPS; ++g)
+      columns[g].load(in + p.in(first + g * across), p.in_step,
+                      first + g * across < p.groups ? p.length : 0);
+#pragma unroll
+    for (int g = 0; g < GROUPS; ++g)
+      columns[g].store_scan(out + p.out(first + g * across), p.out_step,
+                            first + g * across < p.groups ? p.length : 0, Row{}, p.inclusive);
+  } else {
+    const u32 tile = blockIdx.x / (u32)p.strips, strip = blockIdx.x % (u32)p.strips;
+    const int lane = threadIdx.x / (u32)across, x = threadIdx.x - lane * across;
+    const i64 group = (i64)strip * across + x;
+    const bool last_lane = lane == lanes - 1;
+
+    Row above{};
+    const i64 end = lesser(p.length, (tile + 1) * p.block_rows);
+    for (i64 top = tile * p.block_rows; top < end; top += lanes * ROWS) {
+      const i64 row = top + lane * ROWS;
+      const int rows = group < p.groups ? lesser<i64>(end - row, ROWS) : 0;
+      Column column;
+      column.load(in + p.in(group) + row * p.in_step, p.in_step, rows);
+
+      const Row own = column.total();
+      const Row before = lanes > 1 ? sum_of_lanes<THREADS>(own, x, across, lane) : Row{};
+      if (p.tree.leaves) {
+        constexpr int WORDS = Words<Row>::COUNT;
+        above = look_back<WORDS < 4 ? 4 / WORDS : 1>(
+            call.slots + group * WORDS, call.tag, p.tree, TilePlace{tile, 0, false, true},
+            before + own, last_lane, lane, lanes, [&](const Row& part) {
+              return sum_of_lanes<THREADS>(part, x, across, lanes);
+            });
+      }
+      column.store_scan(out + p.out(group) + row * p.out_step, p.out_step, rows, above + before,
+                        p.inclusive);
+      if (top + lanes * ROWS < end)
+        above = above + (lanes > 1 ? share_with_lanes<THREADS>(before + own, x, last_lane) : own);
+    }
+  }
+}

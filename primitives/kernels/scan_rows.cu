@@ -1,0 +1,104 @@
+// Prefix sums along the fastest axis: flat arrays, rows of any length, and up to 16 interleaved
+// columns. The array is cut into equal tiles with no regard for where its lines begin.
+//
+// Traits: In, Out, THREADS, WIDTH (interleaved columns), STEP (elements that fill whole vectors
+// and whole rows), MANY_LINES, IN_RANK, OUT_RANK.
+#include "block/scan.cuh"
+#include "block/tile_copy.cuh"
+#include "core/numeric.cuh"
+#include "grid/look_back.cuh"
+
+struct Params {
+  i64 size;
+  i64 inclusive;
+  i64 steps;  // a thread's share; odd, so that threads start in different banks
+  Divisor line_rows, tile_rows;
+  Tree tree;
+  IndexMap<IN_RANK> in;
+  IndexMap<OUT_RANK> out;
+};
+
+typedef Accumulator<Out> Sum;
+typedef Sums<Sum, WIDTH> Row;
+constexpr int V = 16 / sizeof(Out);
+
+// Counts a thread's rows down to each start of a line.
+struct LineStarts {
+  int rows_left, line_rows;
+
+  DEVICE bool next_row_starts_line() {
+    const bool starts = MANY_LINES && rows_left == 0;
+    rows_left = (starts ? line_rows : rows_left) - 1;
+    return starts;
+  }
+};
+
+extern "C" __global__ void __launch_bounds__(THREADS) lookback_scan_rows(Call call, Params p) {
+  const int steps = p.steps, items = steps * STEP, tile_items = items * THREADS;
+  const i64 first = (i64)blockIdx.x * tile_items;
+  const int count = lesser<i64>(tile_items, p.size - first);
+  Out* out_tile = (Out*)dynamic_shared();
+  In* in_tile = (In*)(sizeof(In) == sizeof(Out) ? out_tile : out_tile + tile_items);
+  load_tile<THREADS>(in_tile, (const In*)call.array[0], p.in, first, count);
+
+  TilePlace place{blockIdx.x, 0, false, true};
+  LineStarts starts{};
+  if constexpr (MANY_LINES) {
+    constexpr i64 FAR = 1 << 30;
+    const i64 tile_row = blockIdx.x * p.tile_rows.value;
+    const i64 into_line = p.line_rows.divide(tile_row + threadIdx.x * (items / WIDTH)).rest;
+    starts.rows_left = into_line ? lesser(p.line_rows.value - into_line, FAR) : 0;
+    starts.line_rows = lesser(p.line_rows.value, FAR);
+    place.first_tile = p.tile_rows.divide(tile_row - p.line_rows.divide(tile_row).rest).whole;
+  }
+
+  // Each thread adds up its own run of elements. Past `count` it reads leftovers, which reach
+  // only sums that are never stored.
+  const In* from = in_tile + threadIdx.x * items;
+  Row sum{};
+  LineStarts ahead = starts;
+#pragma unroll(STEP <= 8 ? 4 : 1)
+  for (int step = 0; step < steps; ++step) {
+#pragma unroll
+    for (int v = 0; v < STEP; v += V) {
+      const Vector<In, V> in = load_vector<V>(from + step * STEP + v);
+#pragma unroll
+      for (int i = 0; i < V; ++i) {
+        const int column = (v + i) % WIDTH;
+        if (column == 0 && ahead.next_row_starts_line()) sum = Row{};
+        sum.at[column] += convert<Sum>(in.get(i));
+      }
+    }
+  }
+
+  // What comes before that run: in this tile, then in earlier tiles.
+  const BlockScan<Row> scan = block_scan<THREADS>(sum, MANY_LINES && starts.rows_left < items / WIDTH);
+  place.restarts = scan.restart_anywhere;
+  const Row earlier = look_back<1>(call.slots, call.tag, p.tree, place, scan.total, threadIdx.x == 0,
+                                   threadIdx.x, THREADS,
+                                   [](const Row& part) { return block_total<THREADS>(part); });
+  Row base = scan.restart_before ? scan.before : earlier + scan.before;
+
+  // The running sum stays apart from the base, which could swallow small floats one by one.
+  Out* to = out_tile + threadIdx.x * items;
+  const bool inclusive = p.inclusive;
+  sum = Row{};
+#pragma unroll(STEP <= 8 ? 4 : 1)
+  for (int step = 0; step < steps; ++step) {
+#pragma unroll
+    for (int v = 0; v < STEP; v += V) {
+      const Vector<In, V> in = load_vector<V>(from + step * STEP + v);
+      Vector<Out, V> out;
+#pragma unroll
+      for (int i = 0; i < V; ++i) {
+        const int column = (v + i) % WIDTH;
+        if (column == 0 && starts.next_row_starts_line()) sum = base = Row{};
+        const Sum without = sum.at[column];
+        sum.at[column] += convert<Sum>(in.get(i));
+        out.set(i, convert<Out>(base.at[column] + (inclusive ? sum.at[column] : without)));
+      }
+      store_vector(to + step * STEP + v, out);
+    }
+  }
+  store_tile<THREADS>((Out*)call.array[1], p.out, first, out_tile, count);
+}

@@ -1,0 +1,48 @@
+"""Arithmetic that the plans share."""
+
+from typing import NamedTuple
+
+SLOT_BYTES = 8  # carries 4 bytes of a value
+_SECTOR_SLOTS = 4
+
+
+def ceil_div(number: int, by: int) -> int:
+    return -(-number // by)
+
+
+def power_above(number: int) -> int:
+    """The least power of two that is at least `number`."""
+    return 1 << max(number - 1, 0).bit_length()
+
+
+def power_below(number: int) -> int:
+    """The greatest power of two that is at most `number`, and at least 1."""
+    return 1 << (max(number, 1).bit_length() - 1)
+
+
+def even_share(number: int, most: int) -> int:
+    """The size of the fewest equal parts, of at most `most`, that cover `number`."""
+    return ceil_div(number, ceil_div(number, most))
+
+
+def slot_allowance(input_bytes: int) -> int:
+    """Scratch stays under 1% of the input plus 1 MiB."""
+    return input_bytes // 100 + 2**20 - 2**12
+
+
+class Tree(NamedTuple):
+    """`Tree` in kernels/grid/look_back.cuh."""
+
+    leaves: int
+    bits: int
+    pitch: int
+
+    @classmethod
+    def over(cls, tiles: int, bits: int, value_bytes: int) -> "Tree":
+        # Nodes in separate sectors: writing one then does not disturb the readers of another.
+        return cls(tiles - 1, bits, ceil_div(value_bytes // 4, _SECTOR_SLOTS) * _SECTOR_SLOTS)
+
+    @property
+    def slot_bytes(self) -> int:
+        nodes = sum(self.leaves >> shift for shift in range(0, 32, self.bits))
+        return nodes * self.pitch * SLOT_BYTES

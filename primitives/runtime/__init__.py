@@ -1,0 +1,1 @@
+"""Array views, launches, streams and scratch memory."""

@@ -1,0 +1,144 @@
+"""A real GPU behind the seam. CuPy owns its modules, memory and current stream."""
+
+import math
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from ctypes import byref, c_int, c_size_t, c_uint64, c_void_p
+from typing import Any
+
+import numpy as np
+
+from ..jit.modules import OLDEST_ARCHITECTURE, kernel_source, load_module, require_cupy, target_for
+from . import driver
+from .device import Device, Kernel, Launch, Launcher, Memory
+from .tuning import tuning_for
+
+_POINTER_DEVICE_ORDINAL = 9
+_FUNCTION_STATIC_SHARED, _FUNCTION_MAX_DYNAMIC_SHARED = 1, 8
+_DEVICE_MULTIPROCESSORS, _DEVICE_MAX_SHARED = 16, 97
+
+
+class _ForeignStream:
+    def __init__(self, handle: int) -> None:
+        self.handle = handle
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self.handle
+
+
+class CudaDevice(Device):
+    def __init__(self, index: int, target: str | None = None) -> None:
+        """`target`, such as "compute_75", builds for another architecture than the GPU's own."""
+        self.index = index
+        self._cupy = require_cupy()
+        self._get_device = self._cupy.cuda.runtime.getDevice
+        self._get_stream = self._cupy.cuda.get_current_stream
+        architecture = int(self._cupy.cuda.Device(index).compute_capability)
+        if architecture < OLDEST_ARCHITECTURE:
+            raise RuntimeError(
+                f"{self} is sm_{architecture}, but kernels need sm_{OLDEST_ARCHITECTURE} or newer"
+            )
+        self._target = target or target_for(architecture)
+        self.tuning = tuning_for(int(self._target.partition("_")[2]))
+        self.multiprocessors = self._attribute(_DEVICE_MULTIPROCESSORS)
+        self._context = c_void_p()
+        with driver.outside_capture():
+            driver.call("cuDevicePrimaryCtxRetain", byref(self._context), index)
+        self._functions: dict[Kernel, Any] = {}
+
+    def __str__(self) -> str:
+        return f"cuda:{self.index}"
+
+    def _attribute(self, which: int) -> int:
+        return int(self._cupy.cuda.runtime.deviceGetAttribute(which, self.index))
+
+    def is_current(self) -> bool:
+        return self._get_device() == self.index and driver.has_context()
+
+    @contextmanager
+    def activated(self) -> Iterator[None]:
+        with self._cupy.cuda.Device(self.index):
+            driver.call("cuCtxSetCurrent", self._context)
+            yield
+
+    def prepare(self, launch: Launch) -> Launcher:
+        function = self._functions.get(launch.kernel)
+        if function is None:
+            # Of two threads that race here, both must use the module that stays referenced.
+            function = self._functions.setdefault(launch.kernel, self._load(launch.kernel))
+        return driver.launcher(function.kernel.ptr, launch)
+
+    def _load(self, kernel: Kernel) -> Any:
+        source = kernel_source(kernel.file, dict(kernel.traits))
+        with self.activated(), driver.outside_capture():
+            function = load_module(source, (), self._target).get_function(kernel.entry)
+            handle, static = c_void_p(function.kernel.ptr), c_int()
+            driver.call("cuFuncGetAttribute", byref(static), _FUNCTION_STATIC_SHARED, handle)
+            most = self._attribute(_DEVICE_MAX_SHARED) - static.value
+            driver.call("cuFuncSetAttribute", handle, _FUNCTION_MAX_DYNAMIC_SHARED, most)
+        return function
+
+    def current_stream(self) -> int:
+        return self._get_stream(self.index).ptr
+
+    def order(self, first: int, then: int) -> None:
+        event = self._cupy.cuda.Event(disable_timing=True)
+        driver.call("cuEventRecord", c_void_p(event.ptr), c_void_p(first))
+        driver.call("cuStreamWaitEvent", c_void_p(then), c_void_p(event.ptr), 0)
+
+    def synchronize(self, stream: int) -> None:
+        self._cupy.cuda.runtime.streamSynchronize(stream)
+
+    is_capturing = staticmethod(driver.is_capturing)
+
+    def _made_current(self, stream: int) -> AbstractContextManager[Any]:
+        if stream == self.current_stream():
+            return nullcontext()
+        if stream == 0:
+            return self._cupy.cuda.Stream.null
+        return self._cupy.cuda.Stream.from_external(_ForeignStream(stream))
+
+    def allocate(self, size: int, stream: int) -> Memory:
+        if self.is_current() and stream == self.current_stream() and not self.is_capturing(stream):
+            return self._cupy.cuda.alloc(size)
+        # CuPy's pool reuses a block only on the stream that was current when it was taken.
+        with self.activated(), self._made_current(stream), driver.outside_capture():
+            return self._cupy.cuda.alloc(size)
+
+    @contextmanager
+    def graph_memory(self, size: int, stream: int) -> Iterator[int]:
+        ptr = c_uint64()
+        driver.call("cuMemAllocAsync", byref(ptr), c_size_t(size), c_void_p(stream))
+        try:
+            yield ptr.value
+        finally:
+            driver.call("cuMemFreeAsync", ptr, c_void_p(stream))
+
+    def zero(self, ptr: int, size: int, stream: int) -> None:
+        self._cupy.cuda.runtime.memsetAsync(ptr, 0, size, stream)
+
+    def empty(
+        self, shape: tuple[int, ...], strides: tuple[int, ...], dtype: np.dtype, stream: int
+    ) -> tuple[Any, int]:
+        memory = self.allocate(math.prod(shape) * dtype.itemsize, stream)
+        return self._cupy.ndarray(shape, dtype, memory, strides), memory.ptr
+
+    def host_buffer(self, size: int) -> np.ndarray:
+        with self.activated():
+            return np.frombuffer(self._cupy.cuda.alloc_pinned_memory(size), np.uint8, size)
+
+
+class _Devices(dict[int, Device]):
+    def __missing__(self, index: int) -> Device:
+        return self.setdefault(index, CudaDevice(index))
+
+
+devices = _Devices()
+
+
+def device_holding(ptr: int) -> Device:
+    """The GPU that owns an address, or the current one for an empty array that has none."""
+    index = c_int(require_cupy().cuda.runtime.getDevice())
+    if ptr:
+        driver.call("cuPointerGetAttribute", byref(index), _POINTER_DEVICE_ORDINAL, c_uint64(ptr))
+    return devices[index.value]

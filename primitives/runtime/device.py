@@ -1,0 +1,108 @@
+"""The seam: every launch and device allocation goes through a `Device`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from .tuning import Tuning
+
+# `Call` in kernels/core/types.cuh: five arrays, the scratch, the slots and the tag.
+CALL_ARRAYS = 5
+CALL_WORDS = CALL_ARRAYS + 3
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """One build of kernels/FILE.cu, and the entry `lookback_NAME` in it."""
+
+    file: str
+    name: str
+    traits: tuple[tuple[str, Any], ...]
+
+    @classmethod
+    def of(cls, file: str, name: str | None = None, /, **traits: Any) -> "Kernel":
+        return cls(file, name or file, tuple(traits.items()))
+
+    @property
+    def entry(self) -> str:
+        return f"lookback_{self.name}"
+
+
+@dataclass(frozen=True)
+class Launch:
+    kernel: Kernel
+    blocks: int
+    threads: int
+    params: Sequence[int]  # the kernel's `Params`, one 64-bit word each
+    shared_bytes: int = 0
+
+    def packed_params(self) -> bytes:
+        return b"".join((word % 2**64).to_bytes(8, "little") for word in self.params)
+
+
+class Launcher(Protocol):
+    def __call__(self, stream: int, /, *call: int) -> None:
+        """Queues the launch with these CALL_WORDS words."""
+
+
+class Memory(Protocol):
+    """Device memory that is freed, in stream order, when the last reference goes."""
+
+    @property
+    def ptr(self) -> int: ...
+
+
+class Device(ABC):
+    """One GPU. Streams are raw handles."""
+
+    tuning: Tuning
+    multiprocessors: int
+
+    @abstractmethod
+    def is_current(self) -> bool:
+        """Whether this thread can use the device without `activated`."""
+
+    @abstractmethod
+    def activated(self) -> AbstractContextManager[Any]: ...
+
+    @abstractmethod
+    def prepare(self, launch: Launch) -> Launcher:
+        """Builds and loads the kernel if need be."""
+
+    @abstractmethod
+    def current_stream(self) -> int:
+        """CuPy's."""
+
+    @abstractmethod
+    def order(self, first: int, then: int) -> None:
+        """Makes later work on stream `then` wait for what `first` holds now."""
+
+    @abstractmethod
+    def synchronize(self, stream: int) -> None: ...
+
+    @abstractmethod
+    def is_capturing(self, stream: int) -> bool: ...
+
+    @abstractmethod
+    def allocate(self, size: int, stream: int) -> Memory: ...
+
+    @abstractmethod
+    def graph_memory(self, size: int, stream: int) -> AbstractContextManager[int]:
+        """An address that the graph being captured on `stream` owns, for the work in the scope."""
+
+    @abstractmethod
+    def zero(self, ptr: int, size: int, stream: int) -> None: ...
+
+    @abstractmethod
+    def empty(
+        self, shape: tuple[int, ...], strides: tuple[int, ...], dtype: np.dtype, stream: int
+    ) -> tuple[Any, int]:
+        """An array for the caller, and its address. The strides leave no gaps."""
+
+    @abstractmethod
+    def host_buffer(self, size: int) -> np.ndarray:
+        """Bytes on the host that kernels can write."""

@@ -1,0 +1,99 @@
+"""The few CUDA driver calls that CuPy lacks or makes too slowly.
+
+A launch through ctypes from one pre-packed buffer costs less than `cupy.RawKernel`'s, which is
+what leaves room for argument checks within the budget for a call.
+"""
+
+import ctypes
+import struct
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from ctypes import byref, c_char_p, c_int, c_void_p
+from functools import cache
+from typing import Any
+
+from .device import CALL_WORDS, Launch, Launcher
+
+_OUT_OF_MEMORY = 2
+_CAPTURE_RELAXED = 2
+
+# A CUlaunchConfig (shape, stream, attributes), the addresses of the two arguments, and a Call.
+_FRAME = struct.Struct(f"32sQ16xQQ{CALL_WORDS}Q")
+_ARGUMENTS_AT, _CALL_AT = 56, 72
+
+
+class OutOfDeviceMemory(MemoryError, RuntimeError):
+    pass
+
+
+@cache
+def _library() -> ctypes.CDLL:
+    return ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+
+
+def _error(status: int, action: str) -> RuntimeError:
+    text = c_char_p()
+    _library().cuGetErrorString(status, byref(text))
+    kind = OutOfDeviceMemory if status == _OUT_OF_MEMORY else RuntimeError
+    return kind(f"{action} failed: {(text.value or b'unknown').decode()} (CUDA error {status})")
+
+
+def call(name: str, *arguments: Any) -> None:
+    """Bare ints pass as C ints, so wrap handles, addresses and sizes."""
+    if status := getattr(_library(), name)(*arguments):
+        raise _error(status, name)
+
+
+def is_capturing(stream: int) -> bool:
+    state = c_int()
+    if status := _library().cuStreamIsCapturing(c_void_p(stream), byref(state)):
+        raise _error(status, "cuStreamIsCapturing")
+    return state.value != 0
+
+
+@contextmanager
+def outside_capture() -> Iterator[None]:
+    """Lets this thread load modules and allocate while some stream is being captured."""
+    mode = c_int(_CAPTURE_RELAXED)
+    call("cuThreadExchangeStreamCaptureMode", byref(mode))
+    try:
+        yield
+    finally:
+        call("cuThreadExchangeStreamCaptureMode", byref(mode))
+
+
+class _Frames(threading.local):
+    def __init__(self) -> None:
+        buffer = ctypes.create_string_buffer(_FRAME.size)
+        address = ctypes.addressof(buffer)
+        self.own = (buffer, byref(buffer), byref(buffer, _ARGUMENTS_AT), address + _CALL_AT)
+        self.has_context = False
+
+
+_frames = _Frames()
+
+
+def has_context() -> bool:
+    """False in a thread that has not used the GPU yet."""
+    if not _frames.has_context:
+        context = c_void_p()
+        call("cuCtxGetCurrent", byref(context))
+        _frames.has_context = bool(context)
+    return _frames.has_context
+
+
+def launcher(function: int, launch: Launch) -> Launcher:
+    shape = struct.pack("7I", launch.blocks, 1, 1, launch.threads, 1, 1, launch.shared_bytes)
+    params = ctypes.create_string_buffer(launch.packed_params())
+    handle, pack, submit = c_void_p(function), _FRAME.pack_into, _library().cuLaunchKernelEx
+    addressof = ctypes.addressof
+
+    def run(stream: int, /, *words: int) -> None:
+        buffer, config, arguments, call_address = _frames.own
+        pack(buffer, 0, shape, stream, call_address, addressof(params), *words)
+        if status := submit(config, handle, arguments, None):
+            raise _error(status, f"launching {launch.kernel.entry}")
+
+    return run

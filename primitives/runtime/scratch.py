@@ -1,0 +1,86 @@
+"""Scratch memory, kept from call to call for each thread, device and stream."""
+
+import threading
+import weakref
+
+from .device import Device, Memory
+
+_STREAMS_KEPT = 16
+LAST_TAG = 2**32 - 1
+
+
+class Workspace:
+    """Two buffers that only grow: plain scratch, and the slots of kernels/grid/slots.cuh."""
+
+    def __init__(self, device: Device, stream: int) -> None:
+        self._device, self._stream = device, stream
+        self._scratch: Memory | None = None
+        self._slots: Memory | None = None
+        self.scratch = self.scratch_bytes = self.slots = self.slot_bytes = 0
+        self._tag = 0
+
+    def reserve(self, scratch_bytes: int, slot_bytes: int, tags: int) -> int:
+        """Makes room, and returns the first of `tags` tags that no slot bears yet."""
+        if scratch_bytes > self.scratch_bytes:
+            self._scratch, self.scratch_bytes = None, 0
+            self._scratch = self._allocate(scratch_bytes)
+            self.scratch, self.scratch_bytes = self._scratch.ptr, scratch_bytes
+        if slot_bytes > self.slot_bytes or self._tag + tags > LAST_TAG:
+            self._slots, self.slot_bytes = None, 0
+            self._slots = self._allocate(slot_bytes)
+            self._device.zero(self._slots.ptr, slot_bytes, self._stream)
+            self.slots, self.slot_bytes, self._tag = self._slots.ptr, slot_bytes, 0
+        self._tag += tags
+        return self._tag - tags + 1
+
+    def _allocate(self, size: int) -> Memory:
+        try:
+            return self._device.allocate(size, self._stream)
+        except MemoryError:
+            release_scratch()
+        return self._device.allocate(size, self._stream)
+
+
+class _Shelf:
+    """One thread's workspaces. They go when it ends."""
+
+    def __init__(self) -> None:
+        self.workspaces: dict[tuple[Device, int], Workspace] = {}
+        with _lock:
+            _shelves.add(self)
+
+
+class _Local(threading.local):
+    def __init__(self) -> None:
+        self.shelf = _Shelf()
+
+
+_lock = threading.Lock()
+_shelves: weakref.WeakSet[_Shelf] = weakref.WeakSet()
+_local = _Local()
+
+
+def workspace_for(device: Device, stream: int) -> Workspace:
+    """Hold on to the result until the launches are queued: it keeps the memory."""
+    shelf = _local.shelf.workspaces
+    workspace = shelf.get((device, stream))
+    if workspace is None:
+        with _lock:
+            if len(shelf) >= _STREAMS_KEPT:
+                del shelf[next(iter(shelf))]
+            workspace = shelf[device, stream] = Workspace(device, stream)
+    return workspace
+
+
+def scratch_bytes() -> int:
+    """The device memory that the primitives hold between calls, over all threads and streams."""
+    with _lock:
+        held = [workspace for shelf in _shelves for workspace in shelf.workspaces.values()]
+    return sum(workspace.scratch_bytes + workspace.slot_bytes for workspace in held)
+
+
+def release_scratch() -> None:
+    """Returns that memory to CuPy's pool. Work in flight and captured graphs are not affected."""
+    with _lock:
+        for shelf in _shelves:
+            shelf.workspaces.clear()

@@ -1,0 +1,26 @@
+import pytest
+
+from tests.primitives.backends import open_backend
+
+_GPUS = [pytest.param(name, marks=pytest.mark.gpu) for name in ("gpu", "gpu-sm75")]
+
+
+@pytest.fixture(params=["host", "emulator", "emulator-cramped", *_GPUS])
+def backend(request, monkeypatch):
+    return open_backend(request.param, monkeypatch)
+
+
+@pytest.fixture(params=["host", "emulator", _GPUS[0]])
+def path(request, monkeypatch):
+    """One backend of each kind, for behaviour that no tuning can change."""
+    return open_backend(request.param, monkeypatch)
+
+
+@pytest.fixture
+def emulator(monkeypatch):
+    return open_backend("emulator-cramped", monkeypatch)
+
+
+@pytest.fixture
+def cupy(monkeypatch):
+    return open_backend("gpu", monkeypatch).cupy

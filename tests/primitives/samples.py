@@ -1,0 +1,47 @@
+"""Test data, and strategies for shapes and views."""
+
+import numpy as np
+from hypothesis import strategies as st
+
+from primitives.dtypes import BFLOAT16, BOOL, FLOATS, NUMERIC
+from tests.primitives.backends import OUTPUT_VIEWS
+
+ALL_DTYPES = (*NUMERIC, BOOL)
+INPUT_VIEWS = (*OUTPUT_VIEWS, "broadcast")
+
+numeric_dtypes = st.sampled_from(NUMERIC)
+input_views = st.sampled_from(INPUT_VIEWS)
+output_views = st.sampled_from(OUTPUT_VIEWS)
+_sizes = st.sampled_from([3, 100, 8, 33, 2, 1, 17, 64, 257, 1001, 5000, 5, 0])
+shapes = st.lists(_sizes, min_size=1, max_size=4).map(tuple).filter(lambda s: np.prod(s) < 150_000)
+
+
+def axes_for(shape):
+    return st.sampled_from([*range(-len(shape), len(shape)), None])
+
+
+def summands(shape, dtype, seed=0):
+    """Integers over their whole range, and floats whose sums are exact in any order."""
+    rng, dtype = np.random.default_rng(seed), np.dtype(dtype)
+    if dtype in FLOATS:
+        return rng.integers(-3, 4, shape).astype(np.float32).astype(dtype)
+    if dtype == BOOL:
+        return rng.random(shape) < 0.5
+    return rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True)
+
+
+def exact(values):
+    """In a dtype whose sums, narrowed afterwards, are the right answer."""
+    return values.astype(np.float64 if values.dtype in FLOATS else np.int64)
+
+
+def around(*boundaries):
+    return sorted({size + step for size in boundaries for step in (-1, 0, 1)})
+
+
+def assert_same(actual, expected):
+    actual, expected = np.asarray(actual), np.asarray(expected)
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    if actual.dtype == BFLOAT16:
+        actual, expected = actual.astype(np.float32), expected.astype(np.float32)
+    np.testing.assert_array_equal(actual, expected)

@@ -1,0 +1,124 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from primitives import array_scan
+from primitives.dtypes import BFLOAT16, NUMERIC
+from tests.primitives import samples
+from tests.primitives.backends import OUTPUT_VIEWS
+from tests.primitives.samples import around, assert_same, exact, summands
+
+
+def check_scan(backend, shape, dtype, axis=None, inclusive=True, views=("plain",) * 2, wider=None):
+    source = backend.place(summands(shape, dtype), views[0])
+    terms = exact(source.values)
+    sums = np.cumsum(terms, axis).reshape(terms.shape)
+    expected = (sums if inclusive else sums - terms).astype(wider or dtype)
+    target = backend.blank(shape, expected.dtype, views[1])
+    assert array_scan(source.array, target.array, inclusive, axis=axis, dtype=wider) is target.array
+    assert_same(target.read(), expected)
+    assert_same(source.read(), source.values)
+
+
+@given(st.data(), samples.shapes, samples.numeric_dtypes, st.booleans())
+def test_any_shape_axis_and_view_matches_numpy(backend, data, shape, dtype, inclusive):
+    views = data.draw(samples.input_views), data.draw(samples.output_views)
+    check_scan(backend, shape, dtype, data.draw(samples.axes_for(shape)), inclusive, views)
+
+
+@pytest.mark.parametrize("dtype", NUMERIC, ids=str)
+def test_every_dtype_over_several_tiles(backend, dtype):
+    check_scan(backend, 100_003, dtype)
+    check_scan(backend, 100_003, dtype, inclusive=False, views=("offset", "offset"))
+
+
+def test_sizes_round_every_tile_boundary(backend):
+    # Tiles are odd multiples of 512 elements; 32 and 33 of them fill a node of the tree.
+    for size in around(1, 4, *range(1536, 18000, 1024), 2 * 1536, 32 * 1536, 33 * 1536, 33 * 8704):
+        check_scan(backend, size, np.int32)
+
+
+def test_rows_of_every_length_restart(backend):
+    for length in around(2, 12, 68, 384, 1536, 8704, 3 * 8704):
+        check_scan(backend, (60_000 // length + 2, length), np.int32, 1, length % 2 == 0)
+
+
+@pytest.mark.parametrize("width", [2, 3, 8, 15, 16, 17, 32, 100, 1001, 1024])
+def test_columns_of_every_width_and_height(backend, width):
+    for height in (2, 8, 9, 255, 256, 257, 2049, 150_000 // width):
+        check_scan(backend, (min(height, 300_000 // width), width), np.float32, 0, height % 2 == 0)
+    check_scan(backend, (3, 300, width), np.float32, 1)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("views", [("transposed", "plain"), ("offset", "plain")], ids="-".join)
+def test_input_and_output_laid_out_differently(backend, views, axis):
+    check_scan(backend, (520, 132), np.int32, axis, views=views)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "wider"),
+    [
+        (bool, "i4"),
+        (bool, "i8"),
+        (bool, "f4"),
+        ("i1", "i8"),
+        ("u2", "i4"),
+        ("f2", "f4"),
+        ("i4", "f8"),
+    ],
+)
+def test_a_wider_dtype_holds_what_the_input_could_not(backend, dtype, wider):
+    check_scan(backend, 20_001, dtype, None, False, ("offset", "plain"), wider)
+
+
+@pytest.mark.parametrize("view", OUTPUT_VIEWS)
+@pytest.mark.parametrize("axis", [None, 0, 1])
+def test_in_place(path, view, axis):
+    both = path.place(summands((300, 70), np.int32), view)
+    array_scan(both.array, both.array, False, axis=axis)
+    sums = np.cumsum(both.values, axis, np.int32).reshape(300, 70)
+    assert_same(both.read(), sums - both.values)
+
+
+def test_the_allocated_result_is_what_numpy_would_give(path):
+    source = path.place(summands((5, 7), np.int32), "transposed")
+    for axis in (None, 0, -1):
+        result = array_scan(source.array, axis=axis)
+        assert_same(path.get(result), np.cumsum(source.values, axis, np.int32))
+    assert_same(path.get(array_scan(path.put(np.int32(4)))), np.int32([4]))
+
+
+def test_infinities_and_nans_reach_only_later_elements_of_their_line(backend):
+    result = array_scan(backend.put(np.float32([1, np.inf, 2])), inclusive=False)
+    assert_same(backend.get(result), np.float32([0, 1, np.inf]))
+    values = np.ones((5, 4000), np.float32)
+    values[1, 3000], values[3, 17] = np.nan, -np.inf
+    assert_same(backend.get(array_scan(backend.put(values), axis=1)), np.cumsum(values, 1))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, BFLOAT16], ids=["float16", "bfloat16"])
+def test_half_floats_accumulate_in_float32(backend, dtype):
+    result = backend.get(array_scan(backend.put(np.ones(20_000, dtype))))
+    assert_same(result, np.arange(1, 20_001, dtype=np.float32).astype(dtype))
+
+
+def test_a_large_prefix_does_not_swallow_small_terms(backend):
+    values = np.ones(20_001, np.float32)
+    values[0] = 2**24
+    assert abs(backend.get(array_scan(backend.put(values)))[-1] - (2**24 + 20_000)) < 100
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((200_000,), 0), ((3, 70_000), 1), ((6000, 32), 0)])
+def test_float_bits_repeat_and_are_close_to_exact(backend, shape, axis):
+    values = np.random.default_rng(1).random(shape, np.float32)
+    source = backend.put(values)
+    first, *later = (backend.get(array_scan(source, axis=axis)) for _ in range(4))
+    np.testing.assert_allclose(first, np.cumsum(values, axis, np.float64), rtol=2e-6)
+    assert all(first.tobytes() == again.tobytes() for again in later)
+
+
+def test_subnormals_are_kept(backend):
+    result = array_scan(backend.put(np.ones(5000, np.uint32).view(np.float32)))
+    assert_same(backend.get(result).view(np.uint32), np.arange(1, 5001, dtype=np.uint32))
