@@ -1,11 +1,14 @@
 """Parallel primitives: our own CUDA kernels for arrays on a GPU, NumPy for those on the host."""
 
 from . import jit
+from .reduce import array_inner, array_sum
 from .runtime.scratch import release_scratch, scratch_bytes
 from .scan import array_scan
 
 __all__ = [
+    "array_inner",
     "array_scan",
+    "array_sum",
     "jit",
     "release_scratch",
     "scratch_bytes",

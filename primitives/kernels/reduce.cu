@@ -1,0 +1,160 @@
+// Sums and inner products of any set of lines of any view, in one launch.
+//
+// A block is `across` x `lanes` x `stack` threads, the first fastest. Lanes share a line; the
+// other two run over lines. The host picks the three so that a warp reads neighbouring memory.
+// Where lines are too few to fill the GPU, `splits` blocks share each of them.
+//
+// Traits: In, Out, THREADS (at most), BLOCKS (on a multiprocessor), PRODUCT, V (elements a load),
+// ALONG (they lie along one line, not across V lines), RAGGED (lines start and end anywhere within
+// a vector), GROUPS and UNROLL (lines, and loads from each, in flight in a thread; several lines
+// only if one batch covers them), and the ranks of the five maps.
+#include "block/lanes.cuh"
+#include "core/index.cuh"
+#include "core/numeric.cuh"
+#include "core/vector.cuh"
+#include "grid/slots.cuh"
+
+struct Params {
+  i64 groups;
+  i64 length;  // in loads, or in elements if RAGGED
+  i64 across, lanes, stack;
+  i64 strips, splits;
+  i64 fan_in;
+  IndexMap<A_RANK> a_line;
+  IndexMap<B_RANK> b_line;
+  IndexMap<OUT_RANK> out_line;
+  IndexMap<A_ALONG_RANK> a_along;
+  IndexMap<B_ALONG_RANK> b_along;
+};
+
+typedef Accumulator<Out> Sum;
+constexpr int LINES = ALONG ? 1 : V;
+typedef Sums<Sum, LINES> Row;
+
+template <int N> struct Terms {
+  Vector<In, N> a, b;
+
+  DEVICE void load(const In* from_a, const In* from_b) {
+    a = load_vector<N>(from_a);
+    if constexpr (PRODUCT) b = load_vector<N>(from_b);
+  }
+
+  DEVICE void add_to(Row& row) const {
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+      if constexpr (PRODUCT) row.at[i % LINES] += convert<Sum>(a.get(i)) * convert<Sum>(b.get(i));
+      else row.at[i % LINES] += convert<Sum>(a.get(i));
+    }
+  }
+};
+
+// Adds UNROLL loads from each line, `lanes` apart, of which those within `left` exist.
+template <bool WHOLE>
+DEVICE void add_batch(Row (&sum)[GROUPS], const In* const (&a)[GROUPS], const In* const (&b)[GROUPS],
+                      const Params& p, i64 at, int left) {
+  const int lanes = p.lanes;
+  Terms<V> terms[GROUPS][UNROLL];
+#pragma unroll
+  for (int u = 0; u < UNROLL; ++u) {
+    const i64 in_a = A_ALONG_RANK == 0 ? (at + u * lanes) * V : p.a_along(at + u * lanes);
+    const i64 in_b = B_ALONG_RANK == 0 ? (at + u * lanes) * V : p.b_along(at + u * lanes);
+#pragma unroll
+    for (int g = 0; g < GROUPS; ++g) {
+      terms[g][u] = {};
+      if (WHOLE || u * lanes < left) terms[g][u].load(a[g] + in_a, b[g] + in_b);
+    }
+  }
+#pragma unroll
+  for (int g = 0; g < GROUPS; ++g) {
+    Row batch{};
+#pragma unroll
+    for (int u = 0; u < UNROLL; ++u) terms[g][u].add_to(batch);
+    sum[g] = sum[g] + batch;
+  }
+}
+
+// The total over a line's lanes, valid in lane 0.
+DEVICE Row line_total(Row part, const Params& p, int lane) {
+  const int across = p.across, lanes = p.lanes;
+  if (lanes == 1) return part;
+  if (across > 1) return sum_of_lanes<THREADS>(part, threadIdx.x, across, lane ? 0 : lanes);
+  part = warp_total(part, lanes);
+  return lanes > 32 ? sum_of_lanes<THREADS>(part, threadIdx.x, 32, lane ? 0 : lanes / 32) : part;
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) lookback_reduce(Call call, Params p) {
+  const u32 across = p.across, lanes = p.lanes, splits = p.splits;
+  const u32 split = blockIdx.x / (u32)p.strips, strip = blockIdx.x % (u32)p.strips;
+  const u32 x = threadIdx.x % across, lane = threadIdx.x / across % lanes;
+  const u32 layer = across * (u32)p.stack;
+  const i64 first_group = (i64)strip * (GROUPS * layer) + threadIdx.x / across / lanes * across + x;
+
+  // Threads past the last line read it again, which spares the loads a test.
+  const In *a[GROUPS], *b[GROUPS];
+#pragma unroll
+  for (int g = 0; g < GROUPS; ++g) {
+    const i64 group = lesser(first_group + g * layer, p.groups - 1);
+    a[g] = (const In*)call.array[0] + p.a_line(group);
+    b[g] = (const In*)call.array[1] + p.b_line(group);
+  }
+
+  Row sum[GROUPS] = {};
+  i64 length = p.length;
+  const int head = RAGGED ? elements_to_alignment<V * sizeof(In)>(a[0]) : 0;
+  if constexpr (RAGGED) {
+    a[0] += head;
+    b[0] += head;
+    length = (length - head) / V;
+  }
+
+  const int batch = lanes * UNROLL;
+  i64 at = (i64)split * batch + lane;
+  if constexpr (GROUPS == 1) {
+#pragma unroll 1
+    for (; at + (batch - lanes) < length; at += (i64)splits * batch) add_batch<true>(sum, a, b, p, at, 0);
+  }
+  if (at < length) add_batch<false>(sum, a, b, p, at, length - at);
+
+  if (RAGGED && split == 0) {
+    const int loose = p.length - length * V;
+    for (int i = lane; i < loose; i += lanes) {
+      const i64 where = i < head ? i - head : length * V + i - head;
+      Terms<1> term;
+      term.load(a[0] + where, b[0] + where);
+      term.add_to(sum[0]);
+    }
+  }
+#pragma unroll
+  for (int g = 0; g < GROUPS; ++g) sum[g] = line_total(sum[g], p, lane);
+
+  // Of every `fan_in` blocks that share a line, the last adds up the others, and so on upwards.
+  if constexpr (GROUPS == 1) {
+    constexpr int WORDS = Words<Row>::COUNT;
+    const u32 fan_in = p.fan_in, pitch = layer * WORDS;
+    u64* slots = call.slots + (first_group - (i64)strip * layer) * WORDS;
+    for (u32 index = split, count = splits; count > 1;) {
+      u64* level = slots + (u64)strip * count * pitch;
+      const u32 others = index % fan_in;
+      if (others != fan_in - 1 && index != count - 1) {
+        if (lane == 0) publish(level + (u64)index * pitch, call.tag, sum[0]);
+        return;
+      }
+      const Row part = gather<Row, WORDS < 4 ? 4 / WORDS : 1>(
+          call.tag, others, lane, lanes, [&](int j) { return level + (u64)(index - others + j) * pitch; });
+      sum[0] = line_total(part, p, lane) + sum[0];
+      slots += (u64)p.strips * count * pitch;
+      index /= fan_in;
+      count = (count - 1) / fan_in + 1;
+    }
+  }
+
+#pragma unroll
+  for (int g = 0; g < GROUPS; ++g) {
+    const i64 group = first_group + g * layer;
+    if (lane || group >= p.groups) break;
+    Vector<Out, LINES> out;
+#pragma unroll
+    for (int i = 0; i < LINES; ++i) out.set(i, convert<Out>(sum[g].at[i]));
+    store_vector((Out*)call.array[2] + p.out_line(group), out);
+  }
+}

@@ -1,0 +1,152 @@
+"""Shapes kernels/reduce.cu so that, whatever the view, a warp reads neighbouring memory."""
+
+from typing import NamedTuple
+
+from ..dtypes import accumulator_bytes, kernel_dtypes
+from ..runtime.device import Device, Kernel, Launch
+from ..runtime.indexing import (
+    Axis,
+    in_memory_order,
+    in_vectors,
+    index_map,
+    merged,
+    size_of,
+    vector_elements,
+    vector_width,
+)
+from ..runtime.launch import Plan
+from ..runtime.layout import Layout
+from ..runtime.tuning import Tuning
+from .shapes import SLOT_BYTES, ceil_div, even_share, power_above, power_below, slot_allowance
+
+_A, _B, _OUT = 0, 1, 2
+_SECTOR_BYTES = 32
+_RAGGED_BYTES = 1024  # lines from this size on repay handling their unaligned ends apart
+_MOST_LOADS, _MOST_GROUPS = 16, 4
+
+
+class _Access(NamedTuple):
+    width: int  # elements a load
+    along: bool  # they lie along one line, not across lines
+    ragged: bool
+    beside: int  # loads from different lines that neighbour in memory
+
+
+class _Block(NamedTuple):
+    across: int
+    lanes: int
+    stack: int
+    unroll: int
+    groups: int
+
+
+def plan_reduce(
+    device: Device,
+    arrays: tuple[Layout, Layout, Layout],
+    lines: list[Axis],
+    along: list[Axis],
+    length: int,
+    product: bool,
+) -> Plan:
+    """Adds the first `length` elements of the walk `along`, for each of `lines`.
+
+    The axes' steps are those of a, b and the output.
+    """
+    if size_of(lines) == 0:
+        return Plan(device, [])
+    tuning = device.tuning
+    source, target = kernel_dtypes(arrays[_A].dtype, arrays[_OUT].dtype)
+    lines = in_memory_order(lines)
+    along = in_memory_order(along) if length == size_of(along) else merged(along)
+    if len(along) == 1 or length == 0:
+        along = merged([Axis(length, along[0].steps if length else (1, 1, 0))])
+
+    access = _choose_access(arrays, lines, along, length)
+    if access.along:
+        along = along if access.ragged else in_vectors(along, access.width)
+    else:
+        lines = in_vectors(lines, access.width)
+    groups, loads = size_of(lines), length // (access.width if access.along else 1)
+    block = _choose_block(tuning, access, access.width * source.itemsize, groups, loads)
+    strips = ceil_div(groups, block.across * block.stack * block.groups)
+
+    row_bytes = (1 if access.along else access.width) * accumulator_bytes(target)
+    split_bytes = strips * block.across * block.stack * row_bytes // 4 * SLOT_BYTES
+    fan_in = max(block.lanes * tuning.reduce_fan_in, 2)
+    splits = min(
+        ceil_div(device.multiprocessors * tuning.reduce_fill, strips),
+        loads // (block.lanes * block.unroll),
+        slot_allowance(size_of(lines) * loads * access.width * source.itemsize)
+        // (2 * split_bytes),
+    )
+    splits = max(splits, 1) if block.lanes * block.across > tuning.reduce_threads // 2 else 1
+    slot_bytes, count = 0, splits
+    while count > 1:
+        slot_bytes, count = slot_bytes + count * split_bytes, ceil_div(count, fan_in)
+
+    line_maps = [index_map(lines, array, dense_step=None) for array in (_A, _B, _OUT)]
+    dense_step = (1 if access.ragged else access.width) if access.along else None
+    along_maps = [index_map(along, array, dense_step=dense_step) for array in (_A, _B)]
+    ranks = ("A_RANK", "B_RANK", "OUT_RANK", "A_ALONG_RANK", "B_ALONG_RANK")
+    kernel = Kernel.of(
+        "reduce",
+        In=source,
+        Out=target,
+        THREADS=tuning.reduce_threads,
+        BLOCKS=tuning.reduce_blocks,
+        PAUSE_NS=tuning.pause_ns,
+        PRODUCT=product,
+        V=access.width,
+        ALONG=access.along,
+        RAGGED=access.ragged,
+        GROUPS=block.groups,
+        UNROLL=block.unroll,
+        **{name: map_.rank for name, map_ in zip(ranks, line_maps + along_maps, strict=True)},
+    )
+    params = [groups, length if access.ragged else loads, *block[:3], strips, splits, fan_in]
+    params += [word for map_ in line_maps + along_maps for word in map_.words]
+    threads = block.across * block.lanes * block.stack
+    return Plan(device, [Launch(kernel, strips * splits, threads, params)], slot_bytes)
+
+
+def _choose_access(
+    arrays: tuple[Layout, Layout, Layout], lines: list[Axis], along: list[Axis], length: int
+) -> _Access:
+    a, b, out = arrays
+    itemsize = a.dtype.itemsize
+    pace = abs(along[-1].steps[_A]) if along else 0
+    faster = [line for line in lines if 0 < abs(line.steps[_A]) < (pace or 2**63)]
+    if faster:
+        most = min(vector_elements(itemsize), 2 * vector_elements(accumulator_bytes(out.dtype)))
+        width = vector_width(most, lines[-1], lines[:-1] + along, a, b, out)
+        return _Access(width, False, False, size_of(faster) // width)
+    if not along:
+        return _Access(1, True, False, 1)
+
+    most = vector_elements(itemsize)
+    in_step = a.phase == b.phase and all((ln.steps[_A] - ln.steps[_B]) % most == 0 for ln in lines)
+    dense = len(along) == 1 and along[0].steps[:2] == (1, 1)
+    if dense and in_step and length * itemsize >= _RAGGED_BYTES:
+        return _Access(most, True, True, 1)
+    most = min(most, length & -length or 1)
+    return _Access(vector_width(most, along[-1], along[:-1] + lines, a, b), True, False, 1)
+
+
+def _choose_block(
+    tuning: Tuning, access: _Access, load_bytes: int, groups: int, loads: int
+) -> _Block:
+    threads = tuning.reduce_threads
+    in_flight = min(max(tuning.reduce_bytes // load_bytes, 1), _MOST_LOADS)
+    widest = min(max(tuning.reduce_strip_bytes // load_bytes, 2), threads // 2)
+    across = access.beside if access.beside <= widest else even_share(groups, widest)
+
+    # Lanes enough to use whole sectors, and no more than have work: adding them up costs too.
+    piece = across * load_bytes
+    fewest = power_below(min(ceil_div(_SECTOR_BYTES, piece), loads * piece // 16))
+    rounds = tuning.reduce_rounds * (1 if access.along else 4)
+    lanes = min(max(power_above(ceil_div(loads, in_flight * rounds)), fewest), threads // across)
+
+    needed = power_above(ceil_div(loads, lanes))
+    unroll = in_flight if access.ragged else min(in_flight, needed)
+    thread_groups = min(in_flight // unroll, _MOST_GROUPS)
+    return _Block(across, lanes, threads // (across * lanes), unroll, thread_groups)

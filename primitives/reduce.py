@@ -1,0 +1,141 @@
+"""Sums and inner products."""
+
+import math
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import arguments as check
+from .dtypes import as_dtype, require_numeric, sum_dtype
+from .errors import ArgumentValueError
+from .host.reduce import reduce_on_host
+from .plans.reduce import plan_reduce
+from .runtime.indexing import Axis, axes_of
+from .runtime.launch import Plan, new_array
+from .runtime.layout import Layout, layout_like, layout_of
+from .runtime.views import View, view_of
+
+
+def array_sum(
+    values: Any,
+    out: Any = None,
+    value_count: int | None = None,
+    axis: int | None = None,
+    *,
+    dtype: Any = None,
+) -> Any:
+    """Sum of the first `value_count` elements, of the whole array or of each line along `axis`.
+
+    With `axis` the result keeps that axis, with length 1. Without, it goes into `out`, of shape
+    (1,), or else is a host scalar. `dtype` is as for `array_scan`.
+    """
+    source = view_of(values, "values")
+    if value_count is not None:
+        value_count = check.integer(value_count, "value_count")
+    return _reduce(source, source, out, value_count, axis, dtype, False)
+
+
+def array_inner(
+    a: Any, b: Any, out: Any = None, count: int | None = None, axis: int | None = None
+) -> Any:
+    """Sum of the products of two arrays of one shape and dtype; otherwise like `array_sum`."""
+    first, second = view_of(a, "a"), view_of(b, "b")
+    if count is not None:
+        count = check.integer(count, "count")
+    return _reduce(first, second, out, count, axis, None, True)
+
+
+class _Job(NamedTuple):
+    axis: int | None
+    length: int
+    result: Layout  # of `out`, where the caller gives none
+    plan: Plan | None
+
+
+def _reduce(
+    a: View, b: View, out: Any, count: int | None, axis: int | None, dtype: Any, product: bool
+) -> Any:
+    if axis is not None:
+        axis = check.integer(axis, "axis")
+    if dtype is not None:
+        dtype = as_dtype(dtype)
+    if out is None:
+        job = _job(a.layout, b.layout, None, count, axis, dtype, product)
+        if axis is None and job.plan:
+            return job.plan.run_for_host(job.result, "out", a, b)[0]
+        result, target = new_array(job.result, a, b)
+    else:
+        result, target = out, view_of(out, "out")
+        job = _job(a.layout, b.layout, target.layout, count, axis, dtype, product)
+        check.require_apart(target, "out", a, "a" if product else "values")
+        if product:
+            check.require_apart(target, "out", b, "b")
+    if job.plan:
+        job.plan.run(a, b, target)
+        return result
+    rank = len(a.layout.outer_shape)
+    reduce_on_host(a.array, b.array if product else None, target.array, job.length, job.axis, rank)
+    return result[0] if out is None and axis is None else result
+
+
+@lru_cache(maxsize=1024)
+def _job(
+    a: Layout,
+    b: Layout,
+    out: Layout | None,
+    count: int | None,
+    axis: int | None,
+    dtype: np.dtype | None,
+    product: bool,
+) -> _Job:
+    """Checks all that the layouts decide. The host needs no plan."""
+    name, count_name = ("a", "count") if product else ("values", "value_count")
+    if product:
+        require_numeric(a.dtype, "a")
+        check.require_dtype(b, "b", a.dtype, ", like a")
+        check.require_shape(b, "b", a.shape, ", like a")
+        if b.element_shape != a.element_shape:
+            raise ArgumentValueError(
+                f"b has elements of shape {b.element_shape}, but must have a's {a.element_shape}"
+            )
+    dtype = sum_dtype(a.dtype, dtype, name)
+    check.require_one_device(**{name: a, "b": b, "out": out})
+
+    components = () if product else a.element_shape
+    if axis is None:
+        count = check.checked_count(count, count_name, a.elements, f"the size of {name}")
+        result = layout_of(a.device, dtype, (1, *components))
+    else:
+        axis = check.checked_axis(axis, a, name)
+        count = check.checked_count(count, count_name, a.shape[axis], f"the length of axis {axis}")
+        kept = (*a.outer_shape[:axis], 1, *a.outer_shape[axis + 1 :])
+        result = layout_like(a, dtype, kept + components)
+    if out is not None:
+        check.require_dtype(out, "out", dtype, ", the dtype of the result")
+        check.require_shape(out, "out", result.shape)
+        check.require_writable(out, "out")
+    if a.device is None:
+        return _Job(axis, count, result, None)
+
+    arrays = (a, b, out or result)
+    lines, along = _split_axes(arrays, axis, count, product)
+    length = count * math.prod(a.element_shape) if product else count
+    return _Job(axis, count, result, plan_reduce(a.device, arrays, lines, along, length, product))
+
+
+def _split_axes(
+    arrays: tuple[Layout, Layout, Layout], axis: int | None, count: int, product: bool
+) -> tuple[list[Axis], list[Axis]]:
+    """The axes that stay and those that are summed, with the steps of a, b and the output."""
+    a, b, out = arrays
+    rank = len(a.outer_shape)
+    # Where each axis of the input stands in the output.
+    shift = rank - 1 if axis is None else 0
+    lines, along = [], []
+    for index, (size, steps) in enumerate(axes_of(a, b)):
+        if product if index >= rank else axis in (None, index):
+            along.append(Axis(count if index == axis else size, (*steps, 0)))
+        else:
+            lines.append(Axis(size, (*steps, out.steps[index - shift])))
+    return lines, along

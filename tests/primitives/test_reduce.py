@@ -1,0 +1,113 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from primitives import array_inner, array_sum
+from primitives.dtypes import BFLOAT16, NUMERIC
+from tests.primitives import samples
+from tests.primitives.samples import around, assert_same, exact, summands
+
+
+def check(backend, shape, dtype, axis=None, count=None, a="plain", b=None, out="plain", wider=None):
+    """A sum, or with a view for `b` an inner product."""
+    inputs = [backend.place(summands(shape, dtype, i), v) for i, v in enumerate((a, b)) if v]
+    terms = np.prod([exact(placed.values) for placed in inputs], axis=0)
+    terms, along = (terms.ravel(), 0) if axis is None else (terms, axis)
+    terms = np.take(terms, np.arange(terms.shape[along])[:count], along)
+    with np.errstate(over="ignore"):
+        expected = terms.sum(along, keepdims=True).astype(wider or dtype)
+    target = backend.blank(expected.shape, expected.dtype, out)
+    if b:
+        result = array_inner(inputs[0].array, inputs[1].array, target.array, count, axis)
+    else:
+        result = array_sum(inputs[0].array, target.array, count, axis, dtype=wider)
+    assert result is target.array
+    assert_same(target.read(), expected)
+
+
+@given(st.data(), samples.shapes, samples.numeric_dtypes, st.none() | samples.input_views)
+def test_any_shape_axis_count_and_view_matches_numpy(backend, data, shape, dtype, b):
+    axis = data.draw(samples.axes_for(shape))
+    most = int(np.prod(shape)) if axis is None else shape[axis]
+    count = data.draw(st.none() | st.integers(0, most).map(lambda less: most - less))
+    a, out = data.draw(samples.input_views), data.draw(samples.output_views)
+    check(backend, shape, dtype, axis, count, a, b, out)
+
+
+@pytest.mark.parametrize("dtype", NUMERIC, ids=str)
+def test_every_dtype_over_several_blocks(backend, dtype):
+    check(backend, 100_003, dtype, a="offset")
+    check(backend, 100_003, dtype, b="plain")
+
+
+def test_flat_sizes_round_every_boundary(backend):
+    for size in around(1, 4, 16, 256, 512, 4096, 8192, 16 * 4096, 17 * 4096):
+        check(backend, size, np.int32, a="offset" if size % 2 else "plain")
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("width", [1, 2, 3, 4, 16, 100, 129, 255, 256, 1001, 1024, 20_001])
+def test_every_aspect_ratio(backend, width, axis):
+    check(backend, (200_000 // width, width), np.float32, axis)
+
+
+@pytest.mark.parametrize("shape", [(500, 16, 3), (3, 9000, 3), (7, 101, 51), (40, 3, 260)], ids=str)
+def test_middle_axes(backend, shape):
+    check(backend, shape, np.int32, 1, b="plain")
+
+
+def test_operands_with_different_alignments_and_orders(backend):
+    check(backend, 70_001, np.int32, a="offset", b="plain")
+    check(backend, (300, 260), np.int32, a="padded", b="transposed", count=70_000)
+
+
+@pytest.mark.parametrize(("dtype", "wider"), [(bool, "i4"), ("i1", "i8"), ("f2", "f8")])
+def test_a_wider_dtype_holds_what_the_input_could_not(backend, dtype, wider):
+    check(backend, 50_000, dtype, wider=wider)
+    check(backend, (900, 64), dtype, 0, wider=wider)
+
+
+def test_without_out_the_result_is_a_host_scalar_or_keeps_the_axis(path):
+    values = path.put(np.arange(6, dtype=np.int32).reshape(2, 3))
+    total = array_sum(values)
+    assert isinstance(total, np.int32) and total == 15
+    assert array_inner(values, values, count=4) == 14
+    assert_same(path.get(array_sum(values, axis=-1)), np.int32([[3], [12]]))
+    assert_same(path.get(array_inner(values, values, axis=0)), np.int32([[9, 17, 29]]))
+    assert array_sum(path.put(np.int32(4))) == 4
+
+
+def test_nothing_to_add_gives_zeros(path):
+    assert array_sum(path.put(np.float32([]))) == 0
+    assert array_sum(path.put(np.float32([np.nan])), value_count=0) == 0
+    check(path, (0, 5), np.int32, 0)
+    check(path, (5, 0), np.int32, 0)
+    check(path, (4, 5), np.int32, 1, count=0, b="plain")
+
+
+@pytest.mark.parametrize("dtype", [np.float16, BFLOAT16], ids=["float16", "bfloat16"])
+def test_half_floats_accumulate_in_float32(backend, dtype):
+    ones = backend.put(np.ones(8192, dtype))
+    assert array_sum(ones) == array_inner(ones, ones) == 8192
+
+
+def test_float32_ones_do_not_stall_on_the_host():
+    for ones in np.ones(2**25, np.float32), np.broadcast_to(np.float32(1), 2**25):
+        assert array_sum(ones) == array_inner(ones, ones) == 2**25
+    assert (array_sum(np.ones((2**24 + 4, 2), np.float32), axis=0) == 2**24 + 4).all()
+
+
+@pytest.mark.parametrize("shape", [(300_000, 1), (70_000, 3)], ids=str)
+def test_float_bits_repeat_and_are_close_to_exact(backend, shape):
+    values = np.random.default_rng(1).random(shape, np.float32)
+    source = backend.put(values)
+    first, *later = (backend.get(array_sum(source, axis=0)) for _ in range(4))
+    np.testing.assert_allclose(first[0], values.sum(0, np.float64), rtol=1e-6)
+    assert all(first.tobytes() == again.tobytes() for again in later)
+
+
+def test_subnormals_are_kept(backend):
+    tiny = backend.put(np.ones(5000, np.uint32).view(np.float32))
+    assert array_sum(tiny).view(np.uint32) == 5000
+    assert array_inner(tiny, backend.put(np.full(5000, 2, np.float32))).view(np.uint32) == 10_000
