@@ -1,15 +1,19 @@
 """Parallel primitives: our own CUDA kernels for arrays on a GPU, NumPy for those on the host."""
 
 from . import jit
+from .cast import array_cast
 from .reduce import array_inner, array_sum
+from .run_length import runlength_encode
 from .runtime.scratch import release_scratch, scratch_bytes
 from .scan import array_scan
 
 __all__ = [
+    "array_cast",
     "array_inner",
     "array_scan",
     "array_sum",
     "jit",
     "release_scratch",
+    "runlength_encode",
     "scratch_bytes",
 ]
