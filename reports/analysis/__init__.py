@@ -1,0 +1,1 @@
+"""From the table to histories, and from histories to changes."""

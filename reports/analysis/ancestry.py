@@ -1,0 +1,88 @@
+"""What a git repository, if one is at hand, knows of the measured commits."""
+
+import re
+import subprocess
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from reports.text import plain
+
+_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+# The host and the path of a remote, without any credentials or port.
+_REMOTE = re.compile(
+    r"(?:(?:https?|ssh|git)://)?(?:[^/]*@)?(?P<host>[\w-]+(?:\.[\w-]+)+)(?::\d+(?=/))?"
+    r"[:/](?P<path>[\w.~-]+(?:/[\w.~-]+)+?)(?:\.git)?/?"
+)
+
+
+@dataclass(frozen=True)
+class Ancestry:
+    """The measured commits and all their ancestors. Empty where there is no repository."""
+
+    parents: dict[str, tuple[str, ...]] = field(default_factory=dict)  # parents before children
+    subjects: dict[str, str] = field(default_factory=dict)
+    head: str | None = None
+    commit_url: str | None = None
+
+
+def find_ancestry(hashes: Collection[str], places: Iterable[Path]) -> Ancestry:
+    """Ask the repository, among those at `places`, that holds the most of these commits."""
+    wanted = "".join(f"{commit}\n" for commit in hashes if _HASH.fullmatch(commit))
+    found = [(_known_commits(place, wanted), place) for place in places]
+    known, repo = max(found, key=lambda pair: len(pair[0]), default=([], Path()))
+    if not known:
+        return Ancestry()
+    head = _git(repo, "rev-parse", "--verify", "--quiet", "HEAD").strip()
+    parents, subjects = read_log(repo, [*known, head] if head else known)
+    url = commit_url(_git(repo, "config", "--get", "remote.origin.url").strip())
+    return Ancestry(parents, subjects, head or None, url)
+
+
+def read_log(
+    repo: Path, revisions: Sequence[str]
+) -> tuple[dict[str, tuple[str, ...]], dict[str, str]]:
+    """Parents and subjects, oldest first, with the commits of each branch kept together."""
+    arguments = "rev-list", "--stdin", "--topo-order", "--reverse", "--format=%H %P%x00%s"
+    parents, subjects = {}, {}
+    for line in _git(repo, *arguments, stdin="\n".join(revisions) + "\n").split("\n"):
+        hashes, has_subject, subject = line.partition("\0")
+        if has_subject:
+            commit, *rest = hashes.split()
+            parents[commit], subjects[commit] = tuple(rest), plain(subject)
+    return parents, subjects
+
+
+def ancestors(parents: Mapping[str, Sequence[str]], tip: str) -> set[str]:
+    """`tip` and everything it descends from."""
+    seen, waiting = {tip}, [tip]
+    while waiting:
+        fresh = set(parents.get(waiting.pop(), ())) - seen
+        seen |= fresh
+        waiting += fresh
+    return seen
+
+
+def commit_url(remote: str) -> str | None:
+    """What to put before a hash to link to it, on GitHub, GitLab, Gitea and their kin."""
+    match = _REMOTE.fullmatch(remote)
+    if not match:
+        return None
+    page = "commits" if match["host"] == "bitbucket.org" else "commit"
+    return f"https://{match['host']}/{match['path']}/{page}/"
+
+
+def _known_commits(repo: Path, wanted: str) -> list[str]:
+    lines = _git(repo, "cat-file", "--batch-check", stdin=wanted).splitlines()
+    return [line.split()[0] for line in lines if " commit " in line]
+
+
+def _git(repo: Path, *arguments: str, stdin: str = "") -> str:
+    """Git's output, or nothing: a report does without git and without a repository."""
+    try:
+        done = subprocess.run(
+            ["git", "-C", str(repo), *arguments], input=stdin.encode(), capture_output=True
+        )
+    except OSError:
+        return ""
+    return done.stdout.decode(errors="replace") if done.returncode == 0 else ""

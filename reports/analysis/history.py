@@ -1,0 +1,172 @@
+"""One series per machine, environment and case, with one point per commit."""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from reports.analysis.commits import Commit, order_commits
+from reports.analysis.noise import assumed_noise, relative_error
+from reports.analysis.scale import Scale
+from reports.analysis.steps import Fit, fit_series
+from reports.loading.folder import OK, SKIPPED, Results, read_folder, require_values
+from reports.loading.suite import Case
+from reports.settings import Policy, Settings, find_settings
+
+Rows = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Track:
+    """Results that may be compared: one machine and one environment."""
+
+    machine: str
+    env: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.machine} · {self.env}"
+
+
+@dataclass(frozen=True)
+class Series:
+    track: int
+    case: int
+    rows: slice = field(compare=False)  # of `History.points`
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Comparable values of one series, fitted. `y` is on `scale`."""
+
+    rows: Rows
+    scale: Scale
+    y: NDArray[np.float64]
+    fit: Fit
+
+
+class History:
+    """`points` is sorted by track, case and commit, each an index into the list of that name.
+
+    Besides the loader's columns it has `runs`, `lowest` and `highest` (over the files that hold
+    the same commit), `epoch` (equal where values are comparable), `usable` (for detection) and
+    `assumed` (noise).
+    """
+
+    def __init__(self, results: Results, settings: Settings, repo: Path | None = None) -> None:
+        self.results = results
+        self.cases: list[Case] = results.cases
+        self.commits: list[Commit] = order_commits(results, repo, settings.commit_url)
+        self.position = {commit.id: i for i, commit in enumerate(self.commits)}
+        self.policies: list[Policy] = [settings.policy(case) for case in self.cases]
+        used = [s for s in results.sources if s.commit in self.position]
+        self.tracks = [Track(*pair) for pair in sorted({(s.machine, s.env) for s in used})]
+        self.points = self._merge_reruns(self._located_points())
+        self._add_noise()
+        self._arrays: dict[str, NDArray[np.generic]] = {}
+
+    def column(self, name: str) -> np.ndarray:
+        """A column of `points`. Going through pandas for each series would be the main cost."""
+        if name not in self._arrays:
+            self._arrays[name] = self.points[name].to_numpy()
+        return self._arrays[name]
+
+    @cached_property
+    def series(self) -> list[Series]:
+        track, case = self.column("track"), self.column("case")
+        starts = np.flatnonzero(np.diff(track, prepend=-1) | np.diff(case, prepend=-1)).tolist()
+        return [
+            Series(int(track[start]), int(case[start]), slice(start, stop))
+            for start, stop in zip(starts, [*starts[1:], len(case)], strict=False)
+        ]
+
+    @cached_property
+    def newest(self) -> dict[int, int]:
+        """Each track's newest commit in the history, else its newest of any kind."""
+        pairs = self.points[["track", "commit"]].drop_duplicates().to_numpy().tolist()
+        return dict(sorted(pairs, key=lambda pair: (self.commits[pair[1]].in_history, pair[1])))
+
+    def rows_of(self, series: Series) -> Rows:
+        return np.arange(series.rows.start, series.rows.stop)
+
+    def stretches(self, series: Series) -> Iterator[Stretch]:
+        """The series cut at its breaks: a new benchmark version or a new driver."""
+        rows = self.rows_of(series)[self.column("usable")[series.rows]]
+        epochs = self.column("epoch")[rows]
+        for epoch in dict.fromkeys(epochs.tolist()):
+            yield self.fit(rows[epochs == epoch])
+
+    def fit(self, rows: Rows, scale: Scale | None = None) -> Stretch:
+        values = self.column("value")[rows]
+        scale = scale or Scale.of(values)
+        y = scale.forward(values)
+        errors = np.sort(np.nan_to_num(self.column("relative_error")[rows]))
+        assumed = np.sort(self.column("assumed")[rows])
+        middle = (len(rows) - 1) // 2
+        return Stretch(rows, scale, y, fit_series(y, errors[middle], assumed[middle]))
+
+    def _located_points(self) -> pd.DataFrame:
+        sources, points = self.results.sources, self.results.points
+        tracks = {track: i for i, track in enumerate(self.tracks)}
+        source = points["source"].to_numpy()
+        # Two dirty trees can share a label, and are no reruns of each other.
+        builds = pd.factorize(
+            pd.Series([f"{s.driver} {s.stored_hash if s.throwaway else ''}" for s in sources])
+        )[0]
+        drivers = pd.factorize(pd.Series([s.driver for s in sources]))[0]
+        version = points["version"].to_numpy(np.int64) * len(sources)
+        track = np.array([tracks.get(Track(s.machine, s.env), -1) for s in sources], np.int32)
+        commit = np.array([self.position.get(s.commit, -1) for s in sources], np.int32)
+        points = points.assign(
+            track=track[source],
+            commit=commit[source],
+            epoch=version + drivers[source],
+            build=version + builds[source],
+        )
+        keys = [points["started"], points["status"] != SKIPPED]
+        order = np.lexsort([*keys, points["commit"], points["case"], points["track"]])
+        return points.drop(columns="started").take(order).reset_index(drop=True)
+
+    def _merge_reruns(self, points: pd.DataFrame) -> pd.DataFrame:
+        """Keep the newest point of each commit, with the median of the values like it."""
+        keys = points[["track", "case", "commit"]].to_numpy()
+        is_last = np.diff(keys, axis=0, append=-1).any(axis=1)
+        merged = points if is_last.all() else points[is_last].reset_index(drop=True)
+        merged = merged.assign(runs=np.int32(1), lowest=merged["value"], highest=merged["value"])
+        if not is_last.all():
+            group: Rows = np.cumsum(is_last) - is_last
+            alike = points["build"].to_numpy() == merged["build"].to_numpy()[group]
+            alike &= (merged["status"].to_numpy() == OK)[group] & (points["status"] == OK)
+            values = points["value"][alike].groupby(group[alike])
+            for name, how in ("value", "median"), ("lowest", "min"), ("highest", "max"):
+                found = values.agg(how)
+                merged.loc[found.index, name] = found
+            merged["runs"] = values.size().reindex(merged.index, fill_value=1)
+        in_history = np.array([commit.in_history for commit in self.commits], bool)
+        usable = np.isfinite(merged["value"].to_numpy()) & in_history[merged["commit"].to_numpy()]
+        return merged.drop(columns="build").assign(usable=usable)
+
+    def _add_noise(self) -> None:
+        units = np.array([case.unit for case in self.cases], object)
+        assumed = np.empty(len(self.points))
+        needed = ["track", "case", "commit", "source", "value", "error", "bytes"]
+        finite = self.points[needed].replace({"value": {np.inf: np.nan, -np.inf: np.nan}})
+        for _, points in finite.groupby("track"):
+            backend = self.results.sources[points["source"].iloc[0]].backend
+            assumed[points.index] = assumed_noise(points, backend, units[points["case"]])
+        self.points["assumed"] = assumed
+        self.points["relative_error"] = relative_error(finite)
+
+
+def open_history(path: Path, repo: Path | None = None) -> History:
+    """Read a results folder for a command: with the user's settings, and warnings on stderr."""
+    results = read_folder(path)
+    require_values(results)
+    for warning in results.warnings:
+        print(f"lookback: warning: {warning}", file=sys.stderr)
+    return History(results, find_settings(path), repo)

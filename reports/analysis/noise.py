@@ -1,0 +1,94 @@
+"""How far a value moves from one process to the next when the code has not changed."""
+
+import functools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import special
+
+NOISE_FLOOR = 2e-4  # exact series (bytes, counts) still need a scale
+DEFAULT_NOISE = 0.015
+
+_HOST_NOISE = 0.05  # array code on a CPU shares caches and memory with whatever else runs
+_GPU_NOISE = 0.004
+_GPU_JITTER_SECONDS = 0.15e-6
+_SHORT_SECONDS = 30e-6
+_ASSUMED_DOF = 30
+_LEAST_PAIRS = 16
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Relative standard deviations: the one seen in `dof` differences, and the one assumed."""
+
+    seen: float
+    dof: int
+    assumed: float
+
+    def reach(self, chance: float) -> float:
+        """The distance that a value exceeds, in one direction, with only this chance.
+
+        A few values can only bound the noise loosely, so then a cautious assumption serves.
+        """
+        guess = critical_t(_ASSUMED_DOF, chance) * max(self.assumed, 1.5 * self.seen)
+        return min(critical_t(self.dof, chance) * self.seen, guess) if self.dof > 1 else guess
+
+    @property
+    def typical(self) -> float:
+        return self.seen if self.dof > 3 else max(self.seen, self.assumed)
+
+
+@functools.lru_cache(maxsize=4096)
+def critical_t(dof: float, chance: float) -> float:
+    return -float(special.stdtrit(dof, chance))
+
+
+def assumed_noise(
+    points: pd.DataFrame, backend: str, unit: NDArray[np.str_]
+) -> NDArray[np.float64]:
+    """The noise to expect of each point of one machine before its own history says more.
+
+    Samples from one process cannot show it. What does is how differently the cases move between
+    the same two commits. `points` is sorted by case, then commit; `unit` is each point's.
+    """
+    value = points["value"].to_numpy()
+    size = np.where(value > 0, value, np.nan)
+    timed = unit == "seconds"
+    usual = np.full(len(value), _HOST_NOISE if backend == "host" else DEFAULT_NOISE)
+    if backend == "cuda":
+        on_device = timed & points["bytes"].notna().to_numpy()
+        usual[on_device] = np.hypot(_GPU_NOISE, _GPU_JITTER_SECONDS / size[on_device])
+        usual[timed & ~on_device] = _HOST_NOISE
+
+    moves = pd.DataFrame(
+        {
+            "group": pd.factorize(unit)[0] * 2 + (timed & (size < _SHORT_SECONDS)),
+            "commit": points["commit"].to_numpy(),
+            "move": pd.Series(np.log(size)).groupby(points["case"].to_numpy()).diff(),
+        }
+    )
+    noise = usual.copy()
+    for _, group in moves.groupby("group"):
+        pooled = _scatter(group.dropna().sort_values("commit", kind="stable"))
+        if not math.isnan(pooled):
+            # The margin is for cases noisier than the rest.
+            noise[group.index] = np.maximum(usual[group.index], 1.5 * pooled)
+    return np.hypot(np.nan_to_num(noise, nan=DEFAULT_NOISE), np.nan_to_num(relative_error(points)))
+
+
+def relative_error(points: pd.DataFrame) -> NDArray[np.float64]:
+    size = points["value"].abs()
+    return np.asarray(points["error"] / size.where(size > 0), float)
+
+
+def _scatter(moves: pd.DataFrame) -> float:
+    """From a low quantile of the gaps between cases, which a real change to many leaves alone."""
+    move, commit = moves["move"].to_numpy(), moves["commit"].to_numpy()
+    gaps = np.concatenate(
+        [np.abs(move[k:] - move[:-k])[commit[k:] == commit[:-k]] for k in range(1, 5)]
+    )
+    # A gap holds four values' noise, and a quarter of a normal lies within 0.319 of its centre.
+    return float(np.quantile(gaps, 0.25)) / (2 * 0.319) if len(gaps) >= _LEAST_PAIRS else math.nan

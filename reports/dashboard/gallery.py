@@ -1,0 +1,131 @@
+"""Decide which plots to draw. Each kind has an allowance, spent in the order asked."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from reports.analysis.changes import Break, Change, Findings
+from reports.analysis.history import History, Series
+from reports.dashboard import plots
+from reports.dashboard.canvas import COLOURS, Canvas
+from reports.dashboard.sweeps import Sweep, lay_out
+from reports.text import slug
+
+ALLOWANCES = {"sweep": 200, "heat": 35, "history": 80}
+
+_MOST_PANELS = 2
+_MOST_HEAT_ROWS = 24
+_MOST_COLUMNS = 200
+# A column of the measures, its name on an axis, its unit, and a factor.
+_METRICS = (
+    ("gb_per_s", "throughput", "GB/s", 1),
+    ("fraction_of_copy", "share of copy bandwidth", "%", 100),
+    ("items_per_s", "items per second", "count", 1),
+    ("peer_ratio", "speed over best peer's", "×", 1),
+)
+
+
+@dataclass(frozen=True)
+class Plot:
+    file: str
+    caption: str
+
+
+class Gallery:
+    def __init__(self, history: History, findings: Findings, folder: Path) -> None:
+        self.history = history
+        self.folder = folder
+        self.canvas = Canvas()
+        self.drawn: set[str] = set()
+        self.left = dict(ALLOWANCES)
+        self.changes: dict[Series, list[Change]] = defaultdict(list)
+        self.breaks: dict[Series, list[Break]] = defaultdict(list)
+        for change in findings.changes:
+            self.changes[change.series].append(change)
+        for mark in findings.breaks:
+            self.breaks[mark.series].append(mark)
+
+    def history_of(self, series: Series) -> Plot | None:
+        history = self.history
+        case, track = history.cases[series.case], history.tracks[series.track]
+        if np.count_nonzero(history.column("usable")[series.rows]) < 2:
+            return None
+        name = slug(case.name, track.name, str(series.case))
+        if self._claim("history", name):
+            changes, breaks = self.changes.get(series, []), self.breaks.get(series, [])
+            plots.plot_history(
+                self.canvas, self.folder / f"{name}.svg", history, series, changes, breaks
+            )
+        return self._plot(name, case.name)
+
+    def sweeps(self, measures: pd.DataFrame) -> list[Plot]:
+        """Each known metric along the sweep, for one benchmark at one commit on one track."""
+        sweep = self._lay_out(measures)
+        if sweep is None:
+            return []
+        unit = self.history.cases[measures["case"].iloc[0]].unit
+        found = []
+        own = "value", "time" if unit == "seconds" else "value", unit, 1
+        for column, label, shown_unit, factor in (own, *_METRICS):
+            values = measures[column].to_numpy() * factor
+            lines = [
+                line
+                for line, cases in sweep.lines.items()
+                if np.isfinite(values[list(cases.values())]).any()
+            ]
+            size = len(COLOURS)
+            for start in range(0, min(len(lines), _MOST_PANELS * size), size):
+                name, panel = self._name(measures, f"{column} {start}"), lines[start : start + size]
+                if self._claim("sweep", name):
+                    path = self.folder / f"{name}.svg"
+                    part = replace(sweep, lines={line: sweep.lines[line] for line in panel})
+                    plots.plot_sweep(self.canvas, path, part, values, label, shown_unit)
+                caption = f"{label.capitalize()} against {sweep.axis}"
+                if len(lines) > size:
+                    caption += f" (lines {start + 1} to {start + len(panel)} of {len(lines)})"
+                found.append(self._plot(name, caption))
+        return [plot for plot in found if plot]
+
+    def heat_map(self, measures: pd.DataFrame, column: str, caption: str) -> Plot | None:
+        """The changes in `column` over the sweep."""
+        measures = measures[measures[column].notna()]
+        sweep = self._lay_out(measures)
+        if sweep is None:
+            return None
+        changes = measures[column].to_numpy()
+        if len(sweep.lines) > _MOST_HEAT_ROWS:
+            moved = {n: np.abs(changes[list(c.values())]).max() for n, c in sweep.lines.items()}
+            kept = set(sorted(moved, key=moved.__getitem__)[-_MOST_HEAT_ROWS:])
+            lines = {name: cases for name, cases in sweep.lines.items() if name in kept}
+            sweep = replace(sweep, lines=lines)
+            caption += f" (the {_MOST_HEAT_ROWS} rows that moved most)"
+        name = self._name(measures, column)
+        if self._claim("heat", name):
+            worse = np.array([self.history.policies[c].worse for c in measures["case"]], float)
+            plots.plot_heat_map(self.canvas, self.folder / f"{name}.svg", sweep, changes, worse)
+        return self._plot(name, caption)
+
+    def _lay_out(self, measures: pd.DataFrame) -> Sweep | None:
+        sweep = lay_out([self.history.cases[case] for case in measures["case"]])
+        return sweep if sweep and len(sweep.labels) <= _MOST_COLUMNS else None
+
+    def _name(self, measures: pd.DataFrame, what: str) -> str:
+        """The same for the commit's page and the benchmark's, which then share the file."""
+        case, track, commit = (int(measures[key].iloc[0]) for key in ("case", "track", "commit"))
+        history = self.history
+        title = f"{history.cases[case].benchmark} {what}"
+        return slug(title, history.tracks[track].name, history.commits[commit].id)
+
+    def _claim(self, kind: str, name: str) -> bool:
+        """Whether to draw this plot now."""
+        if name in self.drawn or self.left[kind] <= 0:
+            return False
+        self.left[kind] -= 1
+        self.drawn.add(name)
+        return True
+
+    def _plot(self, name: str, caption: str) -> Plot | None:
+        return Plot(f"{name}.svg", caption) if name in self.drawn else None

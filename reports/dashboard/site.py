@@ -1,0 +1,102 @@
+"""The index, which leads with what got slower, and the order in which all pages are made."""
+
+import re
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from reports.analysis.changes import Findings
+from reports.analysis.entries import Entries, Entry, may_hide_commits
+from reports.analysis.history import History
+from reports.dashboard.benchmark_pages import write_benchmark_pages
+from reports.dashboard.change_tables import change_table
+from reports.dashboard.commit_pages import write_commit_pages
+from reports.dashboard.gallery import Plot
+from reports.dashboard.pages import Pages, Table
+from reports.text import short
+
+_MOST_CARDS = 20
+_MOST_PLOTTED = 10
+_MOST_CARD_ROWS = 200
+
+
+@dataclass(frozen=True)
+class _Card:
+    entry: Entry
+    benchmarks: list[str]
+    table: Table
+    plot: Plot | None
+    bisect: str  # the command that narrows it down, if commits were left out
+
+
+@dataclass(frozen=True)
+class _Group:
+    cards: list[_Card]
+    older: Table
+    total: int
+
+
+def write_dashboard(history: History, findings: Findings, entries: Entries, out: Path) -> Path:
+    pages = Pages(history, findings, out)
+    # Whoever asks first gets the plots, so this is the order of importance.
+    groups = {
+        "slower": _group(pages, entries.slower, plotted=True),
+        "unconfirmed": _group(pages, entries.unconfirmed, plotted=True),
+        "recovered": _group(pages, entries.recovered, plotted=False),
+        "faster": _group(pages, entries.faster, plotted=False),
+    }
+    benchmarks = write_benchmark_pages(pages)
+    commits = write_commit_pages(pages)
+    index = pages.write(
+        "index.html",
+        None,
+        history=history,
+        failures=_failures(pages),
+        breaks=sorted({(mark.commit, mark.reason) for mark in findings.breaks}, reverse=True),
+        commit_table=commits,
+        benchmark_table=benchmarks,
+        **groups,
+    )
+    pages.finish()
+    return index
+
+
+def _group(pages: Pages, entries: list[Entry], plotted: bool) -> _Group:
+    cards = [
+        _card(pages, entry, plotted and n < _MOST_PLOTTED)
+        for n, entry in enumerate(entries[:_MOST_CARDS])
+    ]
+    older = Table(["Commit", "Subject", "Largest in", "Change"], 4)
+    for entry in entries[_MOST_CARDS:]:
+        lead = entry.lead
+        subject = (
+            "slow drift" if lead.shape == "drift" else pages.history.commits[lead.commit].subject
+        )
+        benchmark = pages.benchmark_links[pages.history.cases[lead.series.case].benchmark]
+        older.rows.append(
+            ("", [pages.commit_links[lead.commit], subject, benchmark, entry.headline])
+        )
+    return _Group(cards, older.without_empty_columns(), len(entries))
+
+
+def _card(pages: Pages, entry: Entry, plotted: bool) -> _Card:
+    history, lead = pages.history, entry.lead
+    names = list(dict.fromkeys(history.cases[c.series.case].benchmark for c in entry.changes))
+    bisect = ""
+    if lead.kind == "regression" and lead.shape == "step" and may_hide_commits(history, lead):
+        ends = (short(history.commits[index].id) for index in (lead.since, lead.commit))
+        bisect = shlex.join(["lookback", "bisect", *ends, "--bench", re.escape(names[0])])
+    table = change_table(pages, entry.changes[:_MOST_CARD_ROWS], "Benchmark")
+    plot = pages.gallery.history_of(lead.series) if plotted else None
+    return _Card(entry, names, table, plot, bisect)
+
+
+def _failures(pages: Pages) -> Table:
+    history = pages.history
+    table = Table(["Benchmark", "Parameters", "Machine", "Failing since"], 4)
+    for failure in sorted(pages.findings.failures, key=lambda failure: -failure.commit):
+        case = history.cases[failure.series.case]
+        track = history.tracks[failure.series.track].name if len(history.tracks) > 1 else ""
+        links = pages.benchmark_links[case.benchmark], pages.commit_links[failure.commit]
+        table.rows.append(("", [links[0], case.params, track, links[1]]))
+    return table.without_empty_columns()

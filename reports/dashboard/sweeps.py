@@ -1,0 +1,82 @@
+"""A benchmark's cases as a sweep: one parameter along x, and lines for the rest."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from reports.loading.suite import Case
+
+_SIZE_NAMES = ("size", "rows", "n")
+_SHAPE = re.compile(r"\(?(\d+)(?:, ?|x)\d[\d, x]*\)?")
+_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+@dataclass(frozen=True)
+class Sweep:
+    axis: str
+    labels: list[str]  # one per column
+    positions: list[float] | None  # of the columns, if the parameter is a number
+    lines: dict[str, dict[int, int]]  # a line's name, then a column, gives an index of the cases
+
+
+def lay_out(cases: Sequence[Case]) -> Sweep | None:
+    """None if nothing varies. Cases that lack some of the benchmark's axes are left out."""
+    rank = max((len(case.values) for case in cases), default=0)
+    kept = {i: case for i, case in enumerate(cases) if len(case.values) == rank}
+    axes = [list(dict.fromkeys(case.values[a] for case in kept.values())) for a in range(rank)]
+    varying = [a for a in range(rank) if len(axes[a]) > 1]
+    if not varying:
+        return None
+    names = next(iter(kept.values())).names
+    numbers = [_numbers(values) for values in axes]
+
+    def suitability(a: int) -> tuple[bool, bool, int]:
+        numeric = numbers[a] is not None and set(axes[a]) != {"0", "1"}
+        return numeric and bool(names) and names[a] in _SIZE_NAMES, numeric, len(axes[a])
+
+    x = max(varying, key=suitability)
+    values, positions = axes[x], numbers[x]
+    if positions is not None:
+        values = [value for _, value in sorted(zip(positions, values, strict=True))]
+        positions = sorted(positions)
+    column = {value: i for i, value in enumerate(values)}
+    lines: dict[str, dict[int, int]] = {}
+    for i, case in kept.items():
+        # A word such as float32 speaks for itself. A number or True does not.
+        parts = [
+            f"{names[a]}={case.values[a]}"
+            if names and _needs_name(case.values[a])
+            else case.values[a]
+            for a in varying
+            if a != x
+        ]
+        lines.setdefault(", ".join(parts), {})[column[case.values[x]]] = i
+    powers = all(map(_is_power, values)) and max(map(int, values)) >= 1024
+    labels = [_as_power(v) if powers or (_is_power(v) and len(v) > 4) else v for v in values]
+    return Sweep(names[x] if names else f"parameter {x + 1}", labels, positions, lines)
+
+
+def _numbers(values: Sequence[str]) -> list[float] | None:
+    """The values as numbers. A long run of shapes counts by the first extent."""
+    shapes = [_SHAPE.fullmatch(value) for value in values]
+    if len(values) > 8 and all(shapes):
+        values = [shape[1] for shape in shapes if shape]
+    try:
+        numbers = [float(value) for value in values]
+    except ValueError:
+        return None
+    usable = all(math.isfinite(n) and abs(n) < 1e100 for n in numbers)
+    return numbers if usable and len(set(numbers)) == len(numbers) else None
+
+
+def _needs_name(value: str) -> bool:
+    return not value[:1].isalpha() or value in ("True", "False", "None")
+
+
+def _is_power(value: str) -> bool:
+    return value.isascii() and value.isdigit() and len(value) < 30 and int(value).bit_count() == 1
+
+
+def _as_power(value: str) -> str:
+    return "2" + str(int(value).bit_length() - 1).translate(_SUPERSCRIPTS)

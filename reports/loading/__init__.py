@@ -1,0 +1,1 @@
+"""Reading asv results folders into one table."""

@@ -1,0 +1,75 @@
+"""What benchmarks.json says of each benchmark, and the names of cases."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from reports.text import case_name, plain
+
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+(?=>)")
+_QUOTED = re.compile(r"u?'([^'\\]+)'")
+_LITERAL = re.compile(r"None|True|False|[-+.\de]+")
+_UNIT_BY_PREFIX = (
+    (re.compile(r"time(raw)?_|Time(raw)?[A-Z_]|track_time$"), "seconds"),
+    (re.compile(r"(peak)?mem_|(Peak)?Mem[A-Z_]|track_scratch$"), "bytes"),
+)
+
+
+@dataclass(frozen=True)
+class Case:
+    """One benchmark with one combination of parameters."""
+
+    benchmark: str
+    reprs: tuple[str, ...]  # as asv stores them
+    names: tuple[str, ...]  # empty where benchmarks.json no longer describes these axes
+    values: tuple[str, ...]  # for reading
+    params: str  # `size=1024, dtype=int32`
+    unit: str
+
+    @property
+    def name(self) -> str:
+        return case_name(self.benchmark, self.params)
+
+    @property
+    def asv_name(self) -> str:
+        """What `--bench` is matched against."""
+        return case_name(self.benchmark, ", ".join(self.reprs))
+
+
+class Suite:
+    """Numbers the cases. A case is known by its values, so a new value moves no other."""
+
+    def __init__(self, described: Mapping[str, Any]) -> None:
+        self.cases: list[Case] = []
+        self._described = described
+        self._numbers: dict[tuple[str, tuple[str, ...]], int] = {}
+
+    def number(self, benchmark: str, reprs: tuple[str, ...]) -> int:
+        key = benchmark, tuple(_ADDRESS.sub("", value) for value in reprs)
+        if key not in self._numbers:
+            self._numbers[key] = len(self.cases)
+            self.cases.append(self._describe(*key))
+        return self._numbers[key]
+
+    def _describe(self, benchmark: str, reprs: tuple[str, ...]) -> Case:
+        entry = self._described.get(benchmark)
+        entry = entry if isinstance(entry, dict) else {}
+        names = entry.get("param_names")
+        fits = isinstance(names, list) and len(names) == len(reprs)
+        names = tuple(plain(str(name)) for name in names or ()) if fits else ()
+        values = tuple(plain(_unquote(value)) for value in reprs)
+        labelled = map("=".join, zip(names, values, strict=True)) if names else values
+        unit = plain(str(entry.get("unit") or _guess_unit(benchmark)))
+        return Case(plain(benchmark), reprs, names, values, ", ".join(labelled), unit)
+
+
+def _unquote(value: str) -> str:
+    """Drop a string's quotes, unless that would turn '1' into 1."""
+    match = _QUOTED.fullmatch(value)
+    return match[1] if match and not _LITERAL.fullmatch(match[1]) else value
+
+
+def _guess_unit(benchmark: str) -> str:
+    method = benchmark.rpartition(".")[2]
+    return next((unit for prefix, unit in _UNIT_BY_PREFIX if prefix.match(method)), "")

@@ -1,0 +1,41 @@
+"""From a results folder to a report folder."""
+
+from pathlib import Path
+
+from reports.analysis.changes import analyse
+from reports.analysis.entries import group_changes
+from reports.analysis.history import open_history
+from reports.dashboard.pages import GENERATOR
+from reports.dashboard.site import write_dashboard
+from reports.errors import UserError
+from reports.exports import write_changes, write_csv
+from reports.summary import summary_markdown
+
+
+def make_report(results: Path, out: Path, *, repo: Path | None = None) -> Path:
+    """Write the report and return the path of its index.html. Warnings go to stderr.
+
+    Commit order, subjects and links come from `repo`, or else from a repository that holds the
+    results folder or the current one, if there is any.
+    """
+    _check_destination(results, out)
+    history = open_history(results, repo)
+    findings = analyse(history)
+    entries = group_changes(history, findings)
+    out.mkdir(parents=True, exist_ok=True)
+    write_csv(history, out / "results.csv")
+    write_changes(history, findings, out / "changes.json")
+    (out / "summary.md").write_text(summary_markdown(history, findings, entries), encoding="utf-8")
+    return write_dashboard(history, findings, entries, out)
+
+
+def _check_destination(results: Path, out: Path) -> None:
+    if out.resolve().is_relative_to(results.resolve()):
+        raise UserError(f"--out {out} lies in the results folder, which a report never alters.")
+    if out.exists() and not out.is_dir():
+        raise UserError(f"--out {out} is a file. Name a folder.")
+    index = out / "index.html"
+    if index.is_file() and GENERATOR.encode() not in index.read_bytes()[:1000]:
+        raise UserError(
+            f"{index} is not Lookback's, and would be overwritten. Name another folder with --out."
+        )

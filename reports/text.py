@@ -1,0 +1,111 @@
+"""Numbers as people read them, and outside text made safe for each kind of output."""
+
+import hashlib
+import math
+import re
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+
+_INVISIBLE = re.compile(
+    "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+_MARKDOWN = re.compile(r"([\\`*\[\]|~!#$]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9]))")
+_AUTOLINK = re.compile(r"(@|://|(?<=www)\.|\\#(?=\d))")
+_NUMBER = re.compile(r"[+-]?\d+(\.\d*)?([eE][+-]?\d+)?")
+
+_TIME_SCALES = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
+_BYTE_SCALES = ((2.0**30, "GiB"), (2.0**20, "MiB"), (2.0**10, "KiB"), (1.0, "B"))
+_COUNT_SCALES = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"), (1.0, ""))
+_SCALES = {"seconds": _TIME_SCALES, "bytes": _BYTE_SCALES, "count": _COUNT_SCALES}
+
+
+def plain(text: str) -> str:
+    """One printable line: no terminal escapes, line breaks or direction overrides."""
+    return _INVISIBLE.sub(" ", text)
+
+
+def markdown(text: str) -> str:
+    """Text that renders as itself in a GitHub table cell, and links or mentions nothing."""
+    escaped = _MARKDOWN.sub(r"\\\1", plain(text))
+    escaped = escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return _AUTOLINK.sub(r"\1<!---->", escaped)
+
+
+def markdown_table(
+    header: Sequence[str], rows: Sequence[Iterable[str]], numeric: int, most: int
+) -> list[str]:
+    """At most `most` rows, with the last `numeric` columns aligned right."""
+    rule = ["---"] * (len(header) - numeric) + ["--:"] * numeric
+    cells = [header, rule, *(map(markdown, row) for row in rows[:most])]
+    lines = [f"| {' | '.join(row)} |" for row in cells]
+    return [*lines, "", f"And {len(rows) - most:,} more."] if len(rows) > most else lines
+
+
+def csv_cell(text: str) -> str:
+    """Text that a spreadsheet does not take for a formula."""
+    risky = text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text)
+    return "'" + text if risky else text
+
+
+def slug(text: str, *more: str) -> str:
+    """A short portable file name. The digest keeps apart names that look alike."""
+    digest = hashlib.sha256(repr((text, *more)).encode()).hexdigest()[:12]
+    stem = re.sub(r"[^a-z0-9]+", "-", text.lower())[-48:].strip("-")
+    return f"{stem or 'x'}-{digest}"
+
+
+def short(commit: str) -> str:
+    """Abbreviate a hash, keeping a suffix such as `-dirty`. Other labels stay whole."""
+    return re.sub(r"^([0-9a-f]{8})[0-9a-f]+", r"\1", commit)
+
+
+def case_name(benchmark: str, params: str) -> str:
+    return f"{benchmark}({params})" if params else benchmark
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def scale_for(value: float, unit: str) -> tuple[float, str]:
+    """The divisor and the unit's name that suit a value of this size."""
+    scales = _SCALES.get(unit)
+    if scales is None:
+        return 1.0, "" if unit == "unit" else unit  # "unit" is asv's word for none
+    for scale in scales:
+        if abs(value) >= scale[0] * 0.9995:
+            return scale
+    return scales[-1]
+
+
+def number(value: float) -> str:
+    """Three significant digits, or the whole number from a thousand up."""
+    if 999.5 <= abs(value) < 1e15:
+        return f"{value:,.0f}"
+    return f"{value:#.3g}".rstrip(".") if value else "0"
+
+
+def quantity(value: float, unit: str) -> str:
+    if math.isnan(value):
+        return ""
+    divisor, name = scale_for(value, unit)
+    return f"{number(value / divisor)} {name}".rstrip()
+
+
+def percent(fraction: float) -> str:
+    """A signed change."""
+    if math.isnan(fraction):
+        return ""
+    if math.isinf(fraction):
+        return "+∞" if fraction > 0 else "-∞"
+    return f"{fraction:+,.0%}" if abs(fraction) >= 1 else f"{round(fraction, 3) + 0.0:+.1%}"
+
+
+def relative_change(before: float, after: float) -> float:
+    if before == 0:
+        return math.copysign(math.inf, after) if after else 0.0
+    return (after - before) / abs(before)
+
+
+def day(milliseconds: int) -> str:
+    return datetime.fromtimestamp(milliseconds / 1000, UTC).date().isoformat()
