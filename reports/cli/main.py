@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import signal
 import sys
 
 import typer
@@ -26,8 +27,12 @@ for _name in COMMANDS:
 
 def main(args: list[str] | None = None) -> None:
     """Run one command and exit: 0 fine, 1 a regression or failure, 2 could not do the job."""
+    # A polite kill, as CI sends, unwinds like Ctrl-C: work is saved and child processes end.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(args, prog_name="lookback")
     except (UserError, OSError) as error:
         print(f"lookback: error: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        signal.signal(signal.SIGTERM, previous)

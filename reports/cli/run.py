@@ -1,7 +1,6 @@
 """`lookback run`."""
 
 import contextlib
-import signal
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -111,15 +110,11 @@ def _show_outcome(revision: "Revision", outcome: "Outcome") -> None:
 
 @contextlib.contextmanager
 def _interruptible() -> Iterator[None]:
-    """Treat a polite kill, as CI sends, like Ctrl-C: save what is finished and clean up."""
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
     except KeyboardInterrupt:
         print("\nInterrupted. Finished cases are stored; run again to resume.", file=sys.stderr)
         raise typer.Exit(130) from None
-    finally:
-        signal.signal(signal.SIGTERM, previous)
 
 
 @contextlib.contextmanager

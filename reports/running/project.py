@@ -17,6 +17,10 @@ NATIVE_BUILD_FILES = ("CMakeLists.txt", "meson.build", "Cargo.toml")
 EXPORTS_KEPT = 16
 
 
+class BuildError(UserError):
+    """One revision does not compile. Others may."""
+
+
 class Project:
     """The nearest asv project above `start`, or else Lookback's own installed primitives."""
 
@@ -98,6 +102,7 @@ class Project:
         else:
             assert self.repo is not None
             self._drop_oldest_export()
+            shutil.rmtree(folder, ignore_errors=True)  # left by a build that failed
             checkout.export(self.repo, revision.commit, folder / "tree")
             project = folder / "tree" / self._subfolder
         paths = [project / "src", project]
@@ -148,7 +153,7 @@ def _build(project: Path, target: Path, revision: Revision) -> Path:
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     if done.returncode:
         tail = "\n".join(done.stdout.strip().splitlines()[-20:])
-        raise UserError(f"cannot build {revision.name}:\n{tail}")
+        raise BuildError(f"cannot build {revision.name}:\n{tail}")
     return target
 
 

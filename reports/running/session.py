@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import itertools
 import json
 import math
 import os
@@ -17,7 +16,7 @@ from ..errors import UserError
 from ..measurements import Hardware
 from . import installation, launch, suite
 from .checkout import Revision
-from .project import Project
+from .project import BuildError, Project
 from .store import ResultFile
 from .suite import Definition, Selection
 
@@ -111,13 +110,19 @@ class Session:
     def _launch(
         self, revision: Revision, todo: Selection, quick: bool, peers: bool
     ) -> Iterator[launch.Measured | str]:
-        env, definitions = self._environment(revision), self.definitions
+        try:
+            env, definitions = self._environment(revision), self.definitions
+        except BuildError as error:
+            for name, indices in todo.items():
+                values = {name.rpartition(".")[2]: None}
+                for index in indices:
+                    yield launch.Measured(name, index, values, "the build failed", [str(error)])
+            return
+        project = self._project
         ours = {name: todo[name] for name in todo if "lookback" in definitions[name]}
         plain = {name: todo[name] for name in todo if name not in ours}
-        return itertools.chain(
-            launch.sweep(self._project.suite, definitions, ours, env, quick=quick, peers=peers),
-            launch.run_with_asv(self._project.config, definitions, plain, env, quick=quick),
-        )
+        yield from launch.sweep(project.suite, definitions, ours, env, quick=quick, peers=peers)
+        yield from launch.run_with_asv(project.config, definitions, plain, env, quick=quick)
 
     def _count(self, case: launch.Measured, outcome: Outcome) -> None:
         outcome.measured += 1
