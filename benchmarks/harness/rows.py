@@ -54,7 +54,6 @@ def attach(cls: type["Benchmark"]) -> None:
     # `lookback` reaches asv's list of benchmarks, and lets `lookback run` plan a sweep of its own.
     plan = {**job, "harness": __package__, "quick": sorted(map(cases.index, quick))}
     methods = {
-        "track_time": None,  # not inherited by a class that tracks something else
         method: _reader(method, cases, unit=unit, lookback=plan),
         BYTES: _reader(BYTES, cases, unit="bytes", version=companion),
         ITEMS: _reader(ITEMS, cases, unit="items", version=companion),
@@ -62,7 +61,11 @@ def attach(cls: type["Benchmark"]) -> None:
         COPY: _copy_reader(companion),
         "setup_cache": _sweeper(cls, job, len(cases)),
     }
+    if method != "track_time":
+        cls.track_time = None  # type: ignore[attr-defined]  # or asv would find a base class's
     for name, function in methods.items():
+        # asv would parse and show these functions' source, which says nothing of the benchmark.
+        vars(function)["pretty_source"] = ""
         setattr(cls, name, function)
 
 

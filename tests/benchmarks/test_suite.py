@@ -1,0 +1,155 @@
+"""Our benchmark classes and their inputs, on the host path."""
+
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import primitives
+from benchmarks import base, cast, costs, inputs, radix_sort, reduce, run_length, scan, sweeps
+from benchmarks import segmented_sort as segmented
+from benchmarks.harness import case as harness
+from benchmarks.harness.benchmark import PeerMissingError
+from benchmarks.harness.host import Host
+from benchmarks.harness.names import BYTES, ITEMS
+from benchmarks.harness.sampling import Rule
+from benchmarks.peers import cub
+
+N = 4096
+SMALL_CASES = [
+    (scan.Scan, ("float16", N), 4 * N),
+    (scan.Scan, ("uint8", N), 2 * N),
+    (scan.ScanAxis, ("4x16x64", 1), 8 * N),
+    (scan.ScanView, ("32x128", None, "transposed"), 8 * N),
+    (reduce.Sum, ("int32", N), 4 * N + 4),
+    (reduce.SumView, ("32x128", 0, "offset"), 4 * N + 4 * 128),
+    (reduce.Inner, ("float16", N), 4 * N + 2),
+    (reduce.InnerView, ("32x128", 1, "strided"), 8 * N + 4 * 32),
+    (run_length.RunLength, (1, N), 12 * N),
+    (cast.Cast, ("float32 to float16", N), 6 * N),
+    (cast.Cast, ("int64 to int8", N), 9 * N),
+    (radix_sort.RadixSort, ("float32 normal", N), 16 * N),
+    (radix_sort.RadixSortSkew, ("int64", "clustered", N), 24 * N),
+    (radix_sort.RadixSortWidth, ("uint8", None, N), 2 * N),
+    (segmented.SegmentedSort, (32, N), 16 * N),
+    (segmented.SegmentedSortShape, ("mostly-empty", N), 16 * N),
+]
+each_small_case = pytest.mark.parametrize(
+    ("cls", "params", "size"), SMALL_CASES, ids=[f"{c.__name__}{p}" for c, p, _ in SMALL_CASES]
+)
+
+
+@pytest.fixture(autouse=True)
+def few_samples(monkeypatch):
+    for name in ("QUICK", "PEER"):
+        monkeypatch.setattr(harness, name, Rule(least=1, enough=1, most=1, seconds=0, error=0))
+
+
+def measure(cls, params, peers=False):
+    *_, outcome = harness.measure_case(cls, params, Host(), quick=True, peers=peers)
+    return outcome
+
+
+def measure_or_skip(cls, params, peers=False):
+    outcome = measure(cls, params, peers)
+    if outcome.notes and "this commit has no" in outcome.notes[0]:
+        pytest.skip(outcome.notes[0])
+    return outcome
+
+
+@each_small_case
+def test_a_case_passes_its_check_and_counts_each_byte_once(cls, params, size):
+    outcome = measure_or_skip(cls, params, peers=True)
+    assert outcome.error == ""
+    assert (outcome.values[BYTES], outcome.values[ITEMS]) == (size, N)
+    assert outcome.values["track_peer_numpy"]["samples"]
+
+
+@each_small_case
+def test_one_wrong_element_fails_a_case(cls, params, size):
+    class Faulty(cls):
+        def run(self, *params):
+            super().run(*params)
+            self.outputs[-1].flat[-1] = 1 if self.outputs[-1].flat[-1] == 0 else 0
+
+    outcome = measure_or_skip(Faulty, params)
+    assert outcome.values["track_time"] is None and "wrong answer" in outcome.error
+
+
+def test_a_primitive_that_the_commit_lacks_is_skipped(monkeypatch):
+    monkeypatch.delattr(primitives, "array_scan")
+    lacks_function = measure(scan.Scan, ("int32", N))
+    monkeypatch.setitem(sys.modules, "primitives", None)
+    lacks_package = measure(scan.Scan, ("int32", N))
+    for outcome in (lacks_function, lacks_package):
+        assert outcome.notes == ["Skipped: this commit has no primitives.array_scan"]
+
+
+def test_the_host_skips_large_cases():
+    assert "stops at 2^20" in measure(scan.Scan, ("int32", 2 * base.HOST_LIMIT)).notes[0]
+
+
+def test_wall_time_and_the_first_call_are_measured(monkeypatch):
+    monkeypatch.setenv("LOOKBACK_BACKEND", "host")
+    monkeypatch.setenv("PYTHONPATH", ":".join(sys.path))
+    assert measure(costs.WallTime, ("sum",)).values["track_time"]["samples"]
+    assert measure(costs.FirstCall, ("sum", "warm")).values["track_time"]["samples"]
+    assert costs.Scratch.track_time is None
+
+
+def test_views_are_what_their_names_say():
+    def operand(view):
+        return costs.prepared(Host(), scan.ScanView, "32x128", 0, view).x
+
+    assert operand("aligned").flags.c_contiguous and operand("aligned").ctypes.data % 16 == 0
+    assert operand("offset").flags.c_contiguous and operand("offset").ctypes.data % 16 == 4
+    assert operand("transposed").strides == (4, 128)
+    assert operand("strided").strides == (1024, 8)
+
+
+def test_float_summands_add_up_without_rounding():
+    x, y = (inputs.summands(np, 2**22, "float32", seed) for seed in (0, 1))
+    assert (np.cumsum(x * y) == np.cumsum(x * y, dtype="float64")).all()
+    # Sums stay exact below 2^24 steps, which a random walk of the largest size is far from.
+    for values, step in ((x, 1 / 8), (x * y, 1 / 64)):
+        assert 10 * values.std() * max(sweeps.SIZES) ** 0.5 < 2**24 * step
+        assert abs(values.mean()) < 0.002
+
+
+@pytest.mark.parametrize("shape", [1, 2, 100, 2**16, "power-law", "mostly-empty"])
+def test_segments_tile_the_array(shape):
+    offsets = inputs.segment_offsets(2**16, shape)
+    lengths = np.diff(offsets)
+    assert (offsets[0], offsets[-1]) == (0, 2**16) and lengths.min() >= 0
+    if isinstance(shape, int):
+        assert lengths.mean() == pytest.approx(shape, rel=0.05)
+    elif shape == "power-law":
+        assert np.median(lengths) <= 2 and lengths.max() > 1000
+    else:
+        assert (lengths == 0).mean() > 0.9
+
+
+def test_key_distributions_are_what_their_names_say():
+    def keys(distribution):
+        return inputs.sort_keys(np, N, "int64", distribution)
+
+    assert keys("40-bit").min() >= 0 and int(keys("40-bit").max()).bit_length() == 40
+    assert (keys("sorted")[1:] > keys("sorted")[:-1]).all()
+    assert len(np.unique(keys("constant"))) == 1
+    assert len(np.unique(keys("clustered") >> 16)) == 16
+    assert np.unpackbits(keys("skewed").view("uint8")).mean() == pytest.approx(1 / 16, rel=0.05)
+    assert inputs.sort_keys(np, N, "float32", "normal").std() == pytest.approx(1, rel=0.05)
+
+
+def test_cub_without_nvcc_is_named_as_missing(monkeypatch):
+    monkeypatch.setattr(shutil, "which", lambda name: None)
+    with pytest.raises(PeerMissingError, match="CUB is missing: nvcc"):
+        cub.toolchain.__wrapped__()
+
+
+def test_the_suite_uses_only_public_names_of_the_primitives():
+    sources = "".join(path.read_text() for path in Path(base.__file__).parent.rglob("*.py"))
+    assert not re.search(r"^\s*(from|import) (primitives|reports)", sources, re.MULTILINE)

@@ -1,0 +1,51 @@
+"""Real worker processes that crash, hang and print."""
+
+import pytest
+
+from benchmarks.harness.backend import SweepError
+from benchmarks.harness.supervisor import supervise
+
+
+@pytest.fixture(autouse=True)
+def on_host(monkeypatch):
+    monkeypatch.setenv("LOOKBACK_BACKEND", "host")
+
+
+def test_a_crash_or_a_hang_costs_only_its_own_case(make_suite):
+    body = """
+        params = ["talk", "crash", "hang", "fine"]
+
+        def setup(self, what):
+            print('{"event": "fatal", "text": "only talk"}', flush=True)
+
+        def run(self, what):
+            if what == "crash":
+                os.kill(os.getpid(), 9)
+            if what == "hang":
+                time.sleep(600)
+        """
+    suite, plan = make_suite(body, cases=4)
+    plan["jobs"][2]["timeout"] = 0.3
+    talk, crash, hang, fine = supervise(suite, plan)
+    assert talk["values"]["track_time"]["samples"] and fine["values"]["track_time"]["samples"]
+    assert crash["values"]["track_time"] is None and "died (Killed)" in crash["error"]
+    assert hang["values"]["track_time"] is None and "timed out after 0.3 s" in hang["error"]
+
+
+def test_a_peer_that_crashes_leaves_our_time(make_suite):
+    body = """
+        def run(self):
+            pass
+
+        def _peers(self):
+            return {"peer_rash": lambda: os._exit(3)}
+        """
+    (case,) = supervise(*make_suite(body, cases=1, peers=True))
+    assert case["values"]["track_time"]["samples"]
+    assert "exit status 3" in case["notes"][0]
+
+
+def test_an_unusable_back_end_stops_the_sweep(make_suite, monkeypatch):
+    monkeypatch.setenv("LOOKBACK_BACKEND", "abacus")
+    with pytest.raises(SweepError, match="use cuda or host"):
+        list(supervise(*make_suite("def run(self): pass", cases=1)))
