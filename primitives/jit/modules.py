@@ -73,7 +73,7 @@ def set_module_constant(module: Any, name: str, value: Any, dtype: Any) -> None:
         ) from error
     from cuda.bindings import driver
 
-    room = driver.cuMemGetAddressRange(variable.ptr)[-1]
-    if room and data.nbytes > room:
+    room = driver.cuModuleGetGlobal(module.module.ptr, name.encode())[-1]
+    if data.nbytes > room:
         raise ArgumentValueError(f"value has {data.nbytes} bytes, but {name} holds only {room}")
     cupy.ndarray(data.shape, data.dtype, variable).set(data)

@@ -108,15 +108,11 @@ def _constant(key: str, value: Any, dtype: np.dtype) -> str:
         return f"constexpr {name} {key} = {_integer_literal(whole)};"
     with np.errstate(over="ignore"):
         rounded = np.array(value, dtype)
+    bits = hex(int(rounded.view(f"u{dtype.itemsize}"))) + ("ULL" if dtype.itemsize == 8 else "U")
     if dtype.itemsize == 2:
-        bits = int(rounded.view(np.uint16))
-        return f"__device__ constexpr {name} {key} = {name}_raw{{{bits:#06x}}};"
+        return f"__device__ constexpr {name} {key} = {name}_raw{{{bits}}};"
     number = float(rounded)
-    if math.isfinite(number):
-        text = repr(number)
-    else:
-        text = '__builtin_nan("0")' if math.isnan(number) else "__builtin_huge_val()"
-        text = "-" * (number < 0) + text
+    text = repr(number) if math.isfinite(number) else f"__builtin_bit_cast({name}, {bits})"
     return f"constexpr {name} {key} = {text};"
 
 

@@ -33,7 +33,8 @@ struct LineStarts {
   }
 };
 
-extern "C" __global__ void __launch_bounds__(THREADS) lookback_scan_rows(Call call, Params p) {
+extern "C" __global__ void __launch_bounds__(THREADS, WIDTH > 4 ? 2 : 4)
+lookback_scan_rows(Call call, Params p) {
   const int steps = p.steps, items = steps * STEP, tile_items = items * THREADS;
   const i64 first = (i64)blockIdx.x * tile_items;
   const int count = lesser<i64>(tile_items, p.size - first);

@@ -93,7 +93,8 @@ def plan_reduce(
         In=source,
         Out=target,
         THREADS=tuning.reduce_threads,
-        BLOCKS=tuning.reduce_blocks,
+        # Unpacking narrow elements takes more registers.
+        BLOCKS=max(tuning.reduce_blocks - (source.itemsize < 4), 1),
         PAUSE_NS=tuning.pause_ns,
         PRODUCT=product,
         V=access.width,
@@ -117,7 +118,7 @@ def _choose_access(
     pace = abs(along[-1].steps[_A]) if along else 0
     faster = [line for line in lines if 0 < abs(line.steps[_A]) < (pace or 2**63)]
     if faster:
-        most = min(vector_elements(itemsize), 2 * vector_elements(accumulator_bytes(out.dtype)))
+        most = vector_elements(accumulator_bytes(out.dtype))
         width = vector_width(most, lines[-1], lines[:-1] + along, a, b, out)
         return _Access(width, False, False, size_of(faster) // width)
     if not along:

@@ -162,7 +162,8 @@ def _plan_columns(job: _Job, along: Axis, lines: list[Axis]) -> Plan:
         In=source,
         Out=target,
         THREADS=threads,
-        BLOCKS=tuning.column_blocks,
+        # Unpacking narrow elements takes more registers.
+        BLOCKS=max(tuning.column_blocks - (source.itemsize < 4), 1),
         PAUSE_NS=tuning.pause_ns,
         V=width,
         ROWS=rows,

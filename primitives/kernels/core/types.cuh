@@ -2,6 +2,8 @@
 // libcu++ alone would add seconds to every first call.
 #pragma once
 
+#pragma nv_diag_suppress 177  // not every build of a kernel uses every trait
+
 #define DEVICE __device__ __forceinline__
 
 typedef unsigned char u8;

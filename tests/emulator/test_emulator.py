@@ -1,0 +1,58 @@
+"""The emulator bites: each of these faults, planted in the real kernels, fails the real tests."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+from primitives.jit.modules import KERNELS
+from tests.emulator.device import EmulatedDevice, KernelFault, waits
+from tests.primitives.backends import CRAMPED, Emulator
+from tests.primitives.test_scan import check_scan
+
+pytestmark = pytest.mark.skipif(not shutil.which("g++"), reason="the emulator needs g++")
+
+WRONG = (AssertionError, "not equal")
+FAULTS = {
+    "no waiting": ("grid/slots.cuh", "if (!stale) break;", "break;", *WRONG),
+    "no barrier": ("block/scan.cuh", "1);\n  __syncthreads();", "1);", *WRONG),
+    "wrong lane": ("warp/scan.cuh", "distance <= reach", "distance < reach", *WRONG),
+    "overrun": (
+        "scan_rows.cu",
+        "out_tile, count)",
+        "out_tile, count + 1)",
+        AssertionError,
+        "outside",
+    ),
+    "no publishing": (
+        "grid/look_back.cuh",
+        "publisher && has_readers",
+        "false",
+        KernelFault,
+        "deadlock",
+    ),
+    "misaligned": ("block/tile_copy.cuh", "(u64)from % 16", "0", KernelFault, "misaligned"),
+}
+
+
+def scan_with(kernels, monkeypatch):
+    backend = Emulator(EmulatedDevice(CRAMPED, 8, kernels), monkeypatch)
+    for _ in range(3):
+        check_scan(backend, 30_001, np.int32, views=("offset", "plain"))
+
+
+def test_look_back_really_waits(monkeypatch):
+    before = waits()
+    scan_with(KERNELS, monkeypatch)
+    assert waits() > before
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_planted_fault_is_caught(fault, tmp_path, monkeypatch):
+    file, right, wrong, error, message = FAULTS[fault]
+    kernels = shutil.copytree(KERNELS, tmp_path / "kernels")
+    source = (kernels / file).read_text()
+    assert source.count(right) == 1
+    (kernels / file).write_text(source.replace(right, wrong))
+    with pytest.raises(error, match=message):
+        scan_with(kernels, monkeypatch)

@@ -1,0 +1,87 @@
+"""NVRTC builds every kernel for every architecture, with no GPU."""
+
+import re
+from functools import cache
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from primitives import cast, reduce, run_length, scan
+from primitives.jit.compiler import compile_source
+from primitives.jit.modules import KERNELS, full_options, kernel_source
+from primitives.runtime.layout import Layout
+from primitives.runtime.tuning import tuning_for
+
+pytest.importorskip("cuda.bindings.nvrtc", reason="needs cuda-bindings and NVRTC")
+
+N = 2**28
+
+
+class Recorder(SimpleNamespace):
+    """Stands in for a GPU, to learn which kernels the real plans ask for."""
+
+    __hash__ = object.__hash__
+
+    def prepare(self, launch):
+        self.kernels[launch.kernel] = None
+
+
+@cache
+def planned_kernels(architecture, thorough):
+    device = Recorder(tuning=tuning_for(architecture), multiprocessors=132, kernels={})
+
+    def array(dtype, *shape, strides=None, skew=0):
+        dtype = np.dtype(dtype)
+        return Layout(device, dtype, shape, strides, skew * dtype.itemsize)
+
+    def scan_and_reduce(source, axis):
+        scan._plan(source, array(source.dtype, *source.shape), True, axis, None)
+        reduce._job(source, source, None, None, axis, None, thorough)
+
+    def encode(values):
+        run_length._plan(None, values, values, array("i4", N))
+
+    scan_and_reduce(array("bfloat16", N // 64, 64), 0)
+    scan_and_reduce(array("f4", N), None)
+    encode(array("f2", N))
+    cast._plan(array("f8", N), array("bfloat16", N), None)
+    if thorough:
+        for dtype in ("u1", "f4", "f8"):
+            encode(array(dtype, N))
+            reduce._job(*[array(dtype, N)] * 2, None, None, None, None, False)
+            cast._plan(array(dtype, N, skew=1), array("i2", N), None)
+            for shape, axis in [((N // 3, 3), 0), ((N // 100, 100), 1), ((2, N), 0)]:
+                scan_and_reduce(array(dtype, *shape), axis)
+            for width in (15, 1001, 1024):
+                scan_and_reduce(array(dtype, N // width, width), 0)
+        scan_and_reduce(array("f4", 2**14, 2**14, strides=(4, 2**16)), 0)
+        scan_and_reduce(array("f4", 2**14, 2**13, strides=(2**16, 4)), None)
+    return list(device.kernels)
+
+
+def build(kernel, architecture):
+    source = kernel_source(kernel.file, dict(kernel.traits))
+    return compile_source(source, full_options(["--ptxas-options=-v"]), f"sm_{architecture}")
+
+
+FILES = sorted(path.stem for path in KERNELS.glob("*.cu"))
+
+
+@pytest.mark.parametrize("file", FILES)
+@pytest.mark.parametrize("architecture", [75, 80, 90, 120])
+def test_builds_cleanly_and_on_hopper_without_spills(architecture, file):
+    kernels = [k for k in planned_kernels(architecture, architecture == 90) if k.file == file]
+    assert kernels, f"no plan above uses {file}.cu"
+    for kernel in kernels:
+        image, log = build(kernel, architecture)
+        assert kernel.entry.encode() in image
+        assert "warning" not in log, log
+        if architecture == 90:
+            local = re.findall(r"(\d+) bytes (?:stack frame|spill)", log)
+            assert set(local) == {"0"}, f"{kernel}\n{log}"
+
+
+def test_inline_ptx_stays_in_one_header():
+    with_asm = [p.name for p in KERNELS.rglob("*.cu*") if re.search(r"\basm\b", p.read_text())]
+    assert with_asm == ["ptx.cuh"]

@@ -1,0 +1,233 @@
+"""What only real hardware can show."""
+
+import gc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from primitives import (
+    array_cast,
+    array_inner,
+    array_scan,
+    array_sum,
+    release_scratch,
+    runlength_encode,
+    scratch_bytes,
+)
+from tests.primitives.backends import open_backend
+
+pytestmark = pytest.mark.gpu
+
+N = 3_000_000
+
+
+@pytest.fixture
+def roomy(cupy):
+    if cupy.cuda.Device().mem_info[0] < 24 * 2**30:
+        pytest.skip("needs 24 GiB of free GPU memory")
+    yield cupy
+    gc.collect()
+    cupy.get_default_memory_pool().free_all_blocks()
+
+
+@pytest.fixture
+def slow_fill(cupy):
+    """Fills an int32 array after a long delay, so that anything not ordered after it shows."""
+    kernel = cupy.RawKernel(
+        """extern "C" __global__ void slow_fill(int* out, int count, int value) {
+          for (long long start = clock64(); clock64() - start < 50000000;) {}
+          for (int i = threadIdx.x; i < count; i += blockDim.x) out[i] = value;
+        }""",
+        "slow_fill",
+    )
+    return lambda array, value: kernel(
+        (1,), (1024,), (array, np.int32(array.size), np.int32(value))
+    )
+
+
+class Pipeline:
+    """Every primitive in a row, on arrays from `zeros`."""
+
+    def __init__(self, zeros, size=N):
+        self.size = size
+        self.source, self.scanned, self.firsts, self.lengths = (zeros(size) for _ in range(4))
+        self.total, self.inner, self.runs = (zeros(1) for _ in range(3))
+
+    def run(self):
+        array_scan(self.source, self.scanned)
+        array_sum(self.source, self.total)
+        array_inner(self.source, self.source, self.inner)
+        runlength_encode(self.scanned, self.firsts, self.lengths, self.runs)
+        array_cast(self.firsts, self.lengths)
+
+    def check(self, value):
+        found = [int(a[-1]) for a in (self.lengths, self.total, self.inner, self.runs)]
+        assert found == [self.size * factor for factor in (value, value, value**2, 1)]
+
+
+def cupy_pipeline(cupy, size=N):
+    return Pipeline(lambda count: cupy.zeros(count, np.int32), size)
+
+
+def test_more_than_2_to_the_32_elements(roomy):
+    size = 2**32 + 3 * 2**10
+    ones, out = roomy.ones(size, np.uint8), roomy.zeros(size, np.uint8)
+    ones[-2] = 5
+    assert array_sum(ones, dtype=np.int64) == size + 4
+    assert array_inner(ones, ones) == 24
+    assert array_sum(ones[::-1], dtype=np.int64) == size + 4
+    assert array_sum(ones.reshape(-1, 1024), axis=0, dtype=np.int64)[0, -2] == size // 1024 + 4
+    assert array_sum(ones.reshape(-1, 256), axis=1)[-1, 0] == 4
+    array_scan(ones, out)
+    assert out[-3:].tolist() == [254, 3, 4]
+    assert bool((out[:-256].reshape(-1, 256) == roomy.arange(1, 257).astype(np.uint8)).all())
+    array_scan(ones.reshape(-1, 1024), out.reshape(-1, 1024), axis=0)
+    assert out[-3:].tolist() == [3, 7, 3]
+    wide = array_cast(ones, roomy.zeros(size, np.float16))
+    assert wide[-3:].tolist() == [1, 5, 1] and wide.min() == 1
+
+
+def test_run_length_encoding_at_its_limit(roomy):
+    values = roomy.zeros(2**31 - 1, np.uint8)
+    firsts, lengths = roomy.empty_like(values), roomy.empty(values.size, np.int32)
+    values[-1] = 1
+    assert runlength_encode(values, firsts, lengths) == 2
+    assert lengths[:2].tolist() == [2**31 - 2, 1]
+
+
+def test_2_to_the_25_ones(cupy):
+    ones = cupy.ones(2**25, np.float32)
+    assert array_sum(ones) == array_inner(ones, ones) == array_scan(ones)[-1].item() == 2**25
+
+
+@pytest.mark.parametrize("name", ["gpu", "gpu-sm75"])
+@pytest.mark.parametrize("width", [1, 3, 32, 100, 1001, 4096, 2**18, 2**24])
+def test_full_grids_are_right_and_repeat_within_the_scratch_budget(monkeypatch, name, width):
+    cupy = open_backend(name, monkeypatch).cupy
+    shape = (2**25 // width, width)
+    floats = cupy.random.default_rng(1).random(shape, np.float32)
+    whole = (floats * 1000).astype(np.int32)
+    release_scratch()
+    for axis in (0, 1):
+        sums = array_scan(whole, axis=axis)
+        steps = cupy.diff(sums, axis=axis, prepend=np.int32(0))
+        assert bool((steps == whole).all())
+        assert bool((array_sum(whole, axis=axis) == sums.take([shape[axis] - 1], axis)).all())
+        for call in (array_scan, array_sum):
+            first = call(floats, axis=axis)
+            assert all(bool((call(floats, axis=axis) == first).all()) for _ in range(3))
+    assert 0 < scratch_bytes() < floats.nbytes / 100 + 2**20
+
+
+def test_graphs_need_no_warm_up_and_replay_beside_each_other(cupy):
+    # Sizes that no other test uses, so that the plans are made during the capture.
+    pipelines = [cupy_pipeline(cupy, N + extra) for extra in (11, 12)]
+    streams, graphs = [cupy.cuda.Stream(non_blocking=True) for _ in pipelines], []
+    release_scratch()
+    for pipeline, stream in zip(pipelines, streams, strict=True):
+        with stream:
+            stream.begin_capture(cupy.cuda.runtime.streamCaptureModeGlobal)
+            pipeline.run()
+            array_scan(cupy.ndarray((999, 7), np.int16, pipeline.source.data), axis=0)
+            graphs.append(stream.end_capture())
+    assert scratch_bytes() == 0
+    for value in (1, 2, 3):
+        with streams[0]:
+            array_scan(cupy.ones(4 * N * value, np.int32))
+        for index, pipeline in enumerate(pipelines):
+            pipeline.source.fill(value + index)
+        cupy.cuda.Device().synchronize()
+        for graph, stream in [*zip(graphs, streams, strict=True)] * 5:
+            graph.launch(stream)
+        cupy.cuda.Device().synchronize()
+        for index, pipeline in enumerate(pipelines):
+            pipeline.check(value + index)
+
+
+def test_a_torch_graph(cupy):
+    torch = pytest.importorskip("torch")
+    pipeline = Pipeline(lambda count: torch.zeros(count, dtype=torch.int32, device="cuda"))
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        pipeline.run()
+        allocated = array_scan(pipeline.source)
+    for value in (2, 3):
+        pipeline.source.fill_(value)
+        graph.replay()
+        pipeline.check(value)
+        assert allocated[-1].item() == N * value
+
+
+def test_a_warp_graph():
+    wp = pytest.importorskip("warp")
+    values = wp.ones(N, dtype=wp.int32, device="cuda")
+    out = wp.zeros_like(values)
+    with wp.ScopedCapture("cuda") as capture:
+        array_scan(values, out)
+    assert out.numpy()[-1] == 0
+    wp.capture_launch(capture.graph)
+    assert out.numpy()[-1] == N
+
+
+def test_calls_do_not_wait_for_the_gpu(cupy, slow_fill):
+    pipeline = cupy_pipeline(cupy)
+    with cupy.cuda.Stream() as stream:
+        pipeline.run()
+        slow_fill(pipeline.source, 2)
+        pipeline.run()
+        assert not stream.done
+        pipeline.check(2)
+
+
+def test_torchs_stream_is_used_and_mixed_arrays_are_ordered(cupy, slow_fill):
+    torch = pytest.importorskip("torch")
+    tensor, array = torch.zeros(N, dtype=torch.int32, device="cuda"), cupy.zeros(N, np.int32)
+    alias = cupy.ndarray(N, np.int32, cupy.from_dlpack(tensor).data)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(side := torch.cuda.Stream()):
+        for value in (2, 3, 4, 5):
+            with cupy.cuda.Stream.from_external(side):
+                slow_fill(alias, value)
+            if value % 2:
+                assert array_sum(tensor) == N * value
+            else:
+                assert array_scan(tensor, array)[-1].item() == N * value
+
+
+@pytest.mark.parametrize("own_streams", [True, False])
+def test_threads_at_once(cupy, own_streams):
+    def work(value):
+        with cupy.cuda.Stream(non_blocking=True) if own_streams else cupy.cuda.Stream.null:
+            pipeline = cupy_pipeline(cupy, N + value)
+            pipeline.source.fill(value)
+            for _ in range(20):
+                pipeline.run()
+                assert array_sum(pipeline.source) == pipeline.size * value
+            pipeline.check(value)
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(work, range(1, 7)))
+
+
+def test_a_thread_whose_first_gpu_call_is_ours(cupy):
+    values = cupy.ones(100, np.int32)
+    array_scan(values, values)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(array_scan, values, values).result()
+    assert values[-1] == 5050
+
+
+def test_running_out_of_memory_leaves_the_library_usable(cupy):
+    pipeline = cupy_pipeline(cupy)
+    pipeline.source.fill(2)
+    with pytest.raises(MemoryError):
+        array_scan(cupy.broadcast_to(pipeline.total, (2**38,)))
+    release_scratch()
+    full = cupy.cuda.MemoryPool()
+    full.set_limit(1)
+    with cupy.cuda.using_allocator(full.malloc), pytest.raises(MemoryError):
+        pipeline.run()
+    assert not pipeline.scanned.any()
+    pipeline.run()
+    pipeline.check(2)
