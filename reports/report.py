@@ -9,6 +9,7 @@ from reports.dashboard.pages import GENERATOR
 from reports.dashboard.site import write_dashboard
 from reports.errors import UserError
 from reports.exports import write_changes, write_csv
+from reports.settings import find_settings
 from reports.summary import summary_markdown
 
 
@@ -19,7 +20,7 @@ def make_report(results: Path, out: Path, *, repo: Path | None = None) -> Path:
     results folder or the current one, if there is any.
     """
     _check_destination(results, out)
-    history = open_history(results, repo)
+    history = open_history(results, find_settings(results), repo)
     findings = analyse(history)
     entries = group_changes(history, findings)
     out.mkdir(parents=True, exist_ok=True)

@@ -48,7 +48,7 @@ class Settings:
         """Later rules win."""
         higher, threshold = bool(_RATE.search(case.unit.strip())), self.threshold
         for rule in self.rules:
-            if any(map(rule.match.search, (case.benchmark, case.name, case.asv_name))):
+            if case.matches(rule.match):
                 higher = higher if rule.higher_is_better is None else rule.higher_is_better
                 threshold = threshold if rule.threshold is None else rule.threshold
         return Policy(-1 if higher else 1, threshold)

@@ -102,9 +102,9 @@ def percent(fraction: float) -> str:
 
 
 def relative_change(before: float, after: float) -> float:
-    if before == 0:
+    if before == 0 and not math.isnan(after):
         return math.copysign(math.inf, after) if after else 0.0
-    return (after - before) / abs(before)
+    return (after - before) / abs(before) if before else math.nan
 
 
 def day(milliseconds: int) -> str:

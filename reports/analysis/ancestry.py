@@ -33,10 +33,16 @@ def find_ancestry(hashes: Collection[str], places: Iterable[Path]) -> Ancestry:
     known, repo = max(found, key=lambda pair: len(pair[0]), default=([], Path()))
     if not known:
         return Ancestry()
-    head = _git(repo, "rev-parse", "--verify", "--quiet", "HEAD").strip()
+    head = resolve_name(repo, "HEAD")
     parents, subjects = read_log(repo, [*known, head] if head else known)
     url = commit_url(_git(repo, "config", "--get", "remote.origin.url").strip())
-    return Ancestry(parents, subjects, head or None, url)
+    return Ancestry(parents, subjects, head, url)
+
+
+def resolve_name(repo: Path, name: str) -> str | None:
+    """The hash behind a branch, a tag or `HEAD~2`."""
+    arguments = "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"
+    return _git(repo, *arguments).strip() or None
 
 
 def read_log(

@@ -16,7 +16,7 @@ from reports.analysis.scale import Scale
 from reports.analysis.steps import Fit, fit_series
 from reports.loading.folder import OK, SKIPPED, Results, read_folder, require_values
 from reports.loading.suite import Case
-from reports.settings import Policy, Settings, find_settings
+from reports.settings import Policy, Settings
 
 Rows = NDArray[np.intp]
 
@@ -163,10 +163,10 @@ class History:
         self.points["relative_error"] = relative_error(finite)
 
 
-def open_history(path: Path, repo: Path | None = None) -> History:
-    """Read a results folder for a command: with the user's settings, and warnings on stderr."""
+def open_history(path: Path, settings: Settings, repo: Path | None = None) -> History:
+    """Read a results folder for a command: it must have values, and warnings go to stderr."""
     results = read_folder(path)
     require_values(results)
     for warning in results.warnings:
         print(f"lookback: warning: {warning}", file=sys.stderr)
-    return History(results, find_settings(path), repo)
+    return History(results, settings, repo)

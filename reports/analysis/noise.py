@@ -6,16 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 NOISE_FLOOR = 2e-4  # exact series (bytes, counts) still need a scale
 DEFAULT_NOISE = 0.015
+SHORT_SECONDS = 30e-6  # briefer calls are noisier, and are not pooled with the rest
 
 _HOST_NOISE = 0.05  # array code on a CPU shares caches and memory with whatever else runs
 _GPU_NOISE = 0.004
 _GPU_JITTER_SECONDS = 0.15e-6
-_SHORT_SECONDS = 30e-6
 _ASSUMED_DOF = 30
 _LEAST_PAIRS = 16
 
@@ -46,16 +46,15 @@ def critical_t(dof: float, chance: float) -> float:
     return -float(special.stdtrit(dof, chance))
 
 
-def assumed_noise(
-    points: pd.DataFrame, backend: str, unit: NDArray[np.str_]
-) -> NDArray[np.float64]:
+def assumed_noise(points: pd.DataFrame, backend: str, units: ArrayLike) -> NDArray[np.float64]:
     """The noise to expect of each point of one machine before its own history says more.
 
     Samples from one process cannot show it. What does is how differently the cases move between
-    the same two commits. `points` is sorted by case, then commit; `unit` is each point's.
+    the same two commits. `points` is sorted by case, then commit; `units` has each one's.
     """
     value = points["value"].to_numpy()
     size = np.where(value > 0, value, np.nan)
+    unit = np.asarray(units, object)
     timed = unit == "seconds"
     usual = np.full(len(value), _HOST_NOISE if backend == "host" else DEFAULT_NOISE)
     if backend == "cuda":
@@ -65,7 +64,7 @@ def assumed_noise(
 
     moves = pd.DataFrame(
         {
-            "group": pd.factorize(unit)[0] * 2 + (timed & (size < _SHORT_SECONDS)),
+            "group": pd.factorize(unit)[0] * 2 + (timed & (size < SHORT_SECONDS)),
             "commit": points["commit"].to_numpy(),
             "move": pd.Series(np.log(size)).groupby(points["case"].to_numpy()).diff(),
         }

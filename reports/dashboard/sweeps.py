@@ -1,14 +1,12 @@
 """A benchmark's cases as a sweep: one parameter along x, and lines for the rest."""
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from reports.loading.suite import Case
 
 _SIZE_NAMES = ("size", "rows", "n")
-_SHAPE = re.compile(r"\(?(\d+)(?:, ?|x)\d[\d, x]*\)?")
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -58,10 +56,6 @@ def lay_out(cases: Sequence[Case]) -> Sweep | None:
 
 
 def _numbers(values: Sequence[str]) -> list[float] | None:
-    """The values as numbers. A long run of shapes counts by the first extent."""
-    shapes = [_SHAPE.fullmatch(value) for value in values]
-    if len(values) > 8 and all(shapes):
-        values = [shape[1] for shape in shapes if shape]
     try:
         numbers = [float(value) for value in values]
     except ValueError:

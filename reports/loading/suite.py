@@ -36,6 +36,9 @@ class Case:
         """What `--bench` is matched against."""
         return case_name(self.benchmark, ", ".join(self.reprs))
 
+    def matches(self, pattern: re.Pattern[str]) -> bool:
+        return any(map(pattern.search, (self.benchmark, self.name, self.asv_name)))
+
 
 class Suite:
     """Numbers the cases. A case is known by its values, so a new value moves no other."""

@@ -1,0 +1,1 @@
+"""Verdicts on two commits, and the search for the commit to blame."""

@@ -1,0 +1,143 @@
+"""Bisection: find the commit at which some cases got slower, or began to fail."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from reports.analysis.ancestry import ancestors
+from reports.errors import UserError
+from reports.gate.rerun import Lab, Reading, Record, confirm, screen, suspicion, values_of
+from reports.gate.verdicts import Verdict
+from reports.loading.folder import FAILED, OK
+from reports.loading.suite import Case
+from reports.text import short
+
+_MOST_WITNESSES = 3
+_PLAIN_SUSPICION = 8.0  # standard errors; anything less is confirmed before the search starts
+_MOST_READINGS = 5
+
+Parents = Mapping[str, Sequence[str]]  # parents before children
+
+
+@dataclass(frozen=True)
+class Culprit:
+    commit: str
+    parent: str
+    verdicts: list[Verdict]  # from the parent to the commit
+
+
+def find_culprit(lab: Lab, parents: Parents, good: str, bad: str) -> Culprit:
+    history = ancestors(parents, bad)
+    if good == bad or good not in history:
+        raise UserError(f"GOOD ({short(good)}) must be an ancestor of BAD ({short(bad)}).")
+    witnesses = _witnesses(lab, good, bad)
+    cleared = ancestors(parents, good)
+    untestable: set[str] = set()
+    while True:
+        left = ancestors(parents, bad) - cleared
+        candidates = [commit for commit in parents if commit in left]
+        commit = _halfway(parents, candidates, untestable | {bad})
+        if commit is None:
+            break
+        is_bad = _is_bad(lab, commit, witnesses)
+        if is_bad is None:
+            untestable.add(commit)
+        elif is_bad:
+            bad = commit
+        else:
+            cleared |= ancestors(parents, commit)
+    if len(candidates) > 1 or not parents[bad]:
+        raise UserError(
+            f"The change came with one of {', '.join(map(short, candidates))}. "
+            "The cases could not be measured on the commits before the last of these."
+        )
+
+    # One wrong turn would name an innocent commit, so the answer must stand on its own.
+    parent = parents[bad][0]
+    verdicts = list(confirm(lab, parent, bad, witnesses).values())
+    if not any(verdict.word in ("slower", "failing") for verdict in verdicts):
+        raise UserError(
+            f"The search ended at {short(bad)}, but reruns do not show it to be slower than its "
+            "parent. The change may be spread over several commits, or the machine too noisy."
+        )
+    return Culprit(bad, parent, verdicts)
+
+
+def _witnesses(lab: Lab, good: str, bad: str) -> dict[Case, Record]:
+    """The few cases of one benchmark that show the change most plainly."""
+    records = screen(lab, good, bad)
+    strength = {case: suspicion(record, lab.policy(case)) for case, record in records.items()}
+    ranked = sorted((c for c in records if strength[c] > 0), key=strength.__getitem__, reverse=True)
+    if ranked and not _is_plain(
+        records[ranked[0]], lab.policy(ranked[0]).worse, strength[ranked[0]]
+    ):
+        verdicts = confirm(lab, good, bad, {case: records[case] for case in ranked})
+        ranked = [case for case in ranked if verdicts[case].word in ("slower", "failing")]
+    if not ranked:
+        raise UserError(
+            f"No selected case is measurably slower, or newly failing, at {short(bad)} than at "
+            f"{short(good)}, so there is nothing to search for."
+        )
+    first = ranked[0]
+    alike = [
+        case
+        for case in ranked
+        if case.benchmark == first.benchmark and strength[case] >= strength[first] / 2
+    ]
+    return {case: records[case] for case in alike[:_MOST_WITNESSES]}
+
+
+def _is_plain(record: Record, worse: int, strength: float) -> bool:
+    """Whether every process agreed, and by far."""
+    if record.newly_fails:
+        return all(reading.status == FAILED for reading in record.head)
+    _, old, new = record.scaled()
+    gap = (worse * new).min() - (worse * old).max()
+    return strength >= _PLAIN_SUSPICION and bool(gap > 2 * max(np.ptp(old), np.ptp(new)))
+
+
+def _halfway(parents: Parents, candidates: list[str], excluded: set[str]) -> str | None:
+    """The commit whose answer, either way, rules out the most candidates."""
+    behind: dict[str, int] = {}  # each candidate's ancestors among them, as bits
+    for bit, commit in enumerate(candidates):
+        behind[commit] = 1 << bit
+        for parent in parents[commit]:
+            behind[commit] |= behind.get(parent, 0)
+    return min(
+        (commit for commit in candidates if commit not in excluded),
+        key=lambda commit: abs(2 * behind[commit].bit_count() - len(candidates)),
+        default=None,
+    )
+
+
+def _is_bad(lab: Lab, commit: str, witnesses: dict[Case, Record]) -> bool | None:
+    """Which end a commit is like, or None if it cannot be measured."""
+    places: list[float] = []
+    while len(places) < _MOST_READINGS:
+        try:
+            readings = lab.measure(commit, list(witnesses))
+        except UserError:  # it does not build, for one
+            return None
+        found = [_place(witnesses[c], r) for c, r in readings.items() if c in witnesses]
+        found = [place for place in found if not math.isnan(place)]
+        if not found:
+            return None
+        places.append(float(np.median(found)))
+        # Disturbances make code slower, hardly ever faster: "bad" needs a second opinion.
+        if min(places) < 0.25:
+            return False
+        if len(places) > 1 and min(places) > 0.75:
+            return True
+    return bool(np.median(places) > 0.5)
+
+
+def _place(ends: Record, reading: Reading) -> float:
+    """0 where the good commit is, 1 where the bad one is, NaN if the reading cannot say."""
+    if ends.newly_fails:
+        return float(reading.status == FAILED)
+    if reading.status != OK:
+        return math.nan
+    good, bad = np.median(values_of(ends.base)), np.median(values_of(ends.head))
+    return float((reading.value - good) / (bad - good)) if bad != good else math.nan
