@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from importlib.util import find_spec
 
 import pytest
 
@@ -127,8 +128,8 @@ def test_plain_asv_benchmarks_are_run_by_asv_into_the_same_file(project):
 
 
 def test_a_project_with_an_extension_is_built_and_a_broken_commit_costs_only_itself(project):
-    pytest.importorskip("pip")
-    pytest.importorskip("setuptools", minversion="70.1")
+    if not (find_spec("pip") and find_spec("setuptools")):
+        pytest.skip("needs pip and setuptools")
     project.write("setup.py", "raise SystemExit('ext_modules do not compile')")
     broken = project.commit("Break the build")
     project.write(
