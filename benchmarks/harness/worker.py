@@ -14,7 +14,7 @@ from .backend import SweepError, open_backend
 from .benchmark import Benchmark
 from .case import Outcome, describe, measure_case, stored
 from .host import Host
-from .names import COPY, FLAGS
+from .names import COPY
 from .rows import combinations
 from .sampling import FULL, QUICK
 
@@ -32,7 +32,7 @@ def work(plan: dict[str, Any], emit: Emit) -> None:
         try:
             cls = _find_class(job)
         except Exception as error:
-            emit("partial", **asdict(Outcome({job["method"]: None, FLAGS: 0}, describe(error))))
+            emit("partial", **asdict(Outcome({job["method"]: None}, describe(error))))
         else:
             params = combinations(cls.params)[job["index"]]
             for outcome in measure_case(cls, params, backend, quick=quick, peers=peers):

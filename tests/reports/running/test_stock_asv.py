@@ -36,6 +36,8 @@ def test_asv_stores_the_same_rows_as_lookback_run_and_publishes_both(project, as
     stock = project.stored()[commit]
     assert [value is None for value in stock.values()] == [False, True, False]
     assert len(stock.row()["samples"][0]) >= 3 and stock.row()["stats_q_25"][0] > 0
+    flags = stock.values("work.Work.track_case_flags")
+    assert max(flags) / min(flags) < 1.001  # so that `asv continuous` never reports a flag
     assert stock.run.case("other.Other.track_time", ("7",)).items == 7
 
     project.library(11)
