@@ -81,8 +81,8 @@ class Gpu(Host):
         return copy, size
 
     def bare_launch(self) -> None:
-        """The cheapest launch that CuPy offers, as a yardstick for a call's wall time."""
-        self._empty((1,), (1,), ())
+        """A launch through CuPy and nothing else, as a yardstick for a call's wall time."""
+        self._empty((1,), (1,), (self._filler, self._filler, 0))
 
     def synchronize(self) -> None:
         self._device.synchronize()

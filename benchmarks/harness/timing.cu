@@ -20,4 +20,5 @@ extern "C" __global__ void spin(long long cycles) {
   }
 }
 
-extern "C" __global__ void empty() {}
+// Takes what the simplest real kernel does, since passing arguments is part of a launch's cost.
+extern "C" __global__ void empty(const void* in, void* out, long long count) {}
