@@ -45,13 +45,14 @@ def _examine(found: dict[str, str], problems: list[str]) -> Iterator[tuple[str, 
     extra = found["extra"] or "cuda13"
     install = f'In a clone of Lookback, run: pip install ".[{extra}]"'
 
-    def attempt(code: str, *, needed: bool) -> str:
+    def attempt(code: str, otherwise: str = "") -> str:
+        """A failure is a problem, unless there is something to say `otherwise`."""
         try:
             return _python(code)
         except UserError as error:
-            if needed:
+            if not otherwise:
                 problems.append(install)
-            return f"not working: {error}" if needed else f"not available: {error}"
+            return otherwise or f"not working: {error}"
 
     if on_gpu:
         yield "GPU", found["model"]
@@ -62,14 +63,17 @@ def _examine(found: dict[str, str], problems: list[str]) -> Iterator[tuple[str, 
         yield "Driver", "not needed on the host"
         yield "CuPy", "not needed on the host; a GPU needs the extra cuda12 or cuda13"
         yield "CPU", found["model"]
-    yield "Compiler", attempt(TRY_COMPILER, needed=on_gpu)
+    yield "Compiler", attempt(TRY_COMPILER, "" if on_gpu else "no NVRTC; not needed on the host")
     try:
         yield "Cache", _describe_cache(Path(_python(TRY_CACHE)))
     except UserError as error:
         yield "Cache", f"not available: {error}"
     if on_gpu and not found["problem"]:
-        yield "Kernels", attempt(TRY_GPU, needed=True)
-        yield "NVML", attempt(TRY_NVML, needed=False)
+        yield "Kernels", attempt(TRY_GPU)
+        yield (
+            "NVML",
+            attempt(TRY_NVML, "not working, so throttling and other processes go unflagged"),
+        )
         nvcc = shutil.which("nvcc") or "nvcc is not on PATH (it comes with the CUDA toolkit)"
         yield "Peers", f"CUB: {nvcc}; PyTorch: {_version('torch')}"
     yield "git", shutil.which("git") or "not installed: commits cannot be measured"

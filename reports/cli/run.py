@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -143,10 +144,11 @@ class _ProgressLog:
     """The bar as a log can show it: a line for each tenth."""
 
     def __init__(self, title: str) -> None:
-        self._title, self._tenths = title, -1
+        self._title, self._tenths, self._start = title, -1, time.monotonic()
 
     def __call__(self, done: int, total: int, now: str) -> None:
         tenths = 10 * done // total
         if tenths > self._tenths:
             self._tenths = tenths
-            print(f"{self._title} [{'#' * tenths:<10}] {done}/{total} {now}", file=sys.stderr)
+            bar = f"[{'#' * tenths:<10}] {done}/{total}, {time.monotonic() - self._start:.0f} s"
+            print(self._title, bar, now, file=sys.stderr)

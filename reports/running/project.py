@@ -37,7 +37,7 @@ class Project:
 
         file = find_config(start)
         self.root = file.parent if file else start
-        self.config: Any = _load_config(file) if file else Config()
+        self.config: Any = load_config(file) if file else Config()
         if file:
             self._open_configured(file, outputs)
         else:
@@ -124,7 +124,7 @@ def find_config(start: Path) -> Path | None:
     return next(filter(Path.is_file, files), None)
 
 
-def _load_config(file: Path) -> Any:
+def load_config(file: Path) -> Any:
     from asv import util
     from asv.config import Config
 

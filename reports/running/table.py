@@ -70,7 +70,7 @@ class Table:
             )
             timed = {name.partition("_")[0] for case in self._cases for name in case.peers}
             if absent := [PEERS[name] for name in GPU_PEERS if name not in timed]:
-                lines.append(f"Missing from this comparison: {', '.join(absent)}.")
+                lines.append(f"Missing here, or with no such call: {', '.join(absent)}.")
         for flag, what in (("throttled", "was throttled"), ("shared", "ran another process")):
             if count := sum(flag in case.flags for case in self._cases):
                 lines.append(f"Warning: the GPU {what} during {text.count(count, 'case')}.")

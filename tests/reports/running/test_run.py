@@ -160,7 +160,7 @@ def test_a_project_without_git_is_labelled_with_its_version(project):
 def test_peers_are_timed_in_the_same_run_and_missing_ones_are_named(empty_project):
     arguments = ("run", "--bench", r"Scan\.track_time\('int32', 1024\)")
     status, output = empty_project.lookback(*arguments, "--peers")
-    assert status == 0 and "Missing from this comparison: CUB, CuPy, PyTorch" in output
+    assert status == 0 and "Missing here, or with no such call: CUB, CuPy, PyTorch" in output
     table = (empty_project.root / ".asv/report/peers.md").read_text()
     assert "| dtype | size | time | GB/s | items/s | of copy | NumPy | vs best |" in table
 

@@ -105,5 +105,5 @@ def test_the_table_gives_rates_ratios_and_warnings(tmp_path):
     table = Table(file.path, definitions(), {NAME: [2, 3]}).markdown("Heading.")
     cells = "3 | 1.00 ms | 1,000 | 25% | 2.00 ms | failed | 2.00x | 2.00x | throttled"
     assert table.endswith(f"--: |\n| {cells} |\n")
-    for words in ("4,000 GB/s", "comparison: PyTorch.", "throttled during 1 case"):
+    for words in ("4,000 GB/s", "such call: PyTorch.", "throttled during 1 case"):
         assert words in table
