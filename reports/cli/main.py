@@ -1,28 +1,26 @@
 """The entry point, and the one place where errors become exit statuses."""
 
-import importlib
-import importlib.util
 import signal
 import sys
 
 import typer
 
 from ..errors import UserError
+from .bisect import bisect
+from .check import check
+from .doctor import doctor
+from .init import init
+from .report import report
+from .run import run
 
-# Each is a function in the module of the same name.
-COMMANDS = ("run", "report", "check", "bisect", "doctor", "init")
-
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-
-
-@app.callback()
-def lookback() -> None:
-    """Benchmark GPU code and track its speed from commit to commit."""
-
-
-for _name in COMMANDS:
-    if importlib.util.find_spec(f".{_name}", __package__):
-        app.command()(getattr(importlib.import_module(f".{_name}", __package__), _name))
+app = typer.Typer(
+    help="Benchmark GPU code and track its speed from commit to commit.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+for command in (run, report, check, bisect, doctor, init):
+    app.command()(command)
 
 
 def main(args: list[str] | None = None) -> None:

@@ -21,7 +21,10 @@ FAILURES_SHOWN = 20
 def run(
     revisions: Annotated[
         list[str] | None,
-        typer.Argument(help="Commits, or ranges such as v1..main. Default: the working tree."),
+        typer.Argument(
+            metavar="[REVISIONS]",
+            help="Commits, or ranges like v1..main. Default: the working tree.",
+        ),
     ] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Fewer cases and samples.")] = False,
     bench: Annotated[

@@ -1,0 +1,71 @@
+"""The files that `lookback init` puts in someone else's repository."""
+
+import json
+import re
+from importlib import metadata, resources
+from pathlib import Path
+
+from ..errors import UserError
+from ..running import installation
+
+ARCHIVES = (".whl", ".zip", ".tar.gz")
+WORKFLOW = Path(".github/workflows/benchmarks.yml")
+
+
+def starter_files(project: str, suite: Path, url: str, extra: str) -> dict[Path, str]:
+    """Their texts, by path from the top of the repository."""
+    config = {
+        "version": 1,
+        "project": project,
+        "repo": ".",
+        "branches": ["HEAD"],
+        "benchmark_dir": str(suite),
+        "environment_type": "existing",
+        "launch_method": "forkserver",
+        "env_dir": ".asv/env",
+        "results_dir": ".asv/results",
+        "html_dir": ".asv/html",
+    }
+    package = resources.files("reports")
+    workflow = (package / "ci/benchmarks.yml").read_text()
+    for variable, extras in (("GPU_INSTALL", f"[{extra}]"), ("REPORT_INSTALL", "")):
+        requirement = json.dumps(f"{installation.DISTRIBUTION}{extras} @ {url}")
+        workflow = re.sub(rf"(?<= {variable}: )\S+", requirement.replace("\\", r"\\"), workflow)
+    return {
+        Path("asv.conf.json"): json.dumps(config, indent=4) + "\n",
+        suite / "__init__.py": "",
+        suite / "example.py": (package / "starter/templates/example.py.txt").read_text(),
+        WORKFLOW: workflow,
+    }
+
+
+def source_url(source: str | None) -> str:
+    """Where to install Lookback from, as pip spells it. Never a name, which could be anyone's."""
+    url = _own_url() if source is None else source
+    if "://" not in url:
+        if not url or not Path(url).expanduser().exists():
+            raise UserError(f"--from {url!r} is neither a URL nor a path that exists")
+        return Path(url).expanduser().resolve().as_uri()
+    parts = re.fullmatch(r"([a-z+]+)://(?:([^/@\s]*)@)?[^\s${}]+", url)
+    if parts is None:
+        raise UserError("--from is not a valid URL")
+    scheme, user = parts.groups()
+    if user and "ssh" not in scheme:  # there it is a password or a token, and would be committed
+        raise UserError("the source's URL holds credentials; give one without them to --from")
+    is_clone = scheme in ("http", "https", "ssh", "git") and not url.endswith(ARCHIVES)
+    return f"git+{url}" if is_clone else url
+
+
+def _own_url() -> str:
+    try:
+        record = metadata.distribution(installation.DISTRIBUTION).read_text("direct_url.json")
+    except metadata.PackageNotFoundError:
+        record = None
+    if record:
+        origin = json.loads(record)
+        if vcs := origin.get("vcs_info"):
+            return f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
+        return origin["url"]
+    if installation.project_version(installation.HOME):
+        return str(installation.HOME)
+    raise UserError("cannot tell where this Lookback came from; give a path or git URL to --from")
