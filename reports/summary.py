@@ -41,8 +41,8 @@ def _section(history: History, title: str, entries: Sequence[Entry]) -> list[str
     for entry in entries[:_MOST_ENTRIES]:
         lead = entry.lead
         where = _commit(history, lead.until)
-        if lead.shape == "drift":
-            where = f"a slow drift from {_commit(history, lead.since)} to {where}"
+        if entry.spread_out:
+            where = f"{entry.spread_out} from {_commit(history, lead.since)} to {where}"
         note = " (unconfirmed)" if lead.shape == "unconfirmed" else ""
         header = "Case", "Machine", "Before", "After", "Change"
         lines += ["", f"**{entry.headline}**{note}: {where}", ""]

@@ -12,7 +12,7 @@ _HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 # The host and the path of a remote, without any credentials or port.
 _REMOTE = re.compile(
     r"(?:(?:https?|ssh|git)://)?(?:[^/]*@)?(?P<host>[\w-]+(?:\.[\w-]+)+)(?::\d+(?=/))?"
-    r"[:/](?P<path>[\w.~-]+(?:/[\w.~-]+)+?)(?:\.git)?/?"
+    r"[:/](?P<path>[\w.~-]+(?:/[\w.~-]+)+)/?"
 )
 
 
@@ -75,7 +75,7 @@ def commit_url(remote: str) -> str | None:
     if not match:
         return None
     page = "commits" if match["host"] == "bitbucket.org" else "commit"
-    return f"https://{match['host']}/{match['path']}/{page}/"
+    return f"https://{match['host']}/{match['path'].removesuffix('.git')}/{page}/"
 
 
 def _known_commits(repo: Path, wanted: str) -> list[str]:

@@ -21,7 +21,7 @@ class Change:
     kind: Literal["regression", "improvement"]
     commit: int  # the first at the new level
     since: int  # the last at the old level
-    until: int  # where a drift ends
+    until: int  # where a drift ends, or the latest place of a vague step
     before: float
     after: float
     undone: bool  # a later commit went back to the old level, or beyond
@@ -58,7 +58,8 @@ class Findings:
 
     @property
     def confirmed(self) -> list[Change]:
-        return [change for change in self.changes if change.shape != "unconfirmed"]
+        """The changes that are sure, and that have a commit to their name."""
+        return [change for change in self.changes if change.shape in ("step", "drift")]
 
 
 def analyse(history: History) -> Findings:
@@ -82,14 +83,15 @@ def analyse(history: History) -> Findings:
 
 def _gathered(changes: list[Change]) -> list[Change]:
     """One series can place a faint step a commit or two off. Many together know better."""
-    votes = Counter((c.kind, c.commit) for c in changes if c.shape == "step")
+    votes = Counter((c.kind, c.commit) for c in changes if c.shape in ("step", "vague"))
 
     def moved(change: Change) -> Change:
         backing = {pair: votes[change.kind, pair[1]] for pair in change.elsewhere}
-        if max(backing.values(), default=0) < max(5, 3 * votes[change.kind, change.commit]):
+        own = votes[change.kind, change.commit] if change.shape == "step" else 0
+        if max(backing.values(), default=0) < max(5, 3 * own):
             return change
         since, commit = max(backing, key=backing.__getitem__)
-        return replace(change, since=since, commit=commit, until=commit)
+        return replace(change, shape="step", since=since, commit=commit, until=commit)
 
     return [moved(change) for change in changes]
 

@@ -10,7 +10,8 @@ import numpy as np
 from reports.analysis.steps import Fit, Floats
 from reports.settings import DEFAULT_THRESHOLD
 
-Shape = Literal["step", "drift", "unconfirmed"]
+# A vague step is real, but too faint to pin on a commit.
+Shape = Literal["step", "drift", "vague", "unconfirmed"]
 
 _FALSE_JUMP_RATE = 1e-4  # per series; a suite has hundreds
 
@@ -49,7 +50,9 @@ def find_moves(fit: Fit, threshold: float = DEFAULT_THRESHOLD) -> list[Move]:
                 moves += _drifts(fit, creep, least)
                 creep = []
                 at, others = piece.start, piece.other_starts
-                moves.append(Move("step", at, before.last, piece.first, at - 1, at, others))
+                span = (others[0] - 1, others[-1]) if piece.vague else (at - 1, at)
+                shape: Shape = "vague" if piece.vague else "step"
+                moves.append(Move(shape, at, before.last, piece.first, *span, others))
             else:
                 creep.append((piece.start - 1, piece.start))
         if piece.first != piece.last:

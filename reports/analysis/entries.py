@@ -8,6 +8,9 @@ from reports.analysis.changes import Change, Findings
 from reports.analysis.history import History
 from reports.text import count, percent
 
+#: The shapes that have no commit of their own, in words.
+SPREAD_OUT = {"drift": "A slow drift", "vague": "A faint step somewhere"}
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -18,6 +21,11 @@ class Entry:
     @property
     def lead(self) -> Change:
         return self.changes[0]
+
+    @property
+    def spread_out(self) -> str:
+        """What to call it, if no one commit can be named."""
+        return SPREAD_OUT.get(self.lead.shape, "")
 
     @property
     def undone(self) -> bool:
@@ -43,9 +51,8 @@ class Entries:
 def group_changes(history: History, findings: Findings) -> Entries:
     groups: dict[tuple[str, str, object], list[Change]] = defaultdict(list)
     for change in sorted(findings.changes, key=magnitude, reverse=True):
-        # A drift has no commit of its own.
         benchmark = history.cases[change.series.case].benchmark
-        cause = benchmark if change.shape == "drift" else change.commit
+        cause = benchmark if change.shape in SPREAD_OUT else change.commit
         groups[change.kind, change.shape, cause].append(change)
 
     entries = Entries([], [], [], [])

@@ -26,6 +26,7 @@ OUTLIER_SIGMAS = 3.5
 _PROPOSAL_COST = 4.5  # in log-likelihood; generous, since step 3 has the last word
 _FALSE_STEP_RATE = 0.003  # per series
 _SLOPE_COST = 2.0  # in chi-squared
+_SURE_OF_PLACE = 0.65
 _OUTLIER_RATE = 0.02
 _OUTLIER_WIDTH = 0.3
 _BINS_PER_SIGMA = 4
@@ -42,6 +43,7 @@ class Piece:
     last: float
     jumps: bool  # whether it starts significantly away from the end of the piece before
     other_starts: tuple[int, ...] = ()  # where else that jump may well lie
+    vague: bool = False  # it may easily lie more than two points away
 
 
 @dataclass(frozen=True)
@@ -98,11 +100,13 @@ def fit_series(y: Floats, error: float = 0.0, assumed: float = DEFAULT_NOISE) ->
 def _noise_from_differences(y: Floats) -> float:
     """Steps and outliers touch few differences, and a slope shifts them all alike."""
     moves = np.diff(y)
-    moves = np.abs(moves - np.median(moves)) if len(y) > 8 else np.abs(moves)
+    slope = float(np.median(moves)) if len(y) > 8 else 0.0
+    moves = np.abs(moves - slope)
     # A coarse timer makes most differences zero, which the median alone would take for no noise.
     middle, upper = np.quantile(moves, [0.5, 0.75 if len(y) > 12 else 0.5], method="lower")
     rough = max(middle / 0.674, upper / 1.15 if middle < upper / 10 else 0.0)
-    return float(np.sqrt(np.mean(moves[moves <= 3 * rough] ** 2) / 2) * 1.015)
+    sigma = 1.015 * math.sqrt(np.mean(moves[moves <= 3 * rough] ** 2) / 2)
+    return max(sigma, abs(slope))  # or no two points of a clean slope would share a level
 
 
 def _noise(residuals: Floats, levels: int, floor: float, assumed: float) -> Noise:
@@ -185,7 +189,9 @@ class _NoiseModel:
             cut = a.start + 2 + int(nearby.argmax())
             others = a.start + 2 + np.flatnonzero(chance > 0.01)
             pieces[i - 1] = replace(a, stop=cut)
-            pieces[i] = replace(b, start=cut, other_starts=tuple(others.tolist()))
+            at = cut - a.start - 2
+            vague = chance[max(at - 2, 0) : at + 3].sum() < _SURE_OF_PLACE * chance.sum()
+            pieces[i] = replace(b, start=cut, other_starts=tuple(others.tolist()), vague=vague)
         return pieces
 
     def _cost(self, residuals: Floats) -> Floats:
@@ -226,7 +232,7 @@ def _scattered_levels(y: Floats, level: Floats, inlier: Mask) -> list[int]:
         if side[start] and stop - start > 1:
             others = np.count_nonzero(side == side[start]) - (stop - start)
             rate = max(others / len(y), _OUTLIER_RATE)
-            places = 1 if start == 0 or stop == len(y) else len(y)
+            places = 1 if stop == len(y) else len(y)
             if stop - start > 1 + (places > 1) and rate ** (stop - start) * places < 1e-3:
                 cuts += [start, stop]
     return [cut for cut in cuts if cut not in (1, len(y) - 1)]

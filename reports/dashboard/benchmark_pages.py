@@ -51,7 +51,7 @@ def write_benchmark_pages(pages: Pages) -> Table:
     }
     _draw(pages, [section for group in sections.values() for section in group])
 
-    header = ["Benchmark", "Cases", "Regressions", "Improvements", "Failed", "Noise"]
+    header = ["Benchmark", "Cases", "Slower", "Faster", "Failed", "Noise"]
     table = Table([*header, "Best GB/s", "Best of copy"], 1)
     for name, group in sections.items():
         link = pages.benchmark_links[name]

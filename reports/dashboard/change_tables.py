@@ -9,6 +9,8 @@ from reports.text import percent, quantity
 
 MARKS = {"regression": "worse", "improvement": "better"}
 
+_NOTES = {"step": "", "drift": "drift", "vague": "commit unsure", "unconfirmed": "unconfirmed"}
+
 
 def change_table(
     pages: Pages, changes: Sequence[Change], first: Literal["Benchmark", "Commit"]
@@ -18,14 +20,14 @@ def change_table(
     table = Table([first, "Parameters", "Machine", "Note", "Before", "After", "Change"], 4)
     for change in changes:
         case = history.cases[change.series.case]
-        notes = [change.shape] * (change.shape != "step") + ["undone since"] * change.undone
+        notes = [_NOTES[change.shape], "undone since" if change.undone else ""]
         cells: list[str | Link] = [
             pages.commit_links[change.commit]
             if first == "Commit"
             else pages.benchmark_links[case.benchmark],
             case.params,
             history.tracks[change.series.track].name if name_tracks else "",
-            ", ".join(notes),
+            ", ".join(filter(None, notes)),
             quantity(change.before, case.unit),
             quantity(change.after, case.unit),
             percent(change.size),

@@ -12,7 +12,7 @@ _OPTIONAL = {
     "gb_per_s": "GB/s",
     "items_per_s": "Items/s",
     "fraction_of_copy": "Of copy",
-    "peer_ratio": "Over best peer",
+    "peer_ratio": "Vs best peer",
 }
 
 

@@ -71,7 +71,7 @@ def plot_sweep(
 
 def plot_heat_map(canvas: Canvas, path: Path, sweep: Sweep, changes: Floats, worse: Floats) -> None:
     """`changes` are fractions, one per case, and `worse` is the sign of a bad one."""
-    names = [clipped(line, 28) for line in sweep.lines]
+    names = [clipped(line, 36) for line in sweep.lines]
     left = 0.15 + 0.066 * max(map(len, names))
     room = WIDTH - left - 0.14
     swatch: Style = {"linewidth": 8, "solid_capstyle": "butt"}
@@ -137,7 +137,8 @@ def plot_history(
         axes.add_collection(PolyCollection(bands, alpha=0.2, linewidths=0, **_LEVEL))
         axes.plot(*np.array(levels).T, **_LEVEL)
         for change in changes:
-            at, y = float(np.searchsorted(commits, change.until)), float(place(change.after))
+            where = change.until if change.shape == "drift" else change.commit
+            at, y = float(np.searchsorted(commits, where)), float(place(change.after))
             axes.plot(at, y, **_mark(change))
             if len(changes) <= 4:
                 side = -1 if at > len(commits) / 6 else 1
@@ -158,7 +159,7 @@ def plot_history(
 
 
 def _mark_name(change: Change) -> str:
-    if change.shape == "step":
+    if change.shape in ("step", "vague"):
         return change.kind
     return "drift" if change.shape == "drift" else "unconfirmed"
 
@@ -197,7 +198,7 @@ def _value_axis(
     else:
         pad = max(0.1 * (high - low), 0.01 * max(high, -low), 1e-150) if high or low else 1.0
         limits = (0, max(1.08 * high, pad)) if from_zero and low >= 0 else (low - pad, high + pad)
-        candidates = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(*limits)
+        candidates = MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]).tick_values(*limits)
 
     def place(value: ArrayLike) -> Floats:
         scaled = np.clip(value, -1e150, 1e150) / divisor

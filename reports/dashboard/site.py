@@ -69,9 +69,7 @@ def _group(pages: Pages, entries: list[Entry], plotted: bool) -> _Group:
     older = Table(["Commit", "Subject", "Largest in", "Change"], 4)
     for entry in entries[_MOST_CARDS:]:
         lead = entry.lead
-        subject = (
-            "slow drift" if lead.shape == "drift" else pages.history.commits[lead.commit].subject
-        )
+        subject = entry.spread_out or pages.history.commits[lead.commit].subject
         benchmark = pages.benchmark_links[pages.history.cases[lead.series.case].benchmark]
         older.rows.append(
             ("", [pages.commit_links[lead.commit], subject, benchmark, entry.headline])

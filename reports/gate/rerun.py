@@ -24,9 +24,9 @@ from reports.settings import Policy
 
 SCREENING_ROUNDS = 2
 FEWEST_RERUNS = 3
-MOST_RERUNS = 8
+MOST_RERUNS = 12
 
-_LOOKS = MOST_RERUNS - FEWEST_RERUNS + 1  # each is a further chance of a false alarm
+_LOOKS = 2 * (MOST_RERUNS - FEWEST_RERUNS + 1)  # two tests a round, each a chance of a false alarm
 
 
 @dataclass(frozen=True)
@@ -178,9 +178,9 @@ def _review(
     word = difference.word(policy)
     if word in ("slower", "faster"):
         return difference.verdict(case, lab.track, word)
-    # From here to the last round the margin shrinks by about this much, or up to twice that.
+    # From here to the last round the margin shrinks by about this much, luck aside.
     shrinks = critical_t(2 * MOST_RERUNS - 2, chance) / critical_t(2 * rounds - 2, chance)
-    hopeless = difference.margin * shrinks * math.sqrt(rounds / MOST_RERUNS) > 2 * abs(
+    hopeless = difference.margin * shrinks * math.sqrt(rounds / MOST_RERUNS) > 1.5 * abs(
         difference.size
     )
     if last or (hopeless and rounds > FEWEST_RERUNS + 1):
@@ -191,7 +191,7 @@ def _review(
 def _differences(record: Record, chance: float) -> Iterator[Difference]:
     """Student's interval, and with enough readings Yuen's, which shrugs off one outlier a side."""
     scale, old, new = record.scaled()
-    floor = max(NOISE_FLOOR, record.assumed / 10) if np.ptp(old) or np.ptp(new) else NOISE_FLOOR
+    floor = max(NOISE_FLOOR, record.assumed / 4) if np.ptp(old) or np.ptp(new) else NOISE_FLOOR
     for cut in (0, 1):
         if min(len(old), len(new)) - 2 * cut < FEWEST_RERUNS:
             return

@@ -10,12 +10,12 @@ from reports.analysis.ancestry import ancestors
 from reports.errors import UserError
 from reports.gate.rerun import Lab, Reading, Record, confirm, screen, suspicion, values_of
 from reports.gate.verdicts import Verdict
-from reports.loading.folder import FAILED, OK
+from reports.loading.folder import FAILED
 from reports.loading.suite import Case
 from reports.text import short
 
 _MOST_WITNESSES = 3
-_PLAIN_SUSPICION = 8.0  # standard errors; anything less is confirmed before the search starts
+_PLAIN_SUSPICION = 6.0  # standard errors; anything less is confirmed before the search starts
 _MOST_READINGS = 5
 
 Parents = Mapping[str, Sequence[str]]  # parents before children
@@ -26,6 +26,20 @@ class Culprit:
     commit: str
     parent: str
     verdicts: list[Verdict]  # from the parent to the commit
+
+
+@dataclass(frozen=True)
+class _Witness:
+    record: Record
+    strength: float
+    good: float
+    bad: float  # NaN if it fails there
+
+    def place(self, reading: Reading) -> float:
+        """0 where the good commit is, 1 where the bad one is, NaN if the reading cannot say."""
+        if math.isnan(self.bad):
+            return float(reading.status == FAILED)
+        return (reading.value - self.good) / (self.bad - self.good)
 
 
 def find_culprit(lab: Lab, parents: Parents, good: str, bad: str) -> Culprit:
@@ -56,7 +70,8 @@ def find_culprit(lab: Lab, parents: Parents, good: str, bad: str) -> Culprit:
 
     # One wrong turn would name an innocent commit, so the answer must stand on its own.
     parent = parents[bad][0]
-    verdicts = list(confirm(lab, parent, bad, witnesses).values())
+    records = {case: witness.record for case, witness in witnesses.items()}
+    verdicts = list(confirm(lab, parent, bad, records).values())
     if not any(verdict.word in ("slower", "failing") for verdict in verdicts):
         raise UserError(
             f"The search ended at {short(bad)}, but reruns do not show it to be slower than its "
@@ -65,28 +80,38 @@ def find_culprit(lab: Lab, parents: Parents, good: str, bad: str) -> Culprit:
     return Culprit(bad, parent, verdicts)
 
 
-def _witnesses(lab: Lab, good: str, bad: str) -> dict[Case, Record]:
+def _witnesses(lab: Lab, good: str, bad: str) -> dict[Case, _Witness]:
     """The few cases of one benchmark that show the change most plainly."""
     records = screen(lab, good, bad)
     strength = {case: suspicion(record, lab.policy(case)) for case, record in records.items()}
-    ranked = sorted((c for c in records if strength[c] > 0), key=strength.__getitem__, reverse=True)
-    if ranked and not _is_plain(
-        records[ranked[0]], lab.policy(ranked[0]).worse, strength[ranked[0]]
-    ):
-        verdicts = confirm(lab, good, bad, {case: records[case] for case in ranked})
-        ranked = [case for case in ranked if verdicts[case].word in ("slower", "failing")]
-    if not ranked:
+    suspects = {case: record for case, record in records.items() if strength[case] > 0}
+    found = {
+        case: _Witness(record, strength[case], *map(_level, (record.base, record.head)))
+        for case, record in suspects.items()
+        if _is_plain(record, lab.policy(case).worse, strength[case])
+    }
+    if not found:
+        for case, verdict in confirm(lab, good, bad, suspects).items():
+            if verdict.word in ("slower", "failing"):
+                surely = min(map(abs, verdict.interval)) if verdict.word == "slower" else math.inf
+                found[case] = _Witness(records[case], surely, verdict.before, verdict.after)
+    if not found:
         raise UserError(
             f"No selected case is measurably slower, or newly failing, at {short(bad)} than at "
             f"{short(good)}, so there is nothing to search for."
         )
-    first = ranked[0]
+    first, *others = sorted(found, key=lambda case: -found[case].strength)
     alike = [
         case
-        for case in ranked
-        if case.benchmark == first.benchmark and strength[case] >= strength[first] / 2
+        for case in others
+        if case.benchmark == first.benchmark and found[case].strength >= found[first].strength / 2
     ]
-    return {case: records[case] for case in alike[:_MOST_WITNESSES]}
+    return {case: found[case] for case in [first, *alike][:_MOST_WITNESSES]}
+
+
+def _level(readings: list[Reading]) -> float:
+    values = values_of(readings)
+    return float(np.median(values)) if len(values) else math.nan
 
 
 def _is_plain(record: Record, worse: int, strength: float) -> bool:
@@ -112,7 +137,7 @@ def _halfway(parents: Parents, candidates: list[str], excluded: set[str]) -> str
     )
 
 
-def _is_bad(lab: Lab, commit: str, witnesses: dict[Case, Record]) -> bool | None:
+def _is_bad(lab: Lab, commit: str, witnesses: dict[Case, _Witness]) -> bool | None:
     """Which end a commit is like, or None if it cannot be measured."""
     places: list[float] = []
     while len(places) < _MOST_READINGS:
@@ -120,7 +145,7 @@ def _is_bad(lab: Lab, commit: str, witnesses: dict[Case, Record]) -> bool | None
             readings = lab.measure(commit, list(witnesses))
         except UserError:  # it does not build, for one
             return None
-        found = [_place(witnesses[c], r) for c, r in readings.items() if c in witnesses]
+        found = [witnesses[c].place(r) for c, r in readings.items() if c in witnesses]
         found = [place for place in found if not math.isnan(place)]
         if not found:
             return None
@@ -131,13 +156,3 @@ def _is_bad(lab: Lab, commit: str, witnesses: dict[Case, Record]) -> bool | None
         if len(places) > 1 and min(places) > 0.75:
             return True
     return bool(np.median(places) > 0.5)
-
-
-def _place(ends: Record, reading: Reading) -> float:
-    """0 where the good commit is, 1 where the bad one is, NaN if the reading cannot say."""
-    if ends.newly_fails:
-        return float(reading.status == FAILED)
-    if reading.status != OK:
-        return math.nan
-    good, bad = np.median(values_of(ends.base)), np.median(values_of(ends.head))
-    return float((reading.value - good) / (bad - good)) if bad != good else math.nan

@@ -1,4 +1,4 @@
-"""Score step detection against asv's on seeded series: `python tests/reports/score_detection.py`.
+"""Score step detection against asv's: `python -m tests.reports.score_detection`.
 
 Each series has 100 commits, 0.5% or 2% noise, 3% of points 10% to 50% slow, and one step of 2%,
 5% or 10%, either mid-series or within the last three commits. A hit is a regression reported
@@ -27,7 +27,9 @@ def make_series(rng, noise, step, place):
 
 
 def lookback_steps(values):
-    return [(m.at, m.after > m.before) for m in find_moves(fit_series(np.log(values)))]
+    """What goes into changes.json."""
+    moves = find_moves(fit_series(np.log(values)))
+    return [(move.at, move.after > move.before) for move in moves if move.shape != "vague"]
 
 
 def asv_steps(values):

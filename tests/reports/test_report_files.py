@@ -1,0 +1,134 @@
+import json
+import math
+
+import pandas as pd
+import pytest
+from markdown_it import MarkdownIt
+
+from reports import load_results, text
+from reports.dashboard import gallery
+from reports.dashboard.sweeps import lay_out
+from reports.loading.suite import Suite
+from tests.reports.folders import commit_id, row
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / ".asv" / "report"
+
+
+def test_the_csv_holds_the_table_and_the_results_stay_as_they_were(folder, command, out):
+    sweep = [["'a,\"b'", "'c'"], ["8", "16"]], [1 / 3, None, math.nan, 2e-6]
+    path = folder.add_gpu(0, {"Scan": sweep})
+    before = path.read_bytes()
+    assert command("report").status == 0
+    written = pd.read_csv(out / "results.csv", parse_dates=["date"])
+    pd.testing.assert_frame_equal(written, load_results(folder.path), check_dtype=False)
+    assert [p.read_bytes() for p in folder.path.rglob("*.*")] == [before]
+
+
+def test_changes_json_has_confirmed_changes_only(folder, command, out):
+    for n in range(8):
+        folder.add(n, {"time_step": row([1 + (n >= 4)], [["3"]]), "time_tip": row([1 + (n == 7)])})
+    command("report")
+    assert json.loads((out / "changes.json").read_text()) == [
+        {
+            "benchmark": "time_step",
+            "params": "3",
+            "machine": "box",
+            "env": "py3.11",
+            "commit": commit_id(4),
+            "before": 1,
+            "after": 2,
+            "kind": "regression",
+        }
+    ]
+    confirmed, unconfirmed = (out / "summary.md").read_text().split("unconfirmed", 1)
+    assert "time_step(3)" in confirmed and "time_tip" in unconfirmed
+
+
+def test_a_second_report_removes_its_stale_pages_and_nothing_else(folder, command, out):
+    folder.add(0, {"time_x": row([1.0])})
+    gone = folder.add(1, {"time_x": row([1.0])})
+    command("report")
+    (out / "pages" / "mine.html").write_text("mine")
+    gone.unlink()
+    command("report")
+    pages = [path.name for path in (out / "pages").glob("*.html")]
+    assert "mine.html" in pages and len(pages) == 3
+
+
+@pytest.mark.parametrize(
+    "place, cause",
+    [
+        (".asv/results/x", "never alters"),
+        ("site", "would be overwritten"),
+        ("site/index.html", "is a file"),
+    ],
+)
+def test_a_place_where_something_would_be_lost_is_refused(folder, command, tmp_path, place, cause):
+    folder.add_series([1.0])
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site" / "index.html").write_text("mine")
+    result = command("report", "--out", place)
+    assert result.status == 2 and cause in result.err
+    assert (tmp_path / "site" / "index.html").read_text() == "mine"
+
+
+def test_a_damaged_file_is_named_in_the_terminal_and_on_the_page(folder, command, out):
+    folder.add_series([1.0])
+    (folder.path / "box" / "cut.json").write_text('{"commit_ha')
+    result = command("report")
+    assert result.status == 0
+    assert "cut.json" in result.err and "cut.json" in (out / "index.html").read_text()
+
+
+def test_values_of_any_size_or_none_can_be_drawn(folder, command, out):
+    sweeps = [0, -1, 1e-300], [math.inf, 1e300, None], [0, 5, math.nan], [0, -2, 1e-300]
+    for n, values in enumerate(sweeps):
+        rows = {"time_x": row(values, [["1", "2", "4"]]), "time_dead": row(None, [["1", "2"]])}
+        folder.add(n, rows)
+    assert command("report").status == 0
+    assert len(list(out.rglob("*.svg"))) >= 6
+
+
+def test_plots_stop_at_their_allowance_and_what_changed_comes_first(
+    folder, command, out, monkeypatch
+):
+    monkeypatch.setattr(gallery, "ALLOWANCES", {"sweep": 1, "heat": 0, "history": 1})
+    for n in range(8):
+        folder.add(n, {"time_x": row([9, 1 + (n >= 4), 9], [["1", "2", "3"]])})
+    command("report")
+    plots = [path.read_text() for path in out.rglob("*.svg")]
+    assert len(plots) == 2 and sum("+100%" in plot for plot in plots) == 1
+
+
+def test_a_sweep_runs_along_size_or_rows_with_a_line_for_the_rest():
+    suite = Suite({"b": {"param_names": ["axis", "rows"]}})
+    for params in [(axis, str(2**i)) for axis in "01" for i in (25, 1, 10)]:
+        suite.number("b", params)
+    sweep = lay_out(suite.cases)
+    assert (sweep.axis, sweep.labels) == ("rows", ["2¹", "2¹⁰", "2²⁵"])
+    assert sweep.lines == {"axis=0": {2: 0, 0: 1, 1: 2}, "axis=1": {2: 3, 0: 4, 1: 5}}
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["a|b", "<img src=x>", "[x](y) ![z](w)", "`a` *b* _c_ __d__ ~~e~~", "&amp; \\", "@all #1"],
+)
+def test_names_stay_text_in_markdown(name):
+    table = "\n".join(text.markdown_table(["Case"], [[name]], 0, 1))
+    html = MarkdownIt().enable(["table", "strikethrough"]).render(table)
+    cell = html.split("<td>")[1].split("</td>")[0]
+    assert "@all" not in cell
+    escaped = name.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    assert cell.replace("<!---->", "") == escaped
+
+
+def test_names_stay_text_in_spreadsheets_terminals_and_file_names():
+    assert list(map(text.csv_cell, ["=1+1", "@x", "-1", "a=b"])) == ["'=1+1", "'@x", "-1", "a=b"]
+    assert text.plain("a\x1b[2J\nb") == "a [2J b"
+    names = {text.slug(name) for name in ("../A", "../a", "a" * 999, "a" * 998, "")}
+    assert len(names) == 5 and all(
+        len(name) < 64 and name.replace("-", "").isalnum() for name in names
+    )
