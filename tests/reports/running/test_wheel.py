@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from importlib.util import find_spec
 
 import pytest
 
@@ -16,7 +17,8 @@ SOURCES = {"primitives": "primitives", "reports": "reports", "benchmarks": "look
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    pytest.importorskip("setuptools", minversion="70.1")
+    if not find_spec("setuptools"):  # not imported: that fails once pip has been looked for
+        pytest.skip("needs setuptools")
     source, site = tmp_path_factory.mktemp("source"), tmp_path_factory.mktemp("site")
     for name in (*SOURCES, "tests"):
         shutil.copytree(HOME / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
