@@ -72,8 +72,9 @@ def scale_for(value: float, unit: str) -> tuple[float, str]:
     scales = _SCALES.get(unit)
     if scales is None:
         return 1.0, "" if unit == "unit" else unit  # "unit" is asv's word for none
+    size = abs(value) / 0.9995  # what rounds up to 1,000 belongs to the next unit
     for scale in scales:
-        if abs(value) >= scale[0] * 0.9995:
+        if size >= scale[0]:
             return scale
     return scales[-1]
 
@@ -98,7 +99,7 @@ def percent(fraction: float) -> str:
         return ""
     if math.isinf(fraction):
         return "+∞" if fraction > 0 else "-∞"
-    return f"{fraction:+,.0%}" if abs(fraction) >= 1 else f"{round(fraction, 3) + 0.0:+.1%}"
+    return f"{fraction:+,.0%}" if abs(fraction) >= 1 else f"{fraction:+z.1%}"
 
 
 def relative_change(before: float, after: float) -> float:

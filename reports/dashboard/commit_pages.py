@@ -17,7 +17,7 @@ from reports.text import day, percent
 
 # Beyond the newest commits' rows, names come from one shared script. Repeating them on a
 # thousand pages would take more room than all the rest of the report.
-PLAIN_ROWS = 15_000
+PLAIN_ROWS = 6_000
 
 
 @dataclass

@@ -1,7 +1,9 @@
 """Decide which plots to draw. Each kind has an allowance, spent in the order asked."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ from reports.analysis.changes import Break, Change, Findings
 from reports.analysis.history import History, Series
 from reports.dashboard import plots
 from reports.dashboard.canvas import COLOURS, Canvas
+from reports.dashboard.parallel import run_all
 from reports.dashboard.sweeps import Sweep, lay_out
 from reports.text import slug
 
@@ -38,7 +41,8 @@ class Gallery:
     def __init__(self, history: History, findings: Findings, folder: Path) -> None:
         self.history = history
         self.folder = folder
-        self.canvas = Canvas()
+        self._canvas = Canvas()
+        self._jobs: list[Callable[[], None]] = []
         self.drawn: set[str] = set()
         self.left = dict(ALLOWANCES)
         self.changes: dict[Series, list[Change]] = defaultdict(list)
@@ -56,9 +60,7 @@ class Gallery:
         name = slug(case.name, track.name, str(series.case))
         if self._claim("history", name):
             changes, breaks = self.changes.get(series, []), self.breaks.get(series, [])
-            plots.plot_history(
-                self.canvas, self.folder / f"{name}.svg", history, series, changes, breaks
-            )
+            self._draw(plots.plot_history, name, history, series, changes, breaks)
         return self._plot(name, case.name)
 
     def sweeps(self, measures: pd.DataFrame) -> list[Plot]:
@@ -80,9 +82,8 @@ class Gallery:
             for start in range(0, min(len(lines), _MOST_PANELS * size), size):
                 name, panel = self._name(measures, f"{column} {start}"), lines[start : start + size]
                 if self._claim("sweep", name):
-                    path = self.folder / f"{name}.svg"
                     part = replace(sweep, lines={line: sweep.lines[line] for line in panel})
-                    plots.plot_sweep(self.canvas, path, part, values, label, shown_unit)
+                    self._draw(plots.plot_sweep, name, part, values, label, shown_unit)
                 caption = f"{label.capitalize()} against {sweep.axis}"
                 if len(lines) > size:
                     caption += f" (lines {start + 1} to {start + len(panel)} of {len(lines)})"
@@ -105,8 +106,15 @@ class Gallery:
         name = self._name(measures, column)
         if self._claim("heat", name):
             worse = np.array([self.history.policies[c].worse for c in measures["case"]], float)
-            plots.plot_heat_map(self.canvas, self.folder / f"{name}.svg", sweep, changes, worse)
+            self._draw(plots.plot_heat_map, name, sweep, changes, worse)
         return self._plot(name, caption)
+
+    def finish(self) -> None:
+        """Draw the plots that were chosen."""
+        run_all(self._jobs)
+
+    def _draw(self, plot: Callable[..., None], name: str, *arguments: object) -> None:
+        self._jobs.append(partial(plot, self._canvas, self.folder / f"{name}.svg", *arguments))
 
     def _lay_out(self, measures: pd.DataFrame) -> Sweep | None:
         sweep = lay_out([self.history.cases[case] for case in measures["case"]])

@@ -85,6 +85,7 @@ class Pages:
         return path
 
     def finish(self) -> None:
+        self.gallery.finish()
         for asset in (resources.files("reports.dashboard") / "static").iterdir():
             (self.folder / asset.name).write_bytes(asset.read_bytes())
         current = self._written | {f"{name}.svg" for name in self.gallery.drawn}

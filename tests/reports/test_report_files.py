@@ -1,5 +1,7 @@
 import json
 import math
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -132,3 +134,14 @@ def test_names_stay_text_in_spreadsheets_terminals_and_file_names():
     assert len(names) == 5 and all(
         len(name) < 64 and name.replace("-", "").isalnum() for name in names
     )
+
+
+def test_every_job_is_done_and_a_failure_in_any_process_is_raised(tmp_path):
+    code = (
+        "import pathlib; from reports.dashboard.parallel import run_all\n"
+        f"paths = [pathlib.Path({str(tmp_path)!r}, str(n)) for n in [*range(39), 'no/folder']]\n"
+        "run_all([path.touch for path in paths])"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.stderr.count("FileNotFoundError") == 1
+    assert len(list(tmp_path.iterdir())) == 39
