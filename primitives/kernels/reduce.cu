@@ -7,7 +7,8 @@
 // Traits: In, Out, THREADS (at most), BLOCKS (on a multiprocessor), PRODUCT, V (elements a load),
 // ALONG (they lie along one line, not across V lines), RAGGED (lines start and end anywhere within
 // a vector), GROUPS and UNROLL (lines, and loads from each, in flight in a thread; several lines
-// only if one batch covers them), and the ranks of the five maps.
+// only if one batch covers them), ROW_LANES (`lanes` where `across` is 1, else 0), and the ranks
+// of the five maps.
 #include "block/lanes.cuh"
 #include "core/index.cuh"
 #include "core/numeric.cuh"
@@ -18,6 +19,7 @@ struct Params {
   i64 groups;
   i64 length;  // in loads, or in elements if RAGGED
   i64 across, lanes, stack;
+  SmallDivisor by_across, by_lanes;
   i64 strips, splits;
   i64 fan_in;
   IndexMap<A_RANK> a_line;
@@ -48,20 +50,47 @@ template <int N> struct Terms {
   }
 };
 
+DEVICE u32 across_of(const Params& p) { return ROW_LANES ? 1 : p.across; }
+DEVICE u32 lanes_of(const Params& p) { return ROW_LANES ? ROW_LANES : p.lanes; }
+
+// Steps along a line, by one addition where the line has a single stride.
+template <int RANK> struct Cursor {
+  const IndexMap<RANK>& map;
+  const In* from;
+  i64 at, step;
+
+  DEVICE Cursor(const In* line, const IndexMap<RANK>& map, i64 at, int lanes)
+      : map(map), from(line), at(at), step(lanes) {
+    if constexpr (RANK < 2) {
+      const i64 stride = RANK ? map.axis[0].stride : V;
+      from += at * stride;
+      step *= stride * sizeof(In);
+    }
+  }
+
+  DEVICE const In* next() {
+    const In* here = RANK < 2 ? from : from + map(at);
+    if constexpr (RANK < 2) from = (const In*)((const char*)from + step);
+    else at += step;
+    return here;
+  }
+};
+
 // Adds UNROLL loads from each line, `lanes` apart, of which those within `left` exist.
 template <bool WHOLE>
 DEVICE void add_batch(Row (&sum)[GROUPS], const In* const (&a)[GROUPS], const In* const (&b)[GROUPS],
                       const Params& p, i64 at, int left) {
-  const int lanes = p.lanes;
+  const int lanes = lanes_of(p);
   Terms<V> terms[GROUPS][UNROLL];
 #pragma unroll
-  for (int u = 0; u < UNROLL; ++u) {
-    const i64 in_a = A_ALONG_RANK == 0 ? (at + u * lanes) * V : p.a_along(at + u * lanes);
-    const i64 in_b = B_ALONG_RANK == 0 ? (at + u * lanes) * V : p.b_along(at + u * lanes);
+  for (int g = 0; g < GROUPS; ++g) {
+    Cursor<A_ALONG_RANK> in_a(a[g], p.a_along, at, lanes);
+    Cursor<B_ALONG_RANK> in_b(b[g], p.b_along, at, lanes);
 #pragma unroll
-    for (int g = 0; g < GROUPS; ++g) {
+    for (int u = 0; u < UNROLL; ++u) {
+      const In *from_a = in_a.next(), *from_b = in_b.next();
       terms[g][u] = {};
-      if (WHOLE || u * lanes < left) terms[g][u].load(a[g] + in_a, b[g] + in_b);
+      if (WHOLE || u * lanes < left) terms[g][u].load(from_a, from_b);
     }
   }
 #pragma unroll
@@ -75,19 +104,21 @@ DEVICE void add_batch(Row (&sum)[GROUPS], const In* const (&a)[GROUPS], const In
 
 // The total over a line's lanes, valid in lane 0.
 DEVICE Row line_total(Row part, const Params& p, int lane) {
-  const int across = p.across, lanes = p.lanes;
+  const int across = across_of(p), lanes = lanes_of(p);
   if (lanes == 1) return part;
-  if (across > 1) return sum_of_lanes<THREADS>(part, threadIdx.x, across, lane ? 0 : lanes);
+  if (!ROW_LANES) return sum_of_lanes<THREADS>(part, threadIdx.x, across, lane ? 0 : lanes);
   part = warp_total(part, lanes);
   return lanes > 32 ? sum_of_lanes<THREADS>(part, threadIdx.x, 32, lane ? 0 : lanes / 32) : part;
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) lookback_reduce(Call call, Params p) {
-  const u32 across = p.across, lanes = p.lanes, splits = p.splits;
-  const u32 split = blockIdx.x / (u32)p.strips, strip = blockIdx.x % (u32)p.strips;
-  const u32 x = threadIdx.x % across, lane = threadIdx.x / across % lanes;
-  const u32 layer = across * (u32)p.stack;
-  const i64 first_group = (i64)strip * (GROUPS * layer) + threadIdx.x / across / lanes * across + x;
+  const u32 across = across_of(p), lanes = lanes_of(p), splits = GROUPS > 1 ? 1 : p.splits;
+  const u32 split = splits > 1 ? blockIdx.x / (u32)p.strips : 0, strip = blockIdx.x - split * (u32)p.strips;
+  const u32 row = ROW_LANES ? threadIdx.x : p.by_across.divide(threadIdx.x);
+  const u32 z = ROW_LANES ? row / lanes : p.by_lanes.divide(row);
+  const u32 x = threadIdx.x - row * across, lane = row - z * lanes;
+  const u32 layer = ROW_LANES ? THREADS / lanes : across * (u32)p.stack;
+  const i64 first_group = (i64)strip * (GROUPS * layer) + z * across + x;
 
   // Threads past the last line read it again, which spares the loads a test.
   const In *a[GROUPS], *b[GROUPS];

@@ -10,6 +10,7 @@
 
 struct Params {
   i64 size;
+  i64 ahead;  // elements to the tile that this block prefetches, or 0
   Tree tree;
   IndexMap<IN_RANK> in;
   IndexMap<VALUES_RANK> values;
@@ -53,6 +54,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) lookback_run_length(Call c
   const u32 first = blockIdx.x * TILE_ITEMS;
   const int count = lesser<i64>(TILE_ITEMS, p.size - first);
   const Value before_tile = first && threadIdx.x == 0 ? load_element(in + p.in(first - 1)) : Value{};
+  if (p.ahead && threadIdx.x == 32) prefetch(in, first + p.ahead, TILE_ITEMS, p.size);
   load_tile<THREADS>(tile, in, p.in, first, count);
 
   // Mark the heads and count them.

@@ -4,7 +4,8 @@
 //
 // Traits: In, Out, THREADS (at most), BLOCKS (on a multiprocessor), V, ROWS, IN_RANK, OUT_RANK,
 // GROUPS (of V lines a thread; above 1 only where ROWS covers the line), and IN_RUN and OUT_RUN
-// (rows moved in one access, where that array alone has the scanned axis as its fastest).
+// (rows moved in one access, where that array alone has the scanned axis as its fastest), and
+// TRANSPOSE (such an output goes through shared memory instead).
 #include "block/lanes.cuh"
 #include "core/index.cuh"
 #include "core/numeric.cuh"
@@ -18,6 +19,9 @@ struct Params {
   i64 across, lanes;  // the block's threads, over groups and over rows
   i64 strips;
   i64 block_rows;
+  i64 ahead;  // rows to the tile that this block prefetches, or 0; for dense arrays only
+  i64 size;
+  Divisor row_groups;
   Tree tree;
   IndexMap<IN_RANK> in;
   IndexMap<OUT_RANK> out;
@@ -71,6 +75,19 @@ struct Column {
   }
 };
 
+// Writes the tile's lines one after another. They start `pitch` apart in shared memory.
+DEVICE void store_lines(Out* out, const Params& p, i64 first_line, const Out* staged, int pitch, int rows) {
+  const int lines = lesser(p.across, p.groups - first_line);
+  const int line_step = blockDim.x / rows, row_step = blockDim.x % rows;
+#pragma unroll 4
+  for (int line = threadIdx.x / rows, row = threadIdx.x % rows; line < lines;) {
+    out[p.out(first_line + line) + row] = staged[line * pitch + row];
+    row += row_step;
+    line += line_step + (row >= rows);
+    if (row >= rows) row -= rows;
+  }
+}
+
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
 lookback_scan_columns(Call call, Params p) {
   const In* in = (const In*)call.array[0];
@@ -94,6 +111,13 @@ lookback_scan_columns(Call call, Params p) {
     const i64 group = (i64)strip * across + x;
     const bool last_lane = lane == lanes - 1;
 
+    // The strips of a band of rows share out that band's memory as if it were theirs in one piece.
+    if (p.ahead && threadIdx.x == 0) {
+      const i64 column = p.row_groups.divide(group).rest * V;
+      const i64 band = p.in(group) - column + (tile * p.block_rows + p.ahead) * p.in_step;
+      prefetch(in, band + column * p.block_rows, across * V * p.block_rows, p.size);
+    }
+
     Row above{};
     const i64 end = lesser(p.length, (tile + 1) * p.block_rows);
     for (i64 top = tile * p.block_rows; top < end; top += lanes * ROWS) {
@@ -106,14 +130,23 @@ lookback_scan_columns(Call call, Params p) {
       const Row before = lanes > 1 ? sum_of_lanes<THREADS>(own, x, across, lane) : Row{};
       if (p.tree.leaves) {
         constexpr int WORDS = Words<Row>::COUNT;
-        above = look_back<WORDS < 4 ? 4 / WORDS : 1>(
+        above = look_back<WORDS < 4 ? 4 : 2>(
             call.slots + group * WORDS, call.tag, p.tree, TilePlace{tile, 0, false, true},
             before + own, last_lane, lane, lanes, [&](const Row& part) {
               return sum_of_lanes<THREADS>(part, x, across, lanes);
             });
       }
-      column.store_scan(out + p.out(group) + row * p.out_step, p.out_step, rows, above + before,
-                        p.inclusive);
+      if constexpr (TRANSPOSE) {
+        Out* staged = (Out*)dynamic_shared();
+        const int pitch = lanes * ROWS + 1;
+        column.store_scan(staged + x * pitch + lane * ROWS, 1, ROWS, above + before, p.inclusive);
+        __syncthreads();
+        store_lines(out + top, p, group - x, staged, pitch, lesser<i64>(end - top, lanes * ROWS));
+        __syncthreads();
+      } else {
+        column.store_scan(out + p.out(group) + row * p.out_step, p.out_step, rows, above + before,
+                          p.inclusive);
+      }
       if (top + lanes * ROWS < end)
         above = above + (lanes > 1 ? share_with_lanes<THREADS>(before + own, x, last_lane) : own);
     }

@@ -1,8 +1,8 @@
 // Prefix sums along the fastest axis: flat arrays, rows of any length, and up to 16 interleaved
 // columns. The array is cut into equal tiles with no regard for where its lines begin.
 //
-// Traits: In, Out, THREADS, WIDTH (interleaved columns), STEP (elements that fill whole vectors
-// and whole rows), MANY_LINES, IN_RANK, OUT_RANK.
+// Traits: In, Out, THREADS, WIDTH (interleaved columns), V (elements an access), STEP (elements
+// that fill whole vectors and whole rows), MANY_LINES, IN_RANK, OUT_RANK.
 #include "block/scan.cuh"
 #include "block/tile_copy.cuh"
 #include "core/numeric.cuh"
@@ -12,6 +12,7 @@ struct Params {
   i64 size;
   i64 inclusive;
   i64 steps;  // a thread's share; odd, so that threads start in different banks
+  i64 ahead;  // elements to the tile that this block prefetches, or 0
   Divisor line_rows, tile_rows;
   Tree tree;
   IndexMap<IN_RANK> in;
@@ -20,7 +21,6 @@ struct Params {
 
 typedef Accumulator<Out> Sum;
 typedef Sums<Sum, WIDTH> Row;
-constexpr int V = 16 / sizeof(Out);
 
 // Counts a thread's rows down to each start of a line.
 struct LineStarts {
@@ -33,14 +33,16 @@ struct LineStarts {
   }
 };
 
-extern "C" __global__ void __launch_bounds__(THREADS, WIDTH > 4 ? 2 : 4)
+extern "C" __global__ void __launch_bounds__(THREADS, WIDTH > 4 ? 2 : 3)
 lookback_scan_rows(Call call, Params p) {
   const int steps = p.steps, items = steps * STEP, tile_items = items * THREADS;
   const i64 first = (i64)blockIdx.x * tile_items;
   const int count = lesser<i64>(tile_items, p.size - first);
   Out* out_tile = (Out*)dynamic_shared();
   In* in_tile = (In*)(sizeof(In) == sizeof(Out) ? out_tile : out_tile + tile_items);
-  load_tile<THREADS>(in_tile, (const In*)call.array[0], p.in, first, count);
+  const In* in = (const In*)call.array[0];
+  if (p.ahead && threadIdx.x == 32) prefetch(in, first + p.ahead, tile_items, p.size);
+  load_tile<THREADS>(in_tile, in, p.in, first, count);
 
   TilePlace place{blockIdx.x, 0, false, true};
   LineStarts starts{};
@@ -62,12 +64,12 @@ lookback_scan_rows(Call call, Params p) {
   for (int step = 0; step < steps; ++step) {
 #pragma unroll
     for (int v = 0; v < STEP; v += V) {
-      const Vector<In, V> in = load_vector<V>(from + step * STEP + v);
+      const Vector<In, V> terms = load_vector<V>(from + step * STEP + v);
 #pragma unroll
       for (int i = 0; i < V; ++i) {
         const int column = (v + i) % WIDTH;
         if (column == 0 && ahead.next_row_starts_line()) sum = Row{};
-        sum.at[column] += convert<Sum>(in.get(i));
+        sum.at[column] += convert<Sum>(terms.get(i));
       }
     }
   }
@@ -88,14 +90,14 @@ lookback_scan_rows(Call call, Params p) {
   for (int step = 0; step < steps; ++step) {
 #pragma unroll
     for (int v = 0; v < STEP; v += V) {
-      const Vector<In, V> in = load_vector<V>(from + step * STEP + v);
+      const Vector<In, V> terms = load_vector<V>(from + step * STEP + v);
       Vector<Out, V> out;
 #pragma unroll
       for (int i = 0; i < V; ++i) {
         const int column = (v + i) % WIDTH;
         if (column == 0 && starts.next_row_starts_line()) sum = base = Row{};
         const Sum without = sum.at[column];
-        sum.at[column] += convert<Sum>(in.get(i));
+        sum.at[column] += convert<Sum>(terms.get(i));
         out.set(i, convert<Out>(base.at[column] + (inclusive ? sum.at[column] : without)));
       }
       store_vector(to + step * STEP + v, out);

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from ..dtypes import accumulator_bytes, kernel_dtypes
 from ..runtime.device import Device, Kernel, Launch
 from ..runtime.indexing import (
@@ -11,6 +13,7 @@ from ..runtime.indexing import (
     index_map,
     merged,
     size_of,
+    small_divisor,
     vector_elements,
     vector_width,
 )
@@ -20,9 +23,8 @@ from ..runtime.tuning import Tuning
 from .shapes import SLOT_BYTES, ceil_div, even_share, power_above, power_below, slot_allowance
 
 _A, _B, _OUT = 0, 1, 2
-_SECTOR_BYTES = 32
 _RAGGED_BYTES = 1024  # lines from this size on repay handling their unaligned ends apart
-_MOST_LOADS, _MOST_GROUPS = 16, 4
+_MOST_GROUPS = 4
 
 
 class _Access(NamedTuple):
@@ -62,6 +64,8 @@ def plan_reduce(
         along = merged([Axis(length, along[0].steps if length else (1, 1, 0))])
 
     access = _choose_access(arrays, lines, along, length)
+    if slabs := _as_slabs(tuning, arrays, lines, along, access):
+        return Plan(device, [_slabs_launch(tuning, source, target, product, lines, *slabs)])
     if access.along:
         along = along if access.ragged else in_vectors(along, access.width)
     else:
@@ -73,11 +77,13 @@ def plan_reduce(
     row_bytes = (1 if access.along else access.width) * accumulator_bytes(target)
     split_bytes = strips * block.across * block.stack * row_bytes // 4 * SLOT_BYTES
     fan_in = max(block.lanes * tuning.reduce_fan_in, 2)
+    input_bytes = size_of(lines) * loads * access.width * source.itemsize
+    wanted = input_bytes // tuning.reduce_block_bytes // device.multiprocessors
+    wanted = min(max(wanted, tuning.reduce_blocks), tuning.reduce_fill) * device.multiprocessors
     splits = min(
-        ceil_div(device.multiprocessors * tuning.reduce_fill, strips),
+        ceil_div(wanted, strips),
         loads // (block.lanes * block.unroll),
-        slot_allowance(size_of(lines) * loads * access.width * source.itemsize)
-        // (2 * split_bytes),
+        slot_allowance(input_bytes) // (2 * split_bytes),
     )
     splits = max(splits, 1) if block.lanes * block.across > tuning.reduce_threads // 2 else 1
     slot_bytes, count = 0, splits
@@ -95,16 +101,17 @@ def plan_reduce(
         THREADS=tuning.reduce_threads,
         # Unpacking narrow elements takes more registers.
         BLOCKS=max(tuning.reduce_blocks - (source.itemsize < 4), 1),
-        PAUSE_NS=tuning.pause_ns,
         PRODUCT=product,
         V=access.width,
         ALONG=access.along,
         RAGGED=access.ragged,
         GROUPS=block.groups,
         UNROLL=block.unroll,
+        ROW_LANES=block.lanes if block.across == 1 else 0,
         **{name: map_.rank for name, map_ in zip(ranks, line_maps + along_maps, strict=True)},
     )
-    params = [groups, length if access.ragged else loads, *block[:3], strips, splits, fan_in]
+    params = [groups, length if access.ragged else loads, *block[:3]]
+    params += [small_divisor(block.across), small_divisor(block.lanes), strips, splits, fan_in]
     params += [word for map_ in line_maps + along_maps for word in map_.words]
     threads = block.across * block.lanes * block.stack
     return Plan(device, [Launch(kernel, strips * splits, threads, params)], slot_bytes)
@@ -133,17 +140,63 @@ def _choose_access(
     return _Access(vector_width(most, along[-1], along[:-1] + lines, a, b), True, False, 1)
 
 
+def _as_slabs(
+    tuning: Tuning,
+    arrays: tuple[Layout, Layout, Layout],
+    lines: list[Axis],
+    along: list[Axis],
+    access: _Access,
+) -> tuple[int, int] | None:
+    """The length and width of the slabs, where kernels/reduce_slabs.cu suits the arrays."""
+    itemsize = arrays[_A].dtype.itemsize
+    if len(along) != 1 or not lines or along[0].size == 0 or access.width * itemsize > 4:
+        return None
+    length, width = along[0].size, along[0].steps[_A]
+    inner = [line for line in lines if line.steps[_A] < width]
+    walk = [line for line in lines if line not in inner] + along + inner
+    dense = all(index_map(walk, array).rank == 0 for array in (_A, _B))
+    return (length, width) if dense and length * width * itemsize <= tuning.slab_bytes else None
+
+
+def _slabs_launch(
+    tuning: Tuning,
+    source: np.dtype,
+    target: np.dtype,
+    product: bool,
+    lines: list[Axis],
+    length: int,
+    width: int,
+) -> Launch:
+    threads, slab_bytes = tuning.slab_threads, length * width * source.itemsize * (1 + product)
+    whole_words = vector_elements(source.itemsize)
+    tile_slabs = max(tuning.slab_tile_bytes // slab_bytes // whole_words, 1) * whole_words
+    lanes = min(power_below(threads // (tile_slabs * width)), power_below(length), 32)
+    slabs, out_map = size_of(lines) // width, index_map(lines, _OUT)
+    kernel = Kernel.of(
+        "reduce_slabs",
+        In=source,
+        Out=target,
+        THREADS=threads,
+        PRODUCT=product,
+        LANES=lanes,
+        OUT_RANK=out_map.rank,
+    )
+    params = [slabs, length, width, tile_slabs, (lanes - length) % (2 * lanes)]
+    params += [small_divisor(length), small_divisor(width), *out_map.words]
+    return Launch(kernel, ceil_div(slabs, tile_slabs), threads, params, tile_slabs * slab_bytes)
+
+
 def _choose_block(
     tuning: Tuning, access: _Access, load_bytes: int, groups: int, loads: int
 ) -> _Block:
     threads = tuning.reduce_threads
-    in_flight = min(max(tuning.reduce_bytes // load_bytes, 1), _MOST_LOADS)
+    in_flight = min(max(tuning.reduce_bytes // load_bytes, 1), tuning.reduce_loads)
     widest = min(max(tuning.reduce_strip_bytes // load_bytes, 2), threads // 2)
     across = access.beside if access.beside <= widest else even_share(groups, widest)
 
-    # Lanes enough to use whole sectors, and no more than have work: adding them up costs too.
+    # Lanes enough to read whole cache lines, and no more than have work: adding them up costs too.
     piece = across * load_bytes
-    fewest = power_below(min(ceil_div(_SECTOR_BYTES, piece), loads * piece // 16))
+    fewest = power_below(min(ceil_div(tuning.reduce_piece_bytes, piece), loads * piece // 16))
     rounds = tuning.reduce_rounds * (1 if access.along else 4)
     lanes = min(max(power_above(ceil_div(loads, in_flight * rounds)), fewest), threads // across)
 

@@ -5,7 +5,7 @@ from ..runtime.device import Device, Kernel, Launch
 from ..runtime.indexing import axes_of, index_map, vector_elements
 from ..runtime.launch import Plan
 from ..runtime.layout import VECTOR_BYTES, Layout
-from .shapes import Tree, ceil_div
+from .shapes import Tree, ceil_div, lead
 
 _HEADS_BYTES, _LIST_ENTRY_BYTES = 8, 2
 _SMALL_WORDS = 3
@@ -25,21 +25,22 @@ def plan_run_length(
     parts = 1
     if dtype.itemsize < 4 and words > _SMALL_WORDS:
         parts, words = ceil_div(words, _SMALL_WORDS), _SMALL_WORDS
-    tiles = max(ceil_div(count, threads * words * per_word * parts), 1)
+    tile = threads * words * per_word * parts
+    tiles = max(ceil_div(count, tile), 1)
 
-    tree = Tree.over(tiles, tuning.tree_bits, _HEADS_BYTES)
+    tree = Tree.for_blocks(tiles, tuning.tree_bits, _HEADS_BYTES, threads)
     maps = [index_map(axes_of(layout)) for layout in (values, run_values, run_lengths)]
     kernel = Kernel.of(
         "run_length",
         Value=dtype,
         THREADS=threads,
-        PAUSE_NS=tuning.pause_ns,
         ITEMS=words * per_word,
         PARTS=parts,
         IN_RANK=maps[0].rank,
         VALUES_RANK=maps[1].rank,
         LENGTHS_RANK=maps[2].rank,
     )
-    params = [count, *tree, *(word for map_ in maps for word in map_.words)]
+    ahead = 0 if maps[0].rank else lead(tuning.run_prefetch_bytes, dtype.itemsize, tile)
+    params = [count, ahead, *tree, *(word for map_ in maps for word in map_.words)]
     shared = threads * words * (parts * VECTOR_BYTES + per_word * _LIST_ENTRY_BYTES)
     return Plan(device, [Launch(kernel, tiles, threads, params, shared)], tree.slot_bytes)

@@ -20,11 +20,12 @@ from ..runtime.indexing import (
 )
 from ..runtime.launch import Plan
 from ..runtime.layout import Layout
-from .shapes import Tree, ceil_div, even_share, power_above, slot_allowance
+from .shapes import Tree, ceil_div, even_share, lead, power_above, power_below, slot_allowance
 
 _IN, _OUT = 0, 1
 # Columns that the rows kernel takes: narrower rows would waste the other one's sectors.
 _MOST_COLUMNS, _MOST_ROW_BYTES = 16, 63
+_MOST_STEP = 64  # elements that it unrolls
 
 
 class _Job(NamedTuple):
@@ -83,7 +84,10 @@ def _plan_rows(
     tuning, size = job.device.tuning, job.source.size
     source, target = kernel_dtypes(job.source.dtype, job.target.dtype)
     threads = tuning.scan_threads
-    step = math.lcm(vector_elements(target.itemsize), width)
+    vector = vector_elements(target.itemsize)
+    while math.lcm(vector, width) > _MOST_STEP:
+        vector //= 2
+    step = math.lcm(vector, width)
     element_bytes = target.itemsize + source.itemsize * (source.itemsize != target.itemsize)
 
     # The largest tile that fits, unless that would leave multiprocessors idle.
@@ -93,21 +97,22 @@ def _plan_rows(
     tile = threads * steps * step
     tiles = ceil_div(size, tile)
 
-    tree = Tree.over(tiles, tuning.tree_bits, width * accumulator_bytes(target))
+    tree = Tree.for_blocks(tiles, tuning.tree_bits, width * accumulator_bytes(target), threads)
     in_map, out_map = index_map(in_walk), index_map(out_walk)
     kernel = Kernel.of(
         "scan_rows",
         In=source,
         Out=target,
         THREADS=threads,
-        PAUSE_NS=tuning.pause_ns,
         WIDTH=width,
+        V=vector,
         STEP=step,
         MANY_LINES=length * width < size,
         IN_RANK=in_map.rank,
         OUT_RANK=out_map.rank,
     )
-    params = [size, job.inclusive, steps, *divisor(length), *divisor(tile // width), *tree]
+    ahead = 0 if in_map.rank else lead(tuning.scan_prefetch_bytes, source.itemsize, tile)
+    params = [size, job.inclusive, steps, ahead, *divisor(length), *divisor(tile // width), *tree]
     params += in_map.words + out_map.words
     launch = Launch(kernel, tiles, threads, params, tile * element_bytes)
     return Plan(job.device, [launch], tree.slot_bytes)
@@ -116,14 +121,18 @@ def _plan_rows(
 def _plan_columns(job: _Job, along: Axis, lines: list[Axis]) -> Plan:
     tuning, length = job.device.tuning, along.size
     source, target = kernel_dtypes(job.source.dtype, job.target.dtype)
-    sum_bytes, threads = accumulator_bytes(target), tuning.column_threads
+    sum_bytes = accumulator_bytes(target)
     width = vector_width(
         vector_elements(sum_bytes), lines[-1], [*lines[:-1], along], job.source, job.target
     )
     groups = size_of(lines) // width
+    threads, blocks, thread_bytes = tuning.column_threads, tuning.column_blocks, tuning.column_bytes
+    if width == 1:
+        threads, blocks = tuning.column_scalar_threads, tuning.column_scalar_blocks
+        thread_bytes = tuning.column_scalar_bytes
 
     # A thread's loads go to one group of lines, or to several if those are short.
-    loads = tuning.column_bytes // max(width * source.itemsize, 4)
+    loads = min(thread_bytes // max(width * source.itemsize, 4), tuning.column_loads)
     rows = min(loads, max(power_above(length), 2))
     thread_groups = min(loads // rows, 8)
 
@@ -146,9 +155,11 @@ def _plan_columns(job: _Job, along: Axis, lines: list[Axis]) -> Plan:
         max(tuning.column_strip_bytes // (width * source.itemsize), 1), threads // 2, groups
     )
     across, lanes, tiles = shape(widest)
-    resident = job.device.multiprocessors * tuning.column_blocks
-    if ceil_div(groups, across) >= resident * tuning.column_walk_waves:
-        tiles = 1
+    resident = job.device.multiprocessors * blocks
+    enough = resident * tuning.column_walk_waves
+    if groups >= across * enough:
+        # Wide strips have fewer edges, where two blocks write parts of one sector.
+        (across, lanes, _), tiles = shape(min(power_below(groups // enough), threads)), 1
     allowance = slot_allowance(job.source.size * source.itemsize)
     while widest > 1 and tree_for(across, tiles).slot_bytes > allowance:
         widest = min(widest - 1, power_above(widest) // 2)
@@ -157,24 +168,34 @@ def _plan_columns(job: _Job, along: Axis, lines: list[Axis]) -> Plan:
     strips = ceil_div(groups, across * thread_groups)
     tree = tree_for(across, tiles)
     in_map, out_map = (index_map(in_vectors(lines, width), i, dense_step=None) for i in (_IN, _OUT))
+    transpose = along.steps[_OUT] == 1 and thread_groups == 1
     kernel = Kernel.of(
         "scan_columns",
         In=source,
         Out=target,
         THREADS=threads,
         # Unpacking narrow elements takes more registers.
-        BLOCKS=max(tuning.column_blocks - (source.itemsize < 4), 1),
-        PAUSE_NS=tuning.pause_ns,
+        BLOCKS=max(blocks - (source.itemsize < 4), 1),
         V=width,
         ROWS=rows,
         GROUPS=thread_groups,
         IN_RUN=run_of(_IN, job.source),
-        OUT_RUN=run_of(_OUT, job.target),
+        OUT_RUN=1 if transpose else run_of(_OUT, job.target),
+        TRANSPOSE=transpose,
         IN_RANK=in_map.rank,
         OUT_RANK=out_map.rank,
     )
     params = [groups, length, job.inclusive, *along.steps, across, lanes, strips]
-    params += [lanes * rows if tiles > 1 else length, *tree, *in_map.words, *out_map.words]
+    ahead = 0
+    if tiles > 1 and job.source.is_dense() and along.steps[_IN] == lines[-1].size:
+        row_bytes = groups * width * source.itemsize
+        if row_bytes * lanes * rows <= tuning.column_prefetch_bytes:
+            ahead = lead(tuning.column_prefetch_bytes, row_bytes, lanes * rows)
+    params += [lanes * rows if tiles > 1 else length, ahead, job.source.size]
+    params += [*divisor(lines[-1].size // width), *tree, *in_map.words, *out_map.words]
+    shared = across * (lanes * rows + 1) * target.itemsize * transpose
     return Plan(
-        job.device, [Launch(kernel, strips * tiles, across * lanes, params)], tree.slot_bytes
+        job.device,
+        [Launch(kernel, strips * tiles, across * lanes, params, shared)],
+        tree.slot_bytes,
     )

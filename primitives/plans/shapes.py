@@ -30,6 +30,11 @@ def slot_allowance(input_bytes: int) -> int:
     return input_bytes // 100 + 2**20 - 2**12
 
 
+def lead(prefetch_bytes: int, itemsize: int, unit: int) -> int:
+    """How far ahead to prefetch, in whole units of elements."""
+    return ceil_div(prefetch_bytes // itemsize, unit) * unit
+
+
 class Tree(NamedTuple):
     """`Tree` in kernels/grid/look_back.cuh."""
 
@@ -41,6 +46,12 @@ class Tree(NamedTuple):
     def over(cls, tiles: int, bits: int, value_bytes: int) -> "Tree":
         # Nodes in separate sectors: writing one then does not disturb the readers of another.
         return cls(tiles - 1, bits, ceil_div(value_bytes // 4, _SECTOR_SLOTS) * _SECTOR_SLOTS)
+
+    @classmethod
+    def for_blocks(cls, tiles: int, bits: int, value_bytes: int, threads: int) -> "Tree":
+        """Where a whole block looks back: with a thread for each tile, one level is quickest."""
+        flat_bits = max(tiles.bit_length(), 1)
+        return cls.over(tiles, flat_bits if tiles <= min(threads, 8 << bits) else bits, value_bytes)
 
     @property
     def slot_bytes(self) -> int:

@@ -39,6 +39,7 @@ class Launch:
     threads: int
     params: Sequence[int]  # the kernel's `Params`, one 64-bit word each
     shared_bytes: int = 0
+    early: bool = False  # see wait_for_earlier_kernel in kernels/core/ptx.cuh
 
     def packed_params(self) -> bytes:
         return b"".join((word % 2**64).to_bytes(8, "little") for word in self.params)

@@ -20,8 +20,10 @@ _OUT_OF_MEMORY = 2
 _CAPTURE_RELAXED = 2
 
 # A CUlaunchConfig (shape, stream, attributes), the addresses of the two arguments, and a Call.
-_FRAME = struct.Struct(f"32sQ16xQQ{CALL_WORDS}Q")
+_FRAME = struct.Struct(f"32sQ16sQQ{CALL_WORDS}Q")
 _ARGUMENTS_AT, _CALL_AT = 56, 72
+# A CUlaunchAttribute that turns PROGRAMMATIC_STREAM_SERIALIZATION on.
+_EARLY_START = (ctypes.c_uint64 * 9)(6, 1)
 
 
 class OutOfDeviceMemory(MemoryError, RuntimeError):
@@ -89,10 +91,11 @@ def launcher(function: int, launch: Launch) -> Launcher:
     params = ctypes.create_string_buffer(launch.packed_params())
     handle, pack, submit = c_void_p(function), _FRAME.pack_into, _library().cuLaunchKernelEx
     addressof = ctypes.addressof
+    attributes = struct.pack("QI", addressof(_EARLY_START), launch.early)
 
     def run(stream: int, /, *words: int) -> None:
         buffer, config, arguments, call_address = _frames.own
-        pack(buffer, 0, shape, stream, call_address, addressof(params), *words)
+        pack(buffer, 0, shape, stream, attributes, call_address, addressof(params), *words)
         if status := submit(config, handle, arguments, None):
             raise _error(status, f"launching {launch.kernel.entry}")
 

@@ -72,6 +72,10 @@ def divisor(value: int) -> list[int]:
     return [value, (2**64 - 1) // max(value, 1)]
 
 
+def small_divisor(value: int) -> int:
+    return 2**32 // value + 1
+
+
 class IndexMap(NamedTuple):
     rank: int
     words: list[int]

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -24,9 +25,15 @@ class Plan:
         launches: Sequence[Launch],
         slot_bytes: int = 0,
         scratch_bytes: int = 0,
+        cleared_bytes: int = 0,
     ) -> None:
+        """The first `cleared_bytes` of the scratch are zero when the first launch starts."""
         self.device = device
+        if len(builds := {launch.kernel: launch for launch in launches}) > 1:
+            with ThreadPoolExecutor() as pool:
+                list(pool.map(device.prepare, builds.values()))
         self._launchers = [device.prepare(launch) for launch in launches]
+        self._cleared_bytes = cleared_bytes
         self._slot_bytes = slot_bytes
         self._scratch_bytes = -(-scratch_bytes // 256) * 256
 
@@ -64,13 +71,18 @@ class Plan:
                 slots = scratch + self._scratch_bytes
                 if self._slot_bytes:
                     device.zero(slots, self._slot_bytes, stream)
-                for tag, launcher in enumerate(launchers, 1):
-                    launcher(stream, *arrays, scratch, slots, tag)
+                self._submit(stream, arrays, scratch, slots, 1)
         else:
             space = workspace_for(device, stream)
             first = space.reserve(self._scratch_bytes, self._slot_bytes, len(launchers))
-            for tag, launcher in enumerate(launchers, first):
-                launcher(stream, *arrays, space.scratch, space.slots, tag)
+            self._submit(stream, arrays, space.scratch, space.slots, first)
+
+    def _submit(self, stream: int, arrays: list[int], scratch: int, slots: int, tag: int) -> None:
+        if self._cleared_bytes:
+            self.device.zero(scratch, self._cleared_bytes, stream)
+        for launcher in self._launchers:
+            launcher(stream, *arrays, scratch, slots, tag)
+            tag += 1
 
     def run_for_host(self, layout: Layout, missing: str, *views: View) -> np.ndarray:
         """Runs with one more array, of this dense layout, and waits for its contents."""

@@ -69,6 +69,10 @@ class Layout:
         crowded = self.high - self.low < self.size * self.dtype.itemsize
         return self.size > 1 and (crowded or 0 in self.moving_strides())
 
+    def is_dense(self) -> bool:
+        """Whether it fills the memory from its address on, in whatever order of axes."""
+        return self.low == 0 and self.high == self.size * self.dtype.itemsize
+
     def is_contiguous(self) -> bool:
         return self.size == 0 or len(self.walk) == 2
 

@@ -2,41 +2,81 @@
 
 from dataclasses import dataclass, replace
 
+MIB = 2**20
+
 
 @dataclass(frozen=True)
 class Tuning:
-    pause_ns: int = 0  # between two looks at a slot that is not ready
     tree_bits: int = 5  # log2 of a look-back node's children
 
-    scan_threads: int = 128
-    scan_tile_bytes: int = 36 * 1024
+    scan_threads: int = 256
+    scan_tile_bytes: int = 45 * 1024
     scan_small_tiles: int = 2  # a multiprocessor, below which tiles shrink
+    scan_prefetch_bytes: int = 6 * MIB
 
-    column_threads: int = 256
-    column_blocks: int = 3  # on a multiprocessor, which sets the register limit
-    column_bytes: int = 128  # of input in a thread
+    column_threads: int = 128
+    column_blocks: int = 4  # on a multiprocessor, which sets the register limit
+    column_bytes: int = 256  # of input in a thread
+    column_scalar_threads: int = 256  # the same three, where no vector fits the rows
+    column_scalar_blocks: int = 3
+    column_scalar_bytes: int = 128
+    column_loads: int = 32  # in a thread, at most
     column_strip_bytes: int = 128
-    column_tree_bits: int = 3
+    column_tree_bits: int = 4
     column_walk_waves: int = 3  # of strips, from which blocks walk instead of looking back
+    column_prefetch_bytes: int = 6 * MIB
 
     reduce_threads: int = 256
     reduce_blocks: int = 4
     reduce_bytes: int = 64  # of each input in flight in a thread
+    reduce_loads: int = 16  # likewise, at most
     reduce_rounds: int = 2  # of loads a lane should have before a line takes more lanes
+    reduce_piece_bytes: int = 64  # of a line that its lanes should read at once
     reduce_strip_bytes: int = 512
-    reduce_fill: int = 16  # blocks a multiprocessor, up to which lines are split
+    reduce_block_bytes: int = 192 * 1024  # a block's share, when lines are split
+    reduce_fill: int = 40  # blocks a multiprocessor, at most, when lines are split
     reduce_fan_in: int = 8  # partial sums a lane adds at each level
 
-    cast_threads: int = 256
-    cast_unroll: int = 4
+    slab_bytes: int = 1023  # the largest slab that goes through shared memory
+    slab_threads: int = 256
+    slab_tile_bytes: int = 26 * 1024
+
+    cast_threads: int = 128
+    cast_unroll: int = 2
 
     run_threads: int = 256
     run_words: int = 7  # 16-byte words a thread; odd
+    run_prefetch_bytes: int = 10 * MIB
+
+    sort_threads: int = 384
+    sort_blocks: int = 3
+    sort_thread_bytes: int = 160  # of pairs in a thread
+    sort_mid_threads: int = 512  # where the array makes under two tiles a multiprocessor
+    sort_mid_items: int = 4  # at least
+    sort_look_back: int = 8  # tiles read at once
+    sort_prefetch_bytes: int = 2 * MIB  # of keys
+    sort_histogram_bytes: int = 128 * 1024
+    sort_tie_group: int = 12  # the mean group that the top digits of 64-bit keys may leave
+    sort_local_items: int = 16  # pairs in a thread, for segments that one block sorts
+    sort_tiny_length: int = 64  # the longest segment sorted by counting
+    sort_tiny_slots: int = 384  # that a warp stages at once
+    early_launches: int = 1  # a kernel's blocks may start before the previous kernel ends
+    shared_bytes: int = 227 * 1024  # that a block may have
 
 
 HOPPER = Tuning()
 # Not measured: Hopper's, with tiles that leave several blocks room in a smaller shared memory.
-PORTABLE = replace(HOPPER, scan_tile_bytes=20 * 1024, run_words=3)
+PORTABLE = replace(
+    HOPPER,
+    scan_tile_bytes=21 * 1024,
+    slab_tile_bytes=16 * 1024,
+    run_words=3,
+    column_loads=16,
+    sort_thread_bytes=96,
+    sort_histogram_bytes=32 * 1024,
+    early_launches=0,
+    shared_bytes=64 * 1024,
+)
 
 
 def tuning_for(architecture: int) -> Tuning:

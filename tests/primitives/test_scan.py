@@ -34,13 +34,13 @@ def test_every_dtype_over_several_tiles(backend, dtype):
 
 
 def test_sizes_round_every_tile_boundary(backend):
-    # Tiles are odd multiples of 512 elements; 32 and 33 of them fill a node of the tree.
-    for size in around(1, 4, *range(1536, 18000, 1024), 2 * 1536, 32 * 1536, 33 * 1536, 33 * 8704):
+    # Tiles are odd multiples of 1024 elements, and the tree grows at powers of two of them.
+    for size in around(1, 4, *range(3072, 23000, 2048), 2 * 3072, 16 * 3072, 17 * 3072, 32 * 11264):
         check_scan(backend, size, np.int32)
 
 
 def test_rows_of_every_length_restart(backend):
-    for length in around(2, 12, 68, 384, 1536, 8704, 3 * 8704):
+    for length in around(2, 12, 44, 384, 3072, 11264, 3 * 11264):
         check_scan(backend, (60_000 // length + 2, length), np.int32, 1, length % 2 == 0)
 
 

@@ -50,7 +50,7 @@ template <int THREADS, class T> DEVICE BlockScan<T> block_scan(const T& value, b
     scan.total = tails.restarts[warp] ? tails.of_warp[warp] : scan.total + tails.of_warp[warp];
     scan.restart_anywhere |= tails.restarts[warp];
   }
-  if (restarting & ((1u << lane) - 1)) {
+  if (restarting & lanes_before()) {
     scan.before = in_warp;
     scan.restart_before = true;
   } else if (lane) {

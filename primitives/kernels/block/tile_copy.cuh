@@ -19,8 +19,8 @@ template <int THREADS, class T> DEVICE void copy_elements(T* to, const T* from, 
   for (int i = begin + threadIdx.x; i < end; i += THREADS) to[i] = from[i];
 }
 
-// Ends in a barrier. At most one call in a kernel.
-template <int THREADS, class T, int RANK>
+// Ends in a barrier. At most one call in a kernel for each NTH.
+template <int THREADS, int NTH = 0, class T, int RANK>
 DEVICE void load_tile(T* tile, const T* array, const IndexMap<RANK>& map, i64 first, int count) {
   typedef Unsigned<sizeof(T)> Bits;
   Bits* to = (Bits*)tile;
@@ -28,7 +28,7 @@ DEVICE void load_tile(T* tile, const T* array, const IndexMap<RANK>& map, i64 fi
   if (RANK == 0 && (u64)from % 16 == 0) {
     const int bytes = count * sizeof(T) & ~15;
     copy_elements<THREADS>(to, from, bytes / sizeof(T), count);
-    bulk_load(to, from, bytes);
+    bulk_load<NTH>(to, from, bytes);
     return;
   }
   if constexpr (RANK == 0 && sizeof(T) < 4) {

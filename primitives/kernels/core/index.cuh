@@ -15,6 +15,13 @@ struct Divisor {
   }
 };
 
+// For numbers and divisors below 2^16.
+struct SmallDivisor {
+  u64 inverse;  // 2^32 / value + 1
+
+  DEVICE u32 divide(u32 number) const { return number * inverse >> 32; }
+};
+
 // Axes come innermost first, strides are in elements, and rank 0 stands for a dense array.
 template <int RANK> struct IndexMap {
   struct { Divisor size; i64 stride; } axis[RANK ? RANK : 1];

@@ -50,7 +50,7 @@ DEVICE void forget(u32& word) {
 #endif
 }
 
-// Loads and stores that other blocks see. Each 64-bit word is atomic; nothing else is ordered.
+// Loads and stores that other blocks see. Each word is atomic; nothing else is ordered.
 DEVICE u64 load_relaxed(const u64* from) {
 #if PTX_ARCH
   u64 word;
@@ -58,6 +58,16 @@ DEVICE u64 load_relaxed(const u64* from) {
   return word;
 #else
   return *(const volatile u64*)from;
+#endif
+}
+
+DEVICE u32 load_relaxed(const u32* from) {
+#if PTX_ARCH
+  u32 word;
+  asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(word) : "l"(from) : "memory");
+  return word;
+#else
+  return *(const volatile u32*)from;
 #endif
 }
 
@@ -76,6 +86,14 @@ DEVICE void store_relaxed(u64* to, u64 word) {
   asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" : : "l"(to), "l"(word) : "memory");
 #else
   *(volatile u64*)to = word;
+#endif
+}
+
+DEVICE void store_relaxed(u32* to, u32 word) {
+#if PTX_ARCH
+  asm volatile("st.relaxed.gpu.global.u32 [%0], %1;" : : "l"(to), "r"(word) : "memory");
+#else
+  *(volatile u32*)to = word;
 #endif
 }
 
@@ -109,9 +127,51 @@ DEVICE void async_copy_wait() {
 #endif
 }
 
+// Asks for elements [first, first + count) of an array of `size` to be brought into L2. A block
+// that does so for a later one spares it the long and uneven wait for memory.
+template <class T> DEVICE void prefetch(const T* array, i64 first, i64 count, i64 size) {
+#if PTX_ARCH >= 900
+  const u64 begin = ((u64)(array + first) + 15) & ~15ull;
+  const u64 end = (u64)(array + lesser(first + count, size)) & ~15ull;
+  if (begin < end)
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" : : "l"(begin), "r"((u32)(end - begin)));
+#endif
+}
+
+// The first thing that a kernel launched with `Launch.early` must do: its blocks may have
+// started while the kernel before it was still running.
+DEVICE void wait_for_earlier_kernel() {
+#if PTX_ARCH >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+  asm volatile("griddepcontrol.wait;" : : : "memory");
+#endif
+}
+
+// The lanes whose given byte of `word` equals this one's. All lanes must call it.
+DEVICE u32 lanes_with_same_byte(u32 word, int byte) {
+#if PTX_ARCH
+  // The sorts are bound by the logic unit, so a multiply-add inverts and the ANDs go by threes.
+  // Were the -1 a literal, the assembler would undo that.
+  const int minus_one = -(int)gridDim.y;
+  u32 agree[8];
+#pragma unroll
+  for (int bit = 0; bit < 8; ++bit)
+    asm volatile(
+        "{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, 0xffffffff;"
+        "  @!p mad.lo.s32 %0, %0, %2, %2; }"
+        : "=r"(agree[bit]) : "r"(word & 1u << (8 * byte + bit)), "r"(minus_one));
+#pragma unroll
+  for (int bit = 1; bit < 7; bit += 2)
+    asm("lop3.b32 %0, %0, %1, %2, 0x80;" : "+r"(agree[0]) : "r"(agree[bit]), "r"(agree[bit + 1]));
+  return agree[0] & agree[7];
+#else
+  return __match_any_sync(0xffffffff, word >> 8 * byte & 255);
+#endif
+}
+
 // Copies global to shared memory and ends in a barrier. The whole block calls it, at most once
-// in a kernel. Both addresses and `bytes` are multiples of 16.
-DEVICE void bulk_load(void* to, const void* from, int bytes) {
+// in a kernel for each NTH. Both addresses and `bytes` are multiples of 16.
+template <int NTH> DEVICE void bulk_load(void* to, const void* from, int bytes) {
 #if PTX_ARCH >= 900
   struct Arrival { u64 state; };
   const u32 arrival = shared_address(&static_shared<Arrival>());

@@ -51,7 +51,7 @@ DEVICE T gather(u32 tag, int count, int lane, int lanes, Where where) {
 #pragma unroll
       for (int i = 0; i < BATCH * WORDS; ++i) stale |= (u32)(seen[i / WORDS][i % WORDS] >> 32) ^ tag;
       if (!stale) break;
-      __nanosleep(PAUSE_NS);
+      __nanosleep(0);
     }
 
 #pragma unroll

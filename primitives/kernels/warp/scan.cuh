@@ -11,6 +11,7 @@ template <class T> struct Words {
 };
 
 DEVICE int lane_index() { return threadIdx.x & 31; }
+DEVICE u32 lanes_before() { return (1u << lane_index()) - 1; }
 
 template <class T> DEVICE T shuffle_up(const T& value, int distance) {
   Words<T> words = bit_cast<Words<T>>(value);
