@@ -57,6 +57,13 @@ def require_shape(layout: Layout, name: str, shape: tuple[int, ...], reason: str
         raise ArgumentValueError(f"{name} has shape {layout.shape}, but must have {shape}{reason}")
 
 
+def require_scalars(layout: Layout, name: str) -> None:
+    if layout.element_shape:
+        raise ArgumentTypeError(
+            f"{name} has elements of shape {layout.element_shape}, but must hold scalars"
+        )
+
+
 def require_one_device(**layouts: Layout | None) -> None:
     (first_name, first), *others = ((n, lay) for n, lay in layouts.items() if lay is not None)
     for name, layout in others:

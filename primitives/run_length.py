@@ -6,7 +6,7 @@ from typing import Any
 
 from . import arguments as check
 from .dtypes import INT32, require_numeric
-from .errors import ArgumentTypeError, ArgumentValueError
+from .errors import ArgumentValueError
 from .host.run_length import encode_on_host
 from .plans.run_length import plan_run_length
 from .runtime.launch import Plan
@@ -60,10 +60,7 @@ def _plan(
 ) -> tuple[int, Plan | None]:
     """Checks all that the layouts decide, and settles the count. The host needs no plan."""
     require_numeric(values.dtype, "values", or_bool=True)
-    if values.element_shape:
-        raise ArgumentTypeError(
-            f"values has elements of shape {values.element_shape}, but must hold scalars"
-        )
+    check.require_scalars(values, "values")
     check.require_one_device(
         values=values, run_values=run_values, run_lengths=run_lengths, run_count=run_count
     )

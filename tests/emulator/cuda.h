@@ -91,6 +91,12 @@ inline int __ffsll(unsigned long long bits) { return __builtin_ffsll(bits); }
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
   return (unsigned __int128)a * b >> 64;
 }
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned choices) {
+  unsigned result = 0;
+  for (int i = 0; i < 4; ++i)
+    result |= (((unsigned long long)high << 32 | low) >> 8 * (choices >> 4 * i & 7) & 255) << 8 * i;
+  return result;
+}
 inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned by) {
   return ((unsigned long long)high << 32 | low) >> (by & 31);
 }

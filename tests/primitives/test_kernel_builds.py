@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from primitives import cast, reduce, run_length, scan
+from primitives import cast, radix_sort, reduce, run_length, scan, segmented_sort
 from primitives.jit.compiler import compile_source
 from primitives.jit.modules import KERNELS, full_options, kernel_source
 from primitives.runtime.layout import Layout
@@ -42,11 +42,20 @@ def planned_kernels(architecture, thorough):
     def encode(values):
         run_length._plan(None, values, values, array("i4", N))
 
+    def sort(keys, values, *sizes):
+        for size in sizes:
+            radix_sort._plan(array(keys, size), array(values, size), None, 0, None, False)
+        segmented_sort._plan(array(keys, N), array(values, N), None, array("i4", N), None, False)
+
+    sort("f8", "i4", N)
+    scan_and_reduce(array("f4", N // 17, 17), 1)
     scan_and_reduce(array("bfloat16", N // 64, 64), 0)
     scan_and_reduce(array("f4", N), None)
     encode(array("f2", N))
     cast._plan(array("f8", N), array("bfloat16", N), None)
     if thorough:
+        sort("i4", "i4", 2**13, 2**16, 2**20, N)
+        sort("f2", "i8", N)
         for dtype in ("u1", "f4", "f8"):
             encode(array(dtype, N))
             reduce._job(*[array(dtype, N)] * 2, None, None, None, None, False)
@@ -55,7 +64,7 @@ def planned_kernels(architecture, thorough):
                 scan_and_reduce(array(dtype, *shape), axis)
             for width in (15, 1001, 1024):
                 scan_and_reduce(array(dtype, N // width, width), 0)
-        scan_and_reduce(array("f4", 2**14, 2**14, strides=(4, 2**16)), 0)
+        scan_and_reduce(array("f4", 2**14, 2**14, strides=(4, 2**16)), 1)
         scan_and_reduce(array("f4", 2**14, 2**13, strides=(2**16, 4)), None)
     return list(device.kernels)
 

@@ -1,0 +1,97 @@
+// One read of the keys of the long segments: counts every digit, notes which bits vary, and
+// describes each tile for the passes.
+//
+// Traits: THREADS, COPIES (of each counter, which lanes take in turn to avoid each other's banks).
+#include "core/vector.cuh"
+#include "sort/work.cuh"
+
+constexpr int BINS = DIGITS * RADIX, V = 16 / sizeof(Key), UNROLL = 4;
+
+// Adds keys [begin, end) to one segment's histogram. Returns their differences from `model`.
+DEVICE Ordered count_keys(const Key* keys, u32 begin, u32 end, Ordered model, const KeyOrder& order,
+                          u32* histogram) {
+  u32* counters = (u32*)dynamic_shared();
+  for (int i = threadIdx.x; i < BINS * COPIES; i += THREADS) counters[i] = 0;
+  __syncthreads();
+
+  Ordered varying = 0;
+  u32* own = counters + threadIdx.x % COPIES;
+  const auto add = [&](Key key) {
+    const Ordered ordered = order(key);
+    varying |= ordered ^ model;
+#pragma unroll
+    for (int place = 0; place < DIGITS; ++place)
+      atomicAdd(own + (place * RADIX + ((u32)(ordered >> 8 * place) & 255)) * COPIES, 1);
+  };
+  const u32 head = lesser<u32>(elements_to_alignment<16>(keys + begin), end - begin);
+  const u32 vectors = (end - begin - head) / V, loose = end - begin - vectors * V;
+  for (u32 first = threadIdx.x; first < vectors; first += THREADS * UNROLL) {
+    Vector<Key, V> held[UNROLL];
+#pragma unroll
+    for (int u = 0; u < UNROLL; ++u)
+      if (first + u * THREADS < vectors) held[u] = load_vector<V>(keys + begin + head + (first + u * THREADS) * V);
+#pragma unroll
+    for (int u = 0; u < UNROLL; ++u) {
+      if (first + u * THREADS >= vectors) break;
+#pragma unroll
+      for (int i = 0; i < V; ++i) add(held[u].get(i));
+    }
+  }
+  if (threadIdx.x < loose) add(keys[begin + threadIdx.x + (threadIdx.x < head ? 0 : vectors * V)]);
+  __syncthreads();
+
+  for (int bin = threadIdx.x; bin < BINS; bin += THREADS) {
+    u32 total = 0;
+#pragma unroll
+    for (int copy = 0; copy < COPIES; ++copy) total += counters[bin * COPIES + (copy + bin) % COPIES];
+    if (total) atomicAdd(histogram + bin, total);
+  }
+  __syncthreads();
+  return varying;
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS) lookback_sort_histogram(Call call, Params p) {
+  wait_for_earlier_kernel();
+  Control* control = in_scratch<Control>(call, p.control);
+  const Key* keys = (const Key*)call.array[0];
+  u32* histograms = in_scratch<u32>(call, p.histograms);
+  Ordered varying = 0;
+
+  if constexpr (FLAT) {
+    // `step` is a block's share of the keys.
+    const i64 begin = blockIdx.x * p.step;
+    varying = count_keys(keys, begin, lesser(begin + p.step, p.count), p.order(keys[0]), p.order, histograms);
+  } else {
+    const LongSegment* list = in_scratch<LongSegment>(call, p.long_ones.offset);
+    const u32 segments = lesser<i64>(control->long_segments >> 40, p.long_ones.capacity);
+    if (!segments) return;
+    const LongSegment last = list[segments - 1];
+    const u32 tiles = lesser<i64>(last.first_tile + tiles_in(last.length), p.tile_capacity);
+    if (blockIdx.x == 0 && threadIdx.x == 0) control->tiles = tiles;
+
+    // Each block takes an equal range of tiles, and finds the segment that it begins in.
+    u32 tile = (u64)tiles * blockIdx.x / gridDim.x, index = 0;
+    const u32 end_tile = (u64)tiles * (blockIdx.x + 1) / gridDim.x;
+    for (u32 jump = 1u << (31 - __clz(segments)); jump && tile < end_tile; jump /= 2)
+      if (index + jump < segments && list[index + jump].first_tile <= tile) index += jump;
+
+    for (; tile < end_tile; ++index) {
+      const LongSegment segment = list[index];
+      const u32 from = tile - segment.first_tile;
+      const u32 to = lesser<u32>(end_tile - segment.first_tile, tiles_in(segment.length));
+      for (u32 nth = from + threadIdx.x; nth < to; nth += THREADS)
+        in_scratch<Tile>(call, p.tiles)[segment.first_tile + nth] = {
+            segment.start + nth * TILE, lesser<u32>(segment.length - nth * TILE, TILE), index, nth == 0};
+      varying |= count_keys(keys + segment.start, from * TILE, lesser(to * TILE, segment.length),
+                            p.order(keys[segment.start]), p.order, histograms + (u64)index * BINS);
+      tile += to - from;
+    }
+  }
+
+  // Only whether a digit varies matters.
+  u64 found = 0;
+#pragma unroll
+  for (int place = 0; place < DIGITS; ++place)
+    if (__syncthreads_or((u32)(varying >> 8 * place) & 255)) found |= 255ull << 8 * place;
+  if (threadIdx.x == 0 && found) atomicOr(&control->varying, found);
+}

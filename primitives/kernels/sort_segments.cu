@@ -1,0 +1,122 @@
+// The first kernel of a segmented sort. A warp reads 32 segments' bounds, lists the longer ones
+// for other kernels, and sorts the tiny ones itself: a pair's place is the number of smaller keys
+// in its segment. `step` is the number of segments.
+//
+// Traits: THREADS, Start and End (the index types), HAS_ENDS, TINY (the longest segment that it
+// sorts), SLOTS (keys that a warp stages at once, each segment rounded up to a multiple of V).
+#include "core/vector.cuh"
+#include "sort/work.cuh"
+
+constexpr int V = 4;
+
+struct alignas(16) Stage {
+  Ordered ordered[SLOTS];  // padded with the largest key, which is smaller than none
+  Value values[HAS_VALUES ? SLOTS : 2];
+  Key keys[SLOTS];
+  u8 owner[SLOTS];  // the lane that knows this pair's segment
+};
+
+// One lane's segment, and where it lies in the stage.
+struct Staged {
+  u32 start;
+  u32 packed;
+
+  DEVICE int length() const { return packed & 255; }
+  DEVICE int first_pair() const { return packed >> 8 & 4095; }
+  DEVICE int first_slot() const { return packed >> 20; }
+  DEVICE Staged of_lane(int lane) const {
+    return {__shfl_sync(ALL_LANES, start, lane), __shfl_sync(ALL_LANES, packed, lane)};
+  }
+};
+
+// Writes the staged pairs to their places, and returns the sum of this lane's ranks. Without
+// STABLE, equal keys all take the first one's place.
+template <bool STABLE> DEVICE int write_ranked(const Stage& stage, Staged own, int pairs, const Pairs& to) {
+  int ranks = 0;
+  for (int base = 0; base < pairs; base += 32) {
+    const int pair = base + lane_index();
+    const Staged segment = own.of_lane(pair < pairs ? stage.owner[pair] : 0);
+    if (pair >= pairs) continue;
+    const Ordered* others = stage.ordered + segment.first_slot();
+    const int index = pair - segment.first_pair();
+    const Ordered key = others[index];
+    int rank = 0;
+#pragma unroll 2
+    for (int j = 0; j < segment.length(); j += V) {
+      const Vector<Ordered, V> other = load_vector<V>(others + j);
+#pragma unroll
+      for (int v = 0; v < V; ++v)
+        if (other.get(v) < key || (STABLE && other.get(v) == key && j + v < index)) ++rank;
+    }
+    ranks += rank;
+    to.keys[segment.start + rank] = stage.keys[pair];
+    if constexpr (HAS_VALUES) to.values[segment.start + rank] = stage.values[pair];
+  }
+  return ranks;
+}
+
+// `pairs_end` is the number of pairs up to and including this lane's, or of all, in later lanes.
+DEVICE void stage_pairs(Stage& stage, Staged own, int pairs_end, int pairs, const Pairs& from,
+                        const KeyOrder& order) {
+  for (int base = 0; base < pairs; base += 32) {
+    const int pair = base + lane_index();
+    int owner = 0;
+#pragma unroll
+    for (int jump = 16; jump; jump /= 2)
+      if (__shfl_sync(ALL_LANES, pairs_end, owner + jump - 1) <= pair) owner += jump;
+    const u32 at = __shfl_sync(ALL_LANES, own.start - own.first_pair(), owner) + pair;
+    if (pair >= pairs) continue;
+    stage.owner[pair] = owner;
+    async_copy(stage.keys + pair, from.keys + at);
+    if constexpr (HAS_VALUES) async_copy(stage.values + pair, from.values + at);
+  }
+  for (int pad = own.length(); pad % V; ++pad) stage.ordered[own.first_slot() + pad] = ~(Ordered)0;
+  async_copy_wait();
+  for (int base = 0; base < pairs; base += 32) {
+    const int pair = base + lane_index();
+    const int padding = __shfl_sync(ALL_LANES, own.first_slot() - own.first_pair(), pair < pairs ? stage.owner[pair] : 0);
+    if (pair < pairs) stage.ordered[pair + padding] = order(stage.keys[pair]);
+  }
+  __syncwarp();
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS) lookback_sort_segments(Call call, Params p) {
+  wait_for_earlier_kernel();
+  Stage& stage = ((Stage*)dynamic_shared())[threadIdx.x / 32];
+  const Pairs array = buffer(call, p, false);
+  const Start* starts = (const Start*)call.array[2];
+  bool expect_ties = false;
+
+  const i64 stride = (i64)gridDim.x * THREADS;
+  for (i64 base = (i64)blockIdx.x * THREADS + threadIdx.x / 32 * 32; base < p.step; base += stride) {
+    const i64 index = base + lane_index();
+    i64 start = 0, end = 0;
+    if (index < p.step) {
+      start = starts[index];
+      end = HAS_ENDS ? ((const End*)call.array[3])[index] : starts[index + 1];
+    }
+    u32 length = 0 <= start && start < end && end <= p.count && end - start > 1 ? end - start : 0;
+    list_segments(call, p, {(u32)start, length > TINY ? length : 0});
+    if (length > TINY) length = 0;
+
+    // Take as many of the remaining segments as the stage holds.
+    while (__any_sync(ALL_LANES, length)) {
+      const u32 size = length | (length + V - 1) / V * V << 16;
+      const u32 ends = warp_inclusive_scan(size, lane_index()), begins = ends - size;
+      const bool taken = ends >> 16 <= SLOTS;
+      const int pairs = __shfl_sync(ALL_LANES, ends, __popc(__ballot_sync(ALL_LANES, taken)) - 1) & 65535;
+      const Staged own{(u32)start, taken ? length | (begins & 65535) << 8 | begins >> 16 << 20 : 0};
+      stage_pairs(stage, own, taken ? ends & 65535 : pairs, pairs, array, p.order);
+
+      // Counting smaller keys alone is twice as quick. Only ties make the ranks' sum fall short.
+      if (!expect_ties) {
+        const int due = own.length() * (own.length() - 1) / 2;
+        expect_ties = warp_total(due - write_ranked<false>(stage, own, pairs, array));
+        __syncwarp();
+      }
+      if (expect_ties) write_ranked<true>(stage, own, pairs, array);
+      __syncwarp();
+      if (taken) length = 0;
+    }
+  }
+}

@@ -1,0 +1,236 @@
+"""The launches of the two sorts. docs/sorts.md explains how they fit together."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..key_order import KeyOrder
+from ..runtime.device import Device, Kernel, Launch
+from ..runtime.launch import Plan
+from .shapes import ceil_div, power_above, power_below
+from .sort_scratch import RADIX, SortScratch, Stage
+
+_CLASS_WARPS = (1, 4, 16)
+_REGISTERS = 65536
+_TIE_SMALL, _TIE_THREADS, _TIE_ITEMS = 32, 256, 4
+_TOP_DIGITS = 3  # the fewest that kernels/sort_choose.cu leaves to the passes
+_NO_SCRATCH = [0] * 22
+
+
+class SortPlanner:
+    def __init__(
+        self,
+        device: Device,
+        key_bytes: int,
+        value_bytes: int,
+        order: KeyOrder,
+        count: int,
+        has_room: bool,
+    ) -> None:
+        """`value_bytes` is 0 for keys alone. With `has_room` the arrays hold the spare buffer."""
+        self._device, self._tuning = device, device.tuning
+        self._key_bytes, self._value_bytes = key_bytes, value_bytes
+        self._order, self._count, self._has_room = order, count, has_room
+        self._pair_bytes = key_bytes + value_bytes
+        # Narrow keys take a whole register all the same.
+        self._held_bytes = max(key_bytes, 4) + value_bytes
+
+    def flat(self) -> Plan:
+        count = self._count
+        if count < 2 or not self._order.range:
+            return Plan(self._device, [])
+        warps = _CLASS_WARPS[-1]
+        if count <= self._local_capacity(warps):
+            items = min(power_above(ceil_div(count, 32 * warps)), self._local_items(warps))
+            words = [count, *_NO_SCRATCH[1:]]
+            return self._plan([self._local(words, None, warps, max(items, 2), 1)])
+
+        whole = Stage(count, self._tile(True))
+        rest = None
+        if self._order.digits >= _TOP_DIGITS + 2:
+            rest = Stage(count, self._tile(False), count, self._bounds(_TIE_SMALL))
+        scratch = self._scratch(*filter(None, (whole, rest)))
+        words = scratch.words[whole]
+        launches = [self._histogram(whole, words)]
+        if rest:
+            launches.append(
+                self._launch(
+                    "sort_choose", whole, words, 1, RADIX, step=self._tuning.sort_tie_group
+                )
+            )
+        launches += self._passes(whole, words, self._order.digits)
+        if rest:
+            words = scratch.words[rest]
+            blocks = min(
+                ceil_div(count, _TIE_THREADS * _TIE_ITEMS), 32 * self._device.multiprocessors
+            )
+            launches.append(
+                self._launch("sort_ties", rest, words, blocks, _TIE_THREADS, ITEMS=_TIE_ITEMS)
+            )
+            launches += self._listed(rest, words, self._order.digits - _TOP_DIGITS)
+        return self._plan(launches, scratch)
+
+    def segmented(self, segments: int, starts: np.dtype, ends: np.dtype | None) -> Plan:
+        if self._count < 2 or not segments:
+            return Plan(self._device, [])
+        tuning = self._tuning
+        stage = Stage(
+            self._count, self._tile(False), segments, self._bounds(tuning.sort_tiny_length)
+        )
+        scratch = self._scratch(stage)
+        words, threads = scratch.words[stage], 128
+        slot_bytes = max(self._key_bytes, 4) + self._pair_bytes + 1
+        shared = threads // 32 * (tuning.sort_tiny_slots * slot_bytes + 32)
+        first = self._launch(
+            "sort_segments",
+            stage,
+            words,
+            min(ceil_div(segments, threads), 64 * self._device.multiprocessors),
+            threads,
+            shared,
+            step=segments,
+            Start=starts,
+            End=starts if ends is None else ends,
+            HAS_ENDS=ends is not None,
+            TINY=tuning.sort_tiny_length,
+            SLOTS=tuning.sort_tiny_slots,
+        )
+        return self._plan([first, *self._listed(stage, words, self._order.digits)], scratch)
+
+    def _scratch(self, *stages: Stage) -> SortScratch:
+        return SortScratch(self._key_bytes, self._value_bytes, self._has_room, *stages)
+
+    def _plan(self, launches: list[Launch], scratch: SortScratch | None = None) -> Plan:
+        launches[1:] = [
+            replace(launch, early=bool(self._tuning.early_launches)) for launch in launches[1:]
+        ]
+        sizes = (scratch.size, scratch.cleared) if scratch else (0, 0)
+        return Plan(self._device, launches, 0, *sizes)
+
+    def _launch(
+        self,
+        file: str,
+        stage: Stage | None,
+        words: list[int],
+        blocks: int,
+        threads: int,
+        shared: int = 0,
+        *,
+        step: int = 0,
+        **traits: Any,
+    ) -> Launch:
+        kernel = Kernel.of(
+            file,
+            Key=np.dtype(f"u{self._key_bytes}"),
+            Value=np.dtype(f"u{self._value_bytes or 4}"),
+            FLOAT_KEYS=bool(self._order.infinity),
+            HAS_VALUES=bool(self._value_bytes),
+            THREADS=threads,
+            **{
+                "FLAT": not (stage and stage.segments),
+                "TILE": stage.tile if stage else 1,
+                **traits,
+            },
+        )
+        ahead = self._tuning.sort_prefetch_bytes // self._key_bytes
+        return Launch(kernel, blocks, threads, [*self._order, *words, ahead, step], shared)
+
+    def _listed(self, stage: Stage, words: list[int], digits: int) -> list[Launch]:
+        """Sorts the segments on the lists. A list that must stay empty gets no launch."""
+        launches = [
+            self._local(words, size, warps, self._local_items(warps), most)
+            for size, warps in enumerate(_CLASS_WARPS)
+            if (most := stage.most_longer_than(stage.bounds[size]))
+        ]
+        if stage.tiles:
+            launches += [self._histogram(stage, words), *self._passes(stage, words, digits)]
+        return launches
+
+    def _rank_bytes(self, warps: int) -> int:
+        return warps * RADIX * 4 + 64
+
+    def _local_items(self, warps: int) -> int:
+        room = (self._tuning.shared_bytes - self._rank_bytes(warps) - 1024) // self._pair_bytes
+        return min(self._tuning.sort_local_items, room // (32 * warps))
+
+    def _local_capacity(self, warps: int) -> int:
+        return 32 * warps * self._local_items(warps)
+
+    def _bounds(self, unlisted: int) -> tuple[int, ...]:
+        return (unlisted, *map(self._local_capacity, _CLASS_WARPS))
+
+    def _local(
+        self, words: list[int], size: int | None, warps: int, items: int, most: int
+    ) -> Launch:
+        """For the list of class `size`, or with None for the whole array."""
+        threads = max(32 * warps, 128)
+        groups = threads // (32 * warps)
+        shared = groups * (
+            self._rank_bytes(warps) - 32 + 32 * warps * items * self._pair_bytes + 32
+        )
+        registers = items * self._held_bytes // 4 + 48
+        resident = max(
+            min(_REGISTERS // (threads * registers), self._tuning.shared_bytes // shared), 1
+        )
+        blocks = min(ceil_div(most, groups), resident * self._device.multiprocessors)
+        traits = {"BLOCKS": resident, "WARPS": warps, "ITEMS": items, "CLASS": size or 0}
+        return self._launch(
+            "sort_local", None, words, blocks, threads, shared, FLAT=size is None, **traits
+        )
+
+    def _pass_shape(self, flat: bool) -> tuple[int, int, int]:
+        """Threads, pairs a thread, and blocks on a multiprocessor."""
+        tuning = self._tuning
+        items = min(tuning.sort_thread_bytes // self._held_bytes, 32)
+        share = ceil_div(self._count, self._device.multiprocessors)
+        if not flat or share > 2 * tuning.sort_threads * items:
+            return tuning.sort_threads, items, tuning.sort_blocks
+        # One wave of tiles, as small as they can be: the time is all latency.
+        threads = tuning.sort_mid_threads
+        room = (tuning.shared_bytes - self._rank_bytes(threads // 32) - 2048) // self._pair_bytes
+        wanted = max(power_above(ceil_div(share, threads)), tuning.sort_mid_items)
+        return threads, min(wanted, 8192 // threads, power_below(room // threads)), 1
+
+    def _tile(self, flat: bool) -> int:
+        threads, items, _ = self._pass_shape(flat)
+        return threads * items
+
+    def _histogram(self, stage: Stage, words: list[int]) -> Launch:
+        bins_bytes, processors = self._key_bytes * RADIX * 4, self._device.multiprocessors
+        copies, threads, share = 1, 512, 0
+        if stage.segments:
+            blocks = min(stage.tiles, 4 * processors)
+        else:
+            threads = 1024
+            if self._count >= 32768 * processors:
+                copies = min(self._tuning.sort_histogram_bytes // bins_bytes, 32)
+            share = max(ceil_div(self._count, 16 * processors) * 16, 2048)
+            blocks = ceil_div(self._count, share)
+        shared = copies * bins_bytes
+        tile = stage.tile if stage.segments else 1
+        return self._launch(
+            "sort_histogram",
+            stage,
+            words,
+            blocks,
+            threads,
+            shared,
+            step=share,
+            COPIES=copies,
+            TILE=tile,
+        )
+
+    def _passes(self, stage: Stage, words: list[int], digits: int) -> list[Launch]:
+        threads, _, resident = self._pass_shape(not stage.segments)
+        blocks = min(stage.tiles, max(resident, 2) * self._device.multiprocessors)
+        shared = self._rank_bytes(threads // 32) + RADIX * 4 + stage.tile * self._pair_bytes
+        traits = {
+            "BLOCKS": resident,
+            "LOOK_BACK": self._tuning.sort_look_back * (2 if resident == 1 else 1),
+        }
+        # An odd number of passes needs one more launch to bring the pairs home.
+        return [
+            self._launch("sort_pass", stage, words, blocks, threads, shared, step=step, **traits)
+            for step in range(digits + digits % 2)
+        ]

@@ -1,0 +1,189 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from primitives import radix_sort_pairs, segmented_sort_pairs
+from primitives.dtypes import BFLOAT16, FLOATS, NUMERIC
+from tests.primitives.samples import around
+
+SPREADS = ("full", "narrow", "sorted", "constant", "skewed", "few", "clusters")
+
+
+def keys_of(size, dtype, spread="full"):
+    """Random bits, so that floats include NaNs of both signs, infinities and subnormals."""
+    rng, dtype = np.random.default_rng(size), np.dtype(dtype)
+    unsigned = np.dtype(f"u{dtype.itemsize}")
+
+    def bits(count=size):
+        return rng.integers(0, np.iinfo(unsigned).max, count, unsigned, endpoint=True)
+
+    keys = {
+        "full": bits,
+        "narrow": lambda: bits() >> 3 * dtype.itemsize,
+        "sorted": lambda: np.sort(bits()),
+        "constant": lambda: bits(1).repeat(size),
+        "skewed": lambda: bits() & bits() & bits() & bits() & bits(),
+        "few": lambda: rng.choice(bits(size // 20 + 1), size),
+        # Top digits that look well spread, but leave groups of every size.
+        "clusters": lambda: bits(4096)[rng.zipf(1.3, size) % 4096] ^ bits() >> 3 * dtype.itemsize,
+    }[spread]().view(dtype)
+    if dtype in FLOATS and spread == "full":
+        special = np.array([0.0, -0.0, np.inf, -np.inf, np.nan, -np.nan], dtype)
+        keys[::5] = rng.choice(special, keys[::5].size)
+    return keys
+
+
+def stable_order(keys, descending):
+    with np.errstate(invalid="ignore"):
+        keys = keys.astype(np.float32) if keys.dtype == BFLOAT16 else keys
+    if not descending:
+        return np.argsort(keys, kind="stable")
+    return keys.size - 1 - np.argsort(keys[::-1], kind="stable")[::-1]
+
+
+class Sorting:
+    """Places the pairs, with Warp's spare half and a tail if `room`, and checks the outcome."""
+
+    def __init__(self, backend, keys, values="i4", room=False, view="plain"):
+        self.size = keys.size
+        self.count = keys.size if room else None
+        rows = [keys] + ([np.arange(keys.size).astype(values)] if values else [])
+        self.placed = [
+            backend.place(np.resize(r, 2 * r.size + 3) if room else r, view) for r in rows
+        ]
+        self.arrays = [*(placed.array for placed in self.placed), None][:2]
+
+    def expect(self, order):
+        for placed in self.placed:
+            now, before = placed.read(), placed.values
+            bits = f"u{now.itemsize}"
+            np.testing.assert_array_equal(now[: self.size].view(bits), before[order].view(bits))
+            assert now[2 * self.size :].tobytes() == before[2 * self.size :].tobytes()
+
+
+def check_flat(backend, keys, descending=False, **how):
+    sorting = Sorting(backend, keys, **how)
+    assert radix_sort_pairs(*sorting.arrays, sorting.count, descending=descending) is None
+    sorting.expect(stable_order(keys, descending))
+
+
+def check_segments(backend, keys, starts, ends=None, descending=False, **how):
+    sorting, order = Sorting(backend, keys, **how), np.arange(keys.size)
+    for start, end in zip(starts, starts[1:] if ends is None else ends, strict=False):
+        if 0 <= start <= end <= keys.size:
+            order[start:end] = start + stable_order(keys[start:end], descending)
+    indices = backend.put(starts), None if ends is None else backend.put(ends)
+    segmented_sort_pairs(*sorting.arrays, sorting.count, *indices, descending=descending)
+    sorting.expect(order)
+
+
+def offsets(*lengths):
+    return np.cumsum([0, *lengths]).astype(np.int32)
+
+
+# Each pair of dtypes builds up to nine kernels, so the properties draw from a few.
+ways = st.fixed_dictionaries(
+    {
+        "descending": st.booleans(),
+        "room": st.booleans(),
+        "view": st.sampled_from(["plain", "offset"]),
+    }
+)
+pair_dtypes = st.sampled_from([("i4", "i4"), ("i8", "i4"), ("f2", None)])
+
+
+@given(st.integers(0, 500) | st.integers(8193, 12_000), pair_dtypes, st.sampled_from(SPREADS), ways)
+def test_flat_sort_matches_numpy(path, size, dtypes, spread, way):
+    check_flat(path, keys_of(size, dtypes[0], spread), values=dtypes[1], **way)
+
+
+@given(
+    st.lists(st.integers(0, 9) | st.integers(0, 80) | st.sampled_from([600, 2100]), max_size=50),
+    pair_dtypes,
+    st.sampled_from(SPREADS),
+    ways,
+    st.randoms(),
+)
+def test_unordered_segments_with_gaps_match_numpy(path, lengths, dtypes, spread, way, random):
+    bounds = offsets(*lengths)
+    kept = np.array(random.sample(range(len(lengths)), len(lengths) * 3 // 4), int)
+    keys = keys_of(bounds[-1] + 5, dtypes[0], spread)
+    check_segments(
+        path, keys, bounds[kept], bounds[kept + 1].astype(np.int64), values=dtypes[1], **way
+    )
+
+
+@pytest.mark.parametrize("dtype", NUMERIC, ids=str)
+def test_every_key_dtype(path, dtype):
+    for size, descending in [(700, False), (700, True), (17_001, dtype.kind == "i")]:
+        check_flat(path, keys_of(size, dtype), descending)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "u1"])
+@pytest.mark.parametrize("values", ["c8", None])
+def test_wide_values_and_none(backend, dtype, values):
+    check_flat(backend, keys_of(17_001, dtype), values=values)
+    check_segments(
+        backend, keys_of(13_000, dtype), offsets(5, 60, 300, 1000, 3000, 8500), values=values
+    )
+
+
+@pytest.mark.parametrize("spread", SPREADS)
+@pytest.mark.parametrize("dtype", ["i4", "i8"])
+def test_every_spread_of_keys(backend, dtype, spread):
+    check_flat(backend, keys_of(40_000, dtype, spread))
+
+
+def test_flat_sizes_round_every_boundary(backend):
+    for size in around(1, 1024, 2048, 4096, 8192, 10_240, 15_360, 3 * 7680):
+        check_flat(backend, keys_of(size, "i4"))
+
+
+def test_groups_of_ties_round_every_boundary(backend):
+    rng = np.random.default_rng(0)
+    sizes = [*around(2, 32, 64, 512, 2048), 8193, *[1] * 9000]
+    tops = rng.integers(0, 2**24, len(sizes)).repeat(sizes) << 40
+    check_flat(backend, rng.permutation(tops | rng.integers(0, 2**40, tops.size)))
+
+
+@pytest.mark.parametrize("spread", ["full", "narrow", "skewed"])
+def test_segment_lengths_round_every_boundary(backend, spread):
+    bounds = offsets(*around(1, 4, 32, 64, 512, 2048, 8192, 2 * 7680), *[64] * 40, *[3] * 200)
+    check_segments(backend, keys_of(bounds[-1], "i4", spread), bounds)
+
+
+@pytest.mark.parametrize("size", [900, 17_001])
+@pytest.mark.parametrize(("begin", "end"), [(0, 8), (3, 21), (12, 32), (9, 9)])
+def test_a_bit_range_of_the_unsigned_form(path, size, begin, end):
+    integers = keys_of(size, "i4")
+    floats = np.random.default_rng(0).normal(size=size).astype(np.float32)
+    float_form = np.where(floats < 0, ~floats.view("u4"), floats.view("u4") + 2**31)
+    for keys, form in [(integers, integers.astype(np.int64) + 2**31), (floats, float_form)]:
+        sorting = Sorting(path, keys)
+        radix_sort_pairs(*sorting.arrays, None, begin, end, descending=begin == 3)
+        sorting.expect(stable_order(form.astype(np.int64) % 2**end >> begin, begin == 3))
+
+
+@pytest.mark.parametrize("starts", [[], [3]])
+def test_under_two_starts_make_no_segment(path, starts):
+    check_segments(path, keys_of(9, "i4"), np.int32(starts))
+
+
+def test_a_bad_segment_is_an_error_on_the_host_and_empty_on_a_device(path):
+    keys = keys_of(100, "i4")
+    bounds = np.int32([0, -1, 50, 90]), np.int64([20, 30, 40, 2**32 + 95])
+    if path.device:
+        check_segments(path, keys, *bounds)
+    else:
+        with pytest.raises(ValueError, match="segment 1 runs from -1 to 30"):
+            check_segments(path, keys, *bounds)
+
+
+def test_overlapping_segments_stay_inside_the_arrays(backend):
+    sorting = Sorting(backend, keys_of(20_000, "i4"))
+    starts = np.arange(0, 700, 7, dtype=np.int32)
+    ends = starts + np.resize(np.int32([19_000, 9000, 5000, 1500, 300, 40]), starts.size)
+    segmented_sort_pairs(*sorting.arrays, None, backend.put(starts), backend.put(ends))
+    for placed in sorting.placed:
+        assert placed.read().size == 20_000  # reading checks the guard bytes

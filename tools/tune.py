@@ -1,0 +1,183 @@
+"""Times changes to primitives/runtime/tuning.py on the current GPU, one column for each.
+
+    python -m tools.tune scan scan_threads=256 scan_tile_bytes=45056,tree_bits=4
+
+`--only REGEX` picks cases. `--compile` fills the kernel cache for sm_90 and needs no GPU.
+"""
+
+import argparse
+import re
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from primitives.jit import get_module
+from primitives.jit.cache import cached_image
+from primitives.jit.modules import full_options, kernel_source
+from primitives.runtime import cuda
+from primitives.runtime.device import Kernel, Launch
+from primitives.runtime.layout import dense_strides
+from primitives.runtime.tuning import Tuning, tuning_for
+
+from .tune_cases import FAMILIES, Array, Case
+
+# Reads more than L2 holds, then idles while the host queues the call.
+_EVICT = """extern "C" __global__ void evict(const int4* data, int count, int* sink) {
+  int seen = 0;
+  for (int i = blockIdx.x * 256 + threadIdx.x; i < count; i += gridDim.x * 256) seen |= data[i].x;
+  if (seen) *sink = seen;
+  if (blockIdx.x == 0) for (long long start = clock64(); clock64() - start < 400000;) {}
+}"""
+
+
+def _strides(array: Array) -> tuple[int, ...]:
+    order = list(range(len(array.shape)))[:: -1 if array.view == "transposed" else 1]
+    return dense_strides(array.shape, np.dtype(array.dtype).itemsize, order)
+
+
+def _skew(array: Array) -> int:
+    return np.dtype(array.dtype).itemsize * (array.view == "offset")
+
+
+class _Planner:
+    """A device that only notes which kernels a call would need."""
+
+    def __init__(self, tuning: Tuning, multiprocessors: int) -> None:
+        self.tuning, self.multiprocessors = tuning, multiprocessors
+        self.kernels: set[Kernel] = set()
+
+    def prepare(self, launch: Launch) -> None:
+        self.kernels.add(launch.kernel)
+
+    def is_current(self) -> bool:
+        raise StopIteration
+
+
+class _Phantom:
+    def __init__(self, array: Array, index: int) -> None:
+        self.__cuda_array_interface__ = {
+            "data": ((index + 1 << 40) + _skew(array), False),
+            "typestr": np.dtype(array.dtype).str,
+            "shape": array.shape,
+            "strides": _strides(array),
+        }
+
+
+def _build(job: tuple[Kernel, int]) -> None:
+    kernel, architecture = job
+    cached_image(
+        kernel_source(kernel.file, dict(kernel.traits)), full_options(), f"sm_{architecture}"
+    )
+
+
+def compile_ahead(cases: list[Case], tunings: list[Tuning], architecture: int, size: int) -> None:
+    kernels, real = set(), cuda.device_holding
+    for tuning in tunings:
+        planner: Any = _Planner(tuning, size)
+        cuda.device_holding = lambda ptr, planner=planner: planner  # type: ignore[misc]
+        for case in cases:
+            with suppress(StopIteration):
+                case.call(*(_Phantom(array, index) for index, array in enumerate(case.arrays)))
+        kernels |= planner.kernels
+    cuda.device_holding = real
+    with ProcessPoolExecutor() as pool:
+        list(pool.map(_build, [(kernel, architecture) for kernel in kernels]))
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        import cupy
+
+        self.cupy = cupy
+        self._evict = get_module(_EVICT).get_function("evict")
+        self._ballast = cupy.zeros(48 * 2**20, np.int32)
+        self._filled = lru_cache(maxsize=6)(self._fill)
+
+    def _fill(self, dtype: str, fill: str, size: int, position: int) -> Any:
+        if fill == "output":
+            return self.cupy.empty(size, dtype)
+        kind, _, number = fill.partition(" ")
+        rng = self.cupy.random.default_rng(position)
+        if kind == "bits":
+            words = self.cupy.random.randint(
+                0, 2**16, size * np.dtype(dtype).itemsize // 2, np.int32
+            )
+            bits = words.astype(np.uint16).view(f"u{dtype[1]}")
+            return bits >> bits.dtype.type(8 * bits.itemsize - int(number))
+        if kind == "normal":
+            return rng.standard_normal(size, np.float32)
+        uniform = rng.random(size, np.float32)
+        if kind == "offsets":
+            jitter = (uniform * (int(number) // 2 + 1)).astype(dtype)
+            return self.cupy.minimum(
+                self.cupy.arange(size, dtype=dtype) * int(number) + jitter, 2**24
+            )
+        if kind == "runs":
+            return self.cupy.cumsum(uniform <= 1 / int(number), dtype=np.int32).astype(dtype)
+        return (uniform * 100).astype(dtype)
+
+    def make(self, array: Array, position: int) -> Any:
+        size = 16 + (1 << (array.nbytes // np.dtype(array.dtype).itemsize - 1).bit_length())
+        memory = self._filled(array.dtype, array.fill, size, position).data + _skew(array)
+        return self.cupy.ndarray(array.shape, array.dtype, memory, _strides(array))
+
+    def microseconds(
+        self, call: Any, arrays: list[Any], samples: int, restore: bool = False
+    ) -> float:
+        events = [(self.cupy.cuda.Event(), self.cupy.cuda.Event()) for _ in range(samples)]
+        original = arrays[0]
+        if restore:
+            arrays = [original.copy(), *arrays[1:]]
+        call(*arrays)
+        for start, end in events:
+            if restore:
+                arrays[0].data.copy_from_async(original.data, original.nbytes)
+            self._evict((1024,), (256,), (self._ballast, np.int32(12 * 2**20), self._ballast))
+            start.record()
+            call(*arrays)
+            end.record()
+        events[-1][1].synchronize()
+        return 1000 * float(np.median([self.cupy.cuda.get_elapsed_time(*pair) for pair in events]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("family", choices=FAMILIES)
+    parser.add_argument("changes", nargs="*", metavar="FIELD=VALUE[,...]")
+    parser.add_argument("--only", default="")
+    parser.add_argument("--compile", action="store_true")
+    options = parser.parse_args()
+    cases = [case for case in FAMILIES[options.family] if re.search(options.only, case.name)]
+    changes = [{}] + [
+        {field: int(value) for field, value in (part.split("=") for part in change.split(","))}
+        for change in options.changes
+    ]
+    if options.compile:
+        compile_ahead(cases, [replace(tuning_for(90), **change) for change in changes], 90, 132)
+        return
+
+    watch = Stopwatch()
+    devices = [cuda.CudaDevice(0) for _ in changes]
+    for device, change in zip(devices, changes, strict=True):
+        device.tuning = replace(device.tuning, **change)
+    pair = [watch.make(Array((2**28,), fill=fill), 0) for fill in ("random", "output")]
+    copy = 2**31 / watch.microseconds(lambda a, b: b.data.copy_from_async(a.data, 2**30), pair, 9)
+    print(
+        f"copy: {copy / 1000:.0f} GB/s. Cells: % of copy, or microseconds for sorts and small arrays."
+    )
+    print(*(f"{i}: {change}" for i, change in enumerate(["as it is", *options.changes])), sep="; ")
+    for case in cases:
+        arrays = [watch.make(array, position) for position, array in enumerate(case.arrays)]
+        large, cells = case.moved >= 2**28, []
+        for cuda.devices[0] in devices:
+            time = watch.microseconds(case.call, arrays, 5 if large else 11, not case.moved)
+            cells.append(f"{100 * case.moved / time / copy:5.0f}%" if large else f"{time:6.1f}")
+        print(f"{case.name:34}", *cells, flush=True)
+
+
+if __name__ == "__main__":
+    main()

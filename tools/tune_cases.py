@@ -1,0 +1,127 @@
+"""The cases that tools/tune.py times: the benchmarks' large ones and their awkward neighbours."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import primitives
+
+N = 2**28
+
+
+class Array(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: str = "f4"
+    fill: str = "random"  # or "output", "runs MEAN", "bits WIDTH", "normal", "offsets MEAN"
+    view: str = "plain"  # or "offset", "transposed"
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * np.dtype(self.dtype).itemsize
+
+
+class Case(NamedTuple):
+    name: str
+    call: Callable[..., Any]
+    arrays: tuple[Array, ...]
+    moved: int  # bytes; 0 for sorts, whose first array is restored before each call
+
+
+def _case(name: str, call: Callable[..., Any], *arrays: Array, moved: int = 0) -> Case:
+    first = arrays[0]
+    shape = "x".join(
+        f"2^{n.bit_length() - 1}" if n > 999 and n.bit_count() == 1 else str(n) for n in first.shape
+    )
+    label = f"{name} {first.dtype} {shape} {first.view.removeprefix('plain')}"
+    return Case(label.strip(), call, arrays, moved or sum(array.nbytes for array in arrays))
+
+
+def _flat() -> Iterator[Array]:
+    yield from (Array((2**power,)) for power in (10, 16, 20, 22, 24, 28))
+    for dtype in ("u1", "f2", "i4", "f8"):
+        for view in ("plain", "offset"):
+            yield Array((2**30 // np.dtype(dtype).itemsize,), dtype, view=view)
+
+
+def _matrices(axis: int) -> Iterator[tuple[Array, int]]:
+    for width in (2, 3, 8, 16, 17, 32, 100, 256, 1001, 2**12, 2**14, 2**17, 2**22, 2**25, N // 3):
+        yield Array((N // width, width)), axis
+    for dtype, width in [("f2", 100), ("f2", 1001), ("f2", 2**14), ("u1", 2**14), ("f8", 100)]:
+        yield Array((2**30 // np.dtype(dtype).itemsize // width, width), dtype), axis
+    yield from ((Array((N // width, width), view="offset"), axis) for width in (16, 100, 2**14))
+    yield Array((2**14, 2**14), view="transposed"), axis
+    yield Array((256, 4096)), axis
+    if axis == 0:
+        yield from (
+            (Array(shape), 1) for shape in [(512, 1001, 511), (2**22, 16, 3), (2**18, 9, 100)]
+        )
+
+
+def _scan(source: Array, axis: int | None = None) -> Case:
+    target = source._replace(fill="output", view="plain")
+    return _case(f"scan {axis}", partial(primitives.array_scan, axis=axis), source, target)
+
+
+def _reductions(source: Array, axis: int | None = None) -> Iterator[Case]:
+    kept = (1,) if axis is None else (*source.shape[:axis], 1, *source.shape[axis + 1 :])
+    out = Array(kept, source.dtype, "output")
+    yield _case(f"sum {axis}", partial(primitives.array_sum, axis=axis), source, out)
+    yield _case(f"inner {axis}", partial(primitives.array_inner, axis=axis), source, source, out)
+
+
+def _encode(dtype: str, size: int, mean: int) -> Case:
+    values, lengths = Array((size,), dtype, f"runs {mean}"), Array((size,), "i4", "output")
+    outputs = values._replace(fill="output"), lengths, Array((1,), "i4", "output")
+    moved = values.nbytes + (values.nbytes + lengths.nbytes) // mean
+    return _case(f"runs of {mean}", primitives.runlength_encode, values, *outputs, moved=moved)
+
+
+def _cast(source: str, target: str, view: str = "plain") -> Case:
+    arrays = Array((N,), source, view=view), Array((N,), target, "output")
+    return _case(f"cast to {target}", primitives.array_cast, *arrays)
+
+
+def _sort(dtype: str, power: int, fill: str = "") -> Case:
+    keys = Array((2**power,), dtype, fill or f"bits {8 * int(dtype[1])}")
+    case = _case(keys.fill, primitives.radix_sort_pairs, keys, Array(keys.shape, "i4"))
+    return case._replace(moved=0)
+
+
+def _sort_segments(mean: int) -> Case:
+    def call(keys: Any, values: Any, offsets: Any) -> None:
+        primitives.segmented_sort_pairs(keys, values, None, offsets)
+
+    offsets = Array((2**24 // mean + 1,), "i4", f"offsets {mean}")
+    return Case(f"segments of {mean}", call, (*_sort("i4", 24).arrays, offsets), 0)
+
+
+_MATRICES = [*_matrices(0), *_matrices(1)]
+_CASTS = ("f4 f2", "i4 f8", "u1 f4", "f8 f4", "f4 i4", "f4 u1", "i1 i1", "f8 f2", "f2 f4", "? i8")
+
+FAMILIES = {
+    "scan": [*map(_scan, _flat()), *(_scan(*pair) for pair in _matrices(1))],
+    "column": [_scan(*pair) for pair in _matrices(0)],
+    "reduce": [c for pair in [*((a,) for a in _flat()), *_MATRICES] for c in _reductions(*pair)],
+    "run": [
+        *(_encode("i4", 2**power, 16) for power in (16, 20, 24)),
+        *(_encode("i4", N, mean) for mean in (1, 2, 4, 16, 256, 4096, 2**20)),
+        *(_encode(d, 2**30 // int(d[1]), m) for d in ("u1", "i2", "i8") for m in (2, 16, 4096)),
+    ],
+    "sort": [
+        *(_sort("i4", power) for power in (10, 13, 14, 16, 18, 20, 22, 24, 27)),
+        *(_sort("i8", power) for power in (20, 24, 27)),
+        *(_sort("f4", power, "normal") for power in (20, 27)),
+        _sort("i4", 24, "bits 21"),
+        _sort("i8", 24, "bits 40"),
+    ],
+    "segments": [
+        _sort_segments(mean) for mean in (1, 2, 8, 32, 64, 128, 256, 2048, 6000, 2**14, 2**20)
+    ],
+    "cast": [
+        *(_cast(*pair.split()) for pair in _CASTS),
+        *(_cast(source, target, "offset") for source, target in map(str.split, _CASTS[:3])),
+    ],
+}
