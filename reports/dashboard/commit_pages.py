@@ -2,16 +2,20 @@
 
 import json
 from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from reports.analysis.changes import Change
+from reports.analysis.history import Rows
 from reports.dashboard.change_tables import MARKS
 from reports.dashboard.gallery import Plot
 from reports.dashboard.measures import measure_cells
 from reports.dashboard.pages import Link, Pages, Table
+from reports.dashboard.parallel import run_all
 from reports.loading.folder import DISTURBANCES, FAILED
 from reports.text import day, percent
 
@@ -20,7 +24,10 @@ from reports.text import day, percent
 PLAIN_ROWS = 6_000
 
 
-@dataclass
+Plots = list[tuple[Link, list[Plot]]]
+
+
+@dataclass(frozen=True)
 class _Section:
     """One track at one commit."""
 
@@ -30,91 +37,108 @@ class _Section:
     copy_bandwidth: float | None
     flags: list[str]
     table: Table
-    plots: list[tuple[Link, list[Plot]]] = field(default_factory=list)
+    plots: Plots
 
 
 def write_commit_pages(pages: Pages) -> Table:
-    """Write the pages, newest first, and return the index's table of commits."""
+    """Write the pages, and return the index's table of commits, newest first."""
     history = pages.history
-    changes: dict[int, list[Change]] = defaultdict(list)
+    steps: dict[int, list[Change]] = defaultdict(list)
     for change in pages.findings.confirmed:
         if change.shape == "step":
-            changes[change.commit].append(change)
+            steps[change.commit].append(change)
     rows_of = pages.measures.groupby("commit").indices
-    table = Table(
-        ["Commit", "Date", "Subject", "Mean change", "Slower", "Faster", "Failed", "Cases"], 3
-    )
-    rows_written = 0
+    header = ["Commit", "Date", "Subject", "Mean change", "Slower", "Faster", "Failed", "Cases"]
+    table = Table(header, 3)
+    jobs: list[Callable[[], None]] = []
+    rows_so_far = 0
     for index in reversed(range(len(history.commits))):
-        commit, measures = history.commits[index], pages.measures.take(np.asarray(rows_of[index]))
-        sections = [
-            _section(pages, measures[measures["track"] == track], changes[index], rows_written)
-            for track in measures["track"].unique()
-        ]
-        rows_written += len(measures)
-        pages.write("commit.html", pages.commit_links[index], index=index, sections=sections)
+        commit, rows = history.commits[index], np.asarray(rows_of[index])
+        plots = _choose_plots(pages, rows, steps[index], is_newest=not jobs)
+        packed = rows_so_far >= PLAIN_ROWS
+        jobs.append(partial(_write_page, pages, index, rows, steps[index], plots, packed))
+        rows_so_far += len(rows)
 
-        slower = sum(change.kind == "regression" for change in changes[index])
-        counts = slower, len(changes[index]) - slower, (measures["status"] == FAILED).sum()
+        slower = sum(change.kind == "regression" for change in steps[index])
+        failed = np.count_nonzero(history.column("status")[rows] == FAILED)
+        counts = slower, len(steps[index]) - slower, failed, len(rows)
         cells: list[str | Link] = [pages.commit_links[index], day(commit.date), commit.subject]
-        cells.append(_mean_change(pages, measures))
-        table.rows.append(
-            ("", [*cells, *(f"{n:,}" if n else "" for n in (*counts, len(measures)))])
-        )
+        cells += [_mean_change(pages, rows), *(f"{n:,}" if n else "" for n in counts)]
+        table.rows.append(("", cells))
+    run_all(jobs)
 
-    names = [
-        [c.benchmark, pages.benchmark_links[c.benchmark].page, c.params] for c in history.cases
-    ]
+    links = pages.benchmark_links
+    names = [[case.benchmark, links[case.benchmark].page, case.params] for case in history.cases]
     (pages.folder / "cases.js").write_text(f"const CASES = {json.dumps(names)};\n")
     return table.without_empty_columns()
 
 
-def _section(
-    pages: Pages, measures: pd.DataFrame, changes: list[Change], rows_written: int
-) -> _Section:
-    history = pages.history
-    track = measures["track"].iloc[0]
-    sources = [history.results.sources[i] for i in measures["source"].unique()]
-    marks = {c.series.case: MARKS[c.kind] for c in changes if c.series.track == track}
-    marks |= dict.fromkeys(measures["case"][measures["status"] == FAILED], "failed")
-    cells = measure_cells(history, measures)
-    table = Table(["Benchmark", "Parameters", *cells], 2)
-    rows = zip(measures["case"].tolist(), *cells.values(), strict=True)
-    if rows_written < PLAIN_ROWS:
-        for number, *texts in rows:
-            case = history.cases[number]
-            link = pages.benchmark_links[case.benchmark]
-            table.rows.append((marks.get(number, ""), [link, case.params, *texts]))
-    else:
-        table.packed = "\n".join(
-            "\t".join([str(number), marks.get(number, ""), *texts]) for number, *texts in rows
-        )
-    section = _Section(
-        name=history.tracks[track].name,
-        parent=int(measures["parent"].iloc[0]),
-        driver=sources[-1].driver,
-        copy_bandwidth=sources[-1].copy_bandwidth,
-        flags=sorted(DISTURBANCES & {flag for source in sources for flag in source.flags}),
-        table=table.without_empty_columns(),
-    )
-
-    gallery = pages.gallery
-    moved = {history.cases[case].benchmark for case, mark in marks.items() if mark != "failed"}
-    wants_sweeps = gallery.left["sweep"] > 0 or rows_written == 0
+def _choose_plots(
+    pages: Pages, rows: Rows, steps: list[Change], is_newest: bool
+) -> dict[int, Plots]:
+    """By track: sweeps while the allowance lasts, and a heat map of each benchmark that moved."""
+    cases, gallery = pages.history.cases, pages.gallery
+    moved = {(step.series.track, cases[step.series.case].benchmark) for step in steps}
+    wants_sweeps = gallery.left["sweep"] > 0 or is_newest
+    chosen: dict[int, Plots] = defaultdict(list)
     if wants_sweeps or (moved and gallery.left["heat"] > 0):
-        names = np.array([history.cases[case].benchmark for case in measures["case"]])
-        for name, part in measures.groupby(names):
+        measures = pages.measures.take(rows)
+        names = np.array([cases[case].benchmark for case in measures["case"]])
+        for _, part in measures.groupby(["track", names]):
+            track, name = part["track"].iloc[0], cases[part["case"].iloc[0]].benchmark
             plots = gallery.sweeps(part) if wants_sweeps else []
-            if name in moved and (heat := gallery.heat_map(part, "change", "Change from parent")):
+            if (track, name) in moved and (
+                heat := gallery.heat_map(part, "change", "Change from parent")
+            ):
                 plots.insert(0, heat)
             if plots:
-                section.plots.append((pages.benchmark_links[str(name)], plots))
-    return section
+                chosen[track].append((pages.benchmark_links[name], plots))
+    return chosen
 
 
-def _mean_change(pages: Pages, measures: pd.DataFrame) -> str:
+def _write_page(
+    pages: Pages, index: int, rows: Rows, steps: list[Change], plots: dict[int, Plots], packed: bool
+) -> None:
+    history = pages.history
+    tracks = history.column("track")[rows]
+    sections = []
+    for track in np.unique(tracks):
+        measures = pages.measures.take(rows[tracks == track])
+        sources = [history.results.sources[i] for i in measures["source"].unique()]
+        marks = {step.series.case: MARKS[step.kind] for step in steps if step.series.track == track}
+        sections.append(
+            _Section(
+                name=history.tracks[track].name,
+                parent=int(measures["parent"].iloc[0]),
+                driver=sources[-1].driver,
+                copy_bandwidth=sources[-1].copy_bandwidth,
+                flags=sorted(DISTURBANCES & {flag for source in sources for flag in source.flags}),
+                table=_case_table(pages, measures, marks, packed),
+                plots=plots[track],
+            )
+        )
+    pages.write("commit.html", pages.commit_links[index], index=index, sections=sections)
+
+
+def _case_table(pages: Pages, measures: pd.DataFrame, marks: dict[int, str], packed: bool) -> Table:
+    marks = marks | dict.fromkeys(measures["case"][measures["status"] == FAILED], "failed")
+    cells = measure_cells(pages.history, measures)
+    table = Table(["Benchmark", "Parameters", *cells], 2)
+    rows = zip(measures["case"].tolist(), *cells.values(), strict=True)
+    if packed:
+        lines = ("\t".join([str(number), marks.get(number, ""), *texts]) for number, *texts in rows)
+        return replace(table, packed="\n".join(lines))
+    for number, *texts in rows:
+        case = pages.history.cases[number]
+        link = pages.benchmark_links[case.benchmark]
+        table.rows.append((marks.get(number, ""), [link, case.params, *texts]))
+    return table.without_empty_columns()
+
+
+def _mean_change(pages: Pages, rows: Rows) -> str:
     """The geometric mean, with rates turned over so that plus always means worse."""
-    ratios = 1 + measures["change"].to_numpy()
+    ratios = 1 + pages.measures["change"].to_numpy()[rows]
     known = np.isfinite(ratios) & (ratios > 0)
-    worse = [pages.history.policies[case].worse for case in measures["case"][known].tolist()]
+    cases = pages.history.column("case")[rows][known].tolist()
+    worse = [pages.history.policies[case].worse for case in cases]
     return percent(float(np.expm1(np.mean(np.log(ratios[known]) * worse)))) if worse else ""

@@ -61,7 +61,6 @@ class Pages:
             name: Link(name, f"{text.slug(name)}.html")
             for name in {case.benchmark for case in history.cases}
         }
-        self._written: set[str] = set()
         self._templates = jinja2.Environment(
             loader=jinja2.PackageLoader("reports.dashboard"),
             autoescape=True,
@@ -81,14 +80,14 @@ class Pages:
         home, here = ("../", "") if link else ("", f"{FOLDER}/")
         page = self._templates.get_template(template).render(home=home, here=here, **context)
         path.write_text(page, encoding="utf-8")
-        self._written.add(path.name)
         return path
 
     def finish(self) -> None:
         self.gallery.finish()
         for asset in (resources.files("reports.dashboard") / "static").iterdir():
             (self.folder / asset.name).write_bytes(asset.read_bytes())
-        current = self._written | {f"{name}.svg" for name in self.gallery.drawn}
+        current = {link.page for link in (*self.commit_links, *self.benchmark_links.values())}
+        current |= {f"{name}.svg" for name in self.gallery.drawn}
         for path in self.folder.iterdir():
             if _OURS.fullmatch(path.name) and path.name not in current:
                 path.unlink()
