@@ -87,6 +87,7 @@ class FirstCall(_Cost):
     params = [list(TYPICAL), ["empty", "warm"]]
     param_names = ["primitive", "cache"]
     quick_params = [["scan"], ["empty", "warm"]]
+    timeout = 240
 
     def setup(self, name: str, cache: str) -> None:
         if cache == "empty" and not self.on_gpu:
@@ -100,7 +101,7 @@ class FirstCall(_Cost):
             cold = {"LOOKBACK_CACHE_DIR": empty, "CUDA_CACHE_DISABLE": "1"}
             env = {**os.environ, **(cold if self.cache == "empty" else {})}
             command = [sys.executable, "-P", "-m", f"{__package__}.first_call", self.name]
-            done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=100)
+            done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=200)
         if done.returncode:
             raise RuntimeError(f"the new process failed: {done.stderr.strip()[-300:]}")
         return Samples([float(done.stdout.split()[-1])])

@@ -4,6 +4,7 @@ import contextlib
 import sys
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -41,7 +42,7 @@ def run(
     ] = None,
 ) -> None:
     """Measure the working tree or some commits, and write the report."""
-    from ..running import Session
+    from ..running import Interrupted, Session
 
     for option, folder in (("--results", results), ("--out", out)):
         if folder and folder.exists() and not folder.is_dir():
@@ -53,20 +54,21 @@ def run(
         named = {r.commit: r for spec in revisions or () for r in session.revisions(spec)}
         chosen = list(named.values()) or [session.working_tree]
         print(_describe_hardware(session), flush=True)
+        markdown = out / "peers.md" if peers else None
+        measure = partial(session.measure, bench=bench or (), quick=quick, peers=peers, force=force)
         for revision in chosen:
-            with _progress_bar(revision.name) as progress:
-                outcome = session.measure(
-                    revision,
-                    results,
-                    bench or (),
-                    quick=quick,
-                    peers=peers,
-                    force=force,
-                    progress=progress,
-                )
+            try:
+                with _progress_bar(revision.name) as progress:
+                    outcome = measure(revision, results, progress=progress)
+            except Interrupted as stop:
+                if stop.outcome.measured:
+                    _show_table(session, revision, stop.outcome, markdown)
+                    _show_trouble(stop.outcome)
+                raise
             if revision is chosen[-1]:
-                _show_table(session, revision, outcome, out / "peers.md" if peers else None)
-            _show_outcome(revision, outcome)
+                _show_table(session, revision, outcome, markdown)
+            _show_trouble(outcome)
+            _show_counts(revision, outcome)
             failed = failed or bool(outcome.failures)
 
     from ..report import make_report
@@ -96,11 +98,14 @@ def _show_table(
         print(f"Peer table: {markdown}")
 
 
-def _show_outcome(revision: "Revision", outcome: "Outcome") -> None:
+def _show_trouble(outcome: "Outcome") -> None:
     for note, count in outcome.notes.items():
         print(f"{note} ({text.count(count, 'case')})" if count > 1 else note)
     for name, cause in list(outcome.failures.items())[:FAILURES_SHOWN]:
         print(f"FAILED {text.plain(name)}: {cause}")
+
+
+def _show_counts(revision: "Revision", outcome: "Outcome") -> None:
     total = sum(map(len, outcome.selection.values()))
     counts = {
         "measured": outcome.measured - outcome.skipped - len(outcome.failures),

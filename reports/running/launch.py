@@ -44,6 +44,8 @@ def sweep(
     cases = [(name, index) for name, indices in selection.items() for index in indices]
     if not cases:
         return
+    # Slow classes go last, so that a run that is cut short has most of its cases.
+    cases.sort(key=lambda case: definitions[case[0]]["timeout"])
     jobs = []
     for name, index in cases:
         job = {key: definitions[name]["lookback"][key] for key in ("module", "class", "method")}

@@ -34,6 +34,13 @@ class Outcome:
     notes: Counter[str] = field(default_factory=Counter)  # with how many cases gave each
 
 
+class Interrupted(KeyboardInterrupt):
+    """Carries what was finished, all of which has been saved."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome = outcome
+
+
 class Session:
     def __init__(self, project: Project, probe: dict[str, str]) -> None:
         self._project, self._probe = project, probe
@@ -101,6 +108,8 @@ class Session:
                     file.add(batch, quick=quick)
                     batch.clear()
                     next_save = began + 20 * (perf_counter() - began)
+        except KeyboardInterrupt:
+            raise Interrupted(outcome) from None
         finally:
             if batch:
                 file.add(batch, quick=quick)

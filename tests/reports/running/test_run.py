@@ -90,14 +90,16 @@ def test_an_interrupted_run_keeps_what_it_finished_and_resumes(project, tmp_path
     path = f"{HOME}:{os.environ.get('PYTHONPATH', '')}"
     command = [sys.executable, "-m", "reports", "run"]
     env = {**os.environ, "STICK": "1", "PYTHONPATH": path}
-    with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as run:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, env=env, text=True, **pipes) as run:
         while run.poll() is None and not (
             stuck.exists() and stuck.read_text() and project.stored()
         ):
             time.sleep(0.02)
         run.send_signal(signal.SIGTERM)
-        errors = run.stderr.read()
+        table, errors = run.communicate()
     assert run.returncode == 130 and "resume" in errors and "Traceback" not in errors
+    assert "GB/s" in table
     finished = project.stored()[commit].values()[0]
 
     assert "2 measured, 1 already stored" in project.lookback("run")[1]
