@@ -9,6 +9,10 @@ from ..errors import UserError
 from ..running import installation
 
 ARCHIVES = (".whl", ".zip", ".tar.gz")
+IMPORT_FROM_CHECKOUT = """\
+  # Your code is imported from the checkout. Add what it needs to the Install steps.
+  ASV_PYTHONPATH: ${{ github.workspace }}/src:${{ github.workspace }}
+"""
 WORKFLOW = Path(".github/workflows/benchmarks.yml")
 
 
@@ -31,6 +35,7 @@ def starter_files(project: str, suite: Path, url: str, extra: str) -> dict[Path,
     for variable, extras in (("GPU_INSTALL", f"[{extra}]"), ("REPORT_INSTALL", "")):
         requirement = json.dumps(f"{installation.DISTRIBUTION}{extras} @ {url}")
         workflow = re.sub(rf"(?<= {variable}: )\S+", requirement.replace("\\", r"\\"), workflow)
+    workflow = workflow.replace("\nenv:\n", f"\nenv:\n{IMPORT_FROM_CHECKOUT}", 1)
     return {
         Path("asv.conf.json"): json.dumps(config, indent=4) + "\n",
         suite / "__init__.py": "",

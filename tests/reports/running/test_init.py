@@ -24,6 +24,7 @@ def test_what_init_writes_runs_as_it_stands(repository, no_report):
     env = yaml.safe_load((repository.root / starter.WORKFLOW).read_text())["env"]
     assert env["GPU_INSTALL"] == f"lookback-gpu[cuda13] @ {URL}"
     assert env["REPORT_INSTALL"] == f"lookback-gpu @ {URL}"
+    assert env["ASV_PYTHONPATH"].endswith(":${{ github.workspace }}")
     status, output = repository.lookback("run", "--quick", "--bench", "65536")
     assert status == 0 and "2 measured." in output
 
