@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from reports.analysis.commits import Commit, order_commits
-from reports.analysis.noise import assumed_noise, relative_error
+from reports.analysis.noise import GPU_TICK_SECONDS, assumed_noise, relative_error
 from reports.analysis.scale import Scale
 from reports.analysis.steps import Fit, fit_series
 from reports.loading.folder import OK, SKIPPED, Results, read_folder, require_values
@@ -154,12 +154,15 @@ class History:
     def _add_noise(self) -> None:
         units = np.array([case.unit for case in self.cases], object)
         assumed = np.empty(len(self.points))
-        needed = ["track", "case", "commit", "source", "value", "error", "bytes"]
+        needed = ["track", "case", "commit", "source", "value", "error", "bytes", "copy"]
         finite = self.points[needed].replace({"value": {np.inf: np.nan, -np.inf: np.nan}})
         for _, points in finite.groupby("track"):
             backend = self.results.sources[points["source"].iloc[0]].backend
             assumed[points.index] = assumed_noise(points, backend, units[points["case"]])
         self.points["assumed"] = assumed
+        on_gpu = np.array([source.backend == "cuda" for source in self.results.sources], bool)
+        timed = on_gpu[finite["source"]] & (units == "seconds")[finite["case"]]
+        finite["error"] = np.maximum(finite["error"], timed * GPU_TICK_SECONDS / 2)
         self.points["relative_error"] = relative_error(finite)
 
 

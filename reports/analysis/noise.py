@@ -11,9 +11,10 @@ from scipy import special
 
 NOISE_FLOOR = 2e-4  # exact series (bytes, counts) still need a scale
 DEFAULT_NOISE = 0.015
+GPU_TICK_SECONDS = 32e-9  # of CUDA events; samples that all agree are no more exact than this
 SHORT_SECONDS = 30e-6  # briefer calls are noisier, and are not pooled with the rest
 
-_HOST_NOISE = 0.05  # array code on a CPU shares caches and memory with whatever else runs
+_HOST_NOISE = 0.08  # array code on a CPU shares caches and memory with whatever else runs
 _GPU_NOISE = 0.004
 _GPU_JITTER_SECONDS = 0.15e-6
 _ASSUMED_DOF = 30
@@ -75,7 +76,14 @@ def assumed_noise(points: pd.DataFrame, backend: str, units: ArrayLike) -> NDArr
         if not math.isnan(pooled):
             # The margin is for cases noisier than the rest.
             noise[group.index] = np.maximum(usual[group.index], 1.5 * pooled)
-    return np.hypot(np.nan_to_num(noise, nan=DEFAULT_NOISE), np.nan_to_num(relative_error(points)))
+    noise = np.hypot(np.nan_to_num(noise, nan=DEFAULT_NOISE), timed * _machine_noise(points))
+    return np.hypot(noise, np.nan_to_num(relative_error(points)))
+
+
+def _machine_noise(points: pd.DataFrame) -> float:
+    """What moves all cases at once shows in the copy bandwidth, which no commit changes."""
+    copies = points[points["copy"] > 0].groupby("commit")["copy"].median().to_numpy()
+    return float(np.median(np.abs(np.diff(np.log(copies))))) if len(copies) > 1 else 0.0
 
 
 def relative_error(points: pd.DataFrame) -> NDArray[np.float64]:

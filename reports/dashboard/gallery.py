@@ -65,6 +65,7 @@ class Gallery:
 
     def sweeps(self, measures: pd.DataFrame) -> list[Plot]:
         """Each known metric along the sweep, for one benchmark at one commit on one track."""
+        measures = measures[np.isfinite(measures["value"])]
         sweep = self._lay_out(measures)
         if sweep is None:
             return []
@@ -84,7 +85,9 @@ class Gallery:
                 if self._claim("sweep", name):
                     part = replace(sweep, lines={line: sweep.lines[line] for line in panel})
                     self._draw(plots.plot_sweep, name, part, values, label, shown_unit)
-                caption = f"{label.capitalize()} against {sweep.axis}"
+                caption = (
+                    f"{label.capitalize()} {'against' if sweep.positions else 'by'} {sweep.axis}"
+                )
                 if len(lines) > size:
                     caption += f" (lines {start + 1} to {start + len(panel)} of {len(lines)})"
                 found.append(self._plot(name, caption))

@@ -59,10 +59,14 @@ class LocalLab:
             for name, indices in outcome.selection.items()
             for index in indices
         }
-        rows = zip(found, points["status"], points["value"], noise, strict=True)
+        rows = zip(
+            found, points["status"], points["value"], noise, points["error"].notna(), strict=True
+        )
         return {
-            case: Reading(status, value, assumed, plain(outcome.failures.get(case.asv_name, "")))
-            for case, status, value, assumed in rows
+            case: Reading(
+                status, value, assumed, plain(outcome.failures.get(case.asv_name, "")), sampled
+            )
+            for case, status, value, assumed, sampled in rows
             if status != SKIPPED or (case.benchmark, case.reprs) in chosen
         }
 

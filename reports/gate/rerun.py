@@ -37,6 +37,7 @@ class Reading:
     value: float
     assumed: float  # the noise to expect from one process to the next
     error: str = ""
+    sampled: bool = True  # False for a bare value, such as a count of bytes
 
 
 class Lab(Protocol):
@@ -69,6 +70,11 @@ class Record:
     @property
     def assumed(self) -> float:
         return float(np.median([r.assumed for r in self.base + self.head if r.status == OK]))
+
+    @property
+    def least_noise(self) -> float:
+        """A few readings can agree by luck, or because the timer is coarse."""
+        return min(max(self.assumed / 4, NOISE_FLOOR), 0.01)
 
     def scaled(self) -> tuple[Scale, Floats, Floats]:
         old, new = values_of(self.base), values_of(self.head)
@@ -112,7 +118,7 @@ def suspicion(record: Record, policy: Policy) -> float:
     if not record.has_values:
         return 0.0
     _, old, new = record.scaled()
-    noise = min(max(_pooled_sd(old, new), record.assumed / 3), record.assumed)
+    noise = min(max(_pooled_sd(old, new), record.least_noise), record.assumed)
     harm, gain = record.harm(policy.worse), policy.worse * float(np.median(old) - np.median(new))
     least = 0.7 * math.log1p(policy.threshold)
     if harm > max(least, 1.5 * noise):
@@ -191,7 +197,8 @@ def _review(
 def _differences(record: Record, chance: float) -> Iterator[Difference]:
     """Student's interval, and with enough readings Yuen's, which shrugs off one outlier a side."""
     scale, old, new = record.scaled()
-    floor = max(NOISE_FLOOR, record.assumed / 4) if np.ptp(old) or np.ptp(new) else NOISE_FLOOR
+    exact = not (np.ptp(old) or np.ptp(new) or any(r.sampled for r in record.head))
+    floor = NOISE_FLOOR if exact else record.least_noise
     for cut in (0, 1):
         if min(len(old), len(new)) - 2 * cut < FEWEST_RERUNS:
             return

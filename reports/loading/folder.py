@@ -4,7 +4,7 @@ import itertools
 import math
 from array import array
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ import pandas as pd
 from reports import measurements
 from reports.errors import UserError
 from reports.loading.files import DamagedFile, read_json
-from reports.loading.formats import ResultFile, Row, parse_result_file
+from reports.loading.formats import EXISTING_ENV, VERSIONED_ENV, ResultFile, Row, parse_result_file
 from reports.loading.suite import Case, Suite
 from reports.text import plain
 
@@ -90,6 +90,20 @@ def require_values(results: Results) -> None:
         raise UserError(f"{results.path} holds no asv results that can be read. {hint}{causes}")
 
 
+def _one_existing_env(sources: list[Source]) -> list[Source]:
+    """Let stock asv's runs join `lookback run`'s, where those all used one version of Python."""
+    envs: dict[str, set[str]] = defaultdict(set)
+    for source in sources:
+        if VERSIONED_ENV.fullmatch(source.env):
+            envs[source.machine].add(source.env)
+    return [
+        replace(s, env=min(envs[s.machine]))
+        if s.env == EXISTING_ENV and len(envs[s.machine]) == 1
+        else s
+        for s in sources
+    ]
+
+
 class _Reader:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -131,7 +145,9 @@ class _Reader:
             column[np.asarray(rows)] = seconds
         points = pd.DataFrame(columns, copy=False)
         warnings = list(dict.fromkeys(self.warnings))
-        return Results(self.path, self.sources, self.suite.cases, points, warnings)
+        return Results(
+            self.path, _one_existing_env(self.sources), self.suite.cases, points, warnings
+        )
 
     def _add_row(self, row: Row, run: measurements.Run, flags: set[str]) -> None:
         key = row.name, row.axes

@@ -13,6 +13,8 @@ from reports import measurements
 from reports.loading.files import DamagedFile
 
 MAX_FILE_VALUES = 1_000_000
+EXISTING_ENV = "existing"
+VERSIONED_ENV = re.compile(r"existing-py\d+\.\d+")  # as `lookback run` names it
 
 _LAST_DATE_MS = 9e12  # pandas' dates end in the year 2262
 _VALUE_TYPES = {float, int, bool, type(None)}
@@ -73,14 +75,12 @@ def parse_result_file(data: dict[str, Any]) -> ResultFile:
 
 
 def _env(data: Mapping[str, Any], run: measurements.Run) -> str:
-    python = str(data.get("python", ""))
-    env = str(data.get("env_name") or f"py{python}")
+    env = str(data.get("env_name") or f"py{data.get('python', '')}")
     # Stock asv names an existing environment after the interpreter's path, which is no reason
     # to split a history.
     ours = run.hardware is not None and not data.get("env_vars")
-    if ours and env.startswith("existing-") and re.fullmatch(r"\d+\.\d+", python):
-        return f"existing-py{python}"
-    return env
+    by_path = env.startswith("existing-") and not VERSIONED_ENV.fullmatch(env)
+    return EXISTING_ENV if ours and by_path else env
 
 
 def _cells_2(data: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any] | None]]:

@@ -54,7 +54,9 @@ class Folder:
         for number, value in enumerate(values):
             self.add(number, {name: row([value], spread=spread)})
 
-    def add_gpu(self, number, sweeps, model="H100", driver="580", header=(), flags=0, **extra):
+    def add_gpu(
+        self, number, sweeps, model="H100", driver="580", header=(), flags=0, copy=3e12, **extra
+    ):
         """`sweeps` maps a class's name to its parameter lists (size last) and its times."""
         rows = {}
         hardware = [["'cuda'"], [repr(model)], [repr(driver)], ["'14'"]]
@@ -69,7 +71,7 @@ class Folder:
             }
             for key, values in companions.items():
                 rows[f"{name}.track_{key}"] = row(values, params, "lookback1:1")
-            rows[f"{name}.track_run_copy"] = row([1 / 3e12], hardware, "lookback1:1")
+            rows[f"{name}.track_run_copy"] = row([1 / copy], hardware, "lookback1:1")
         stored = {"version": 1, "backend": "cuda", "model": model, "driver": driver, "cupy": "14"}
         return self.add(number, rows, lookback={**stored, **dict(header)}, **extra)
 

@@ -205,3 +205,18 @@ def test_a_regression_that_was_mended_no_longer_stands(folder):
     folder.add_series(steady(8) + steady(8, 1.5) + steady(8))
     entries = group_changes(*read(folder))
     assert (len(entries.slower), len(entries.recovered), len(entries.faster)) == (0, 1, 1)
+
+
+def test_stock_asv_in_a_moved_checkout_shares_the_history_of_lookback_run(folder):
+    for n, env in enumerate(
+        ["existing-py_a_bin_python", "existing-py3.12", "existing-py_b_python"]
+    ):
+        folder.add_gpu(n, {"S": ([["8"]], [1.0])}, env=env)
+    assert [track.env for track in read(folder)[0].tracks] == ["existing-py3.12"]
+
+
+@pytest.mark.parametrize("copy, found", [(3e12, 1), (2.5e12, 0)])
+def test_a_run_on_a_slower_board_is_no_regression(folder, copy, found):
+    folder.add_gpu(0, {"S": ([["8"]], [1.0])})
+    folder.add_gpu(1, {"S": ([["8"]], [1.2])}, copy=copy)
+    assert len(changes(folder)) == found

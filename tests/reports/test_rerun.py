@@ -42,6 +42,11 @@ def test_a_suspect_that_reruns_clear_is_not_accused():
     assert len(lab.calls) > 4
 
 
+def test_one_tick_of_a_coarse_timer_is_no_slowdown():
+    lab = SimulatedLab(lambda commit, n: 32e-9 * (80 + (commit == "head")), [0], assumed=0.05)
+    assert words(lab) == ["same"]
+
+
 def test_a_machine_that_keeps_slowing_down_blames_neither_commit():
     lab = SimulatedLab(lambda commit, n: 1.02 ** len(lab.calls), [0.001] * 10)
     assert not {"slower", "faster"} & set(words(lab))
