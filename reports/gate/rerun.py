@@ -74,6 +74,9 @@ class Record:
     @property
     def least_noise(self) -> float:
         """A few readings can agree by luck, or because the timer is coarse."""
+        repeats = all(len(set(values_of(side))) == 1 for side in (self.base, self.head))
+        if repeats and not any(reading.sampled for reading in self.head):
+            return NOISE_FLOOR
         return min(max(self.assumed / 4, NOISE_FLOOR), 0.01)
 
     def scaled(self) -> tuple[Scale, Floats, Floats]:
@@ -197,15 +200,13 @@ def _review(
 def _differences(record: Record, chance: float) -> Iterator[Difference]:
     """Student's interval, and with enough readings Yuen's, which shrugs off one outlier a side."""
     scale, old, new = record.scaled()
-    exact = not (np.ptp(old) or np.ptp(new) or any(r.sampled for r in record.head))
-    floor = NOISE_FLOOR if exact else record.least_noise
     for cut in (0, 1):
         if min(len(old), len(new)) - 2 * cut < FEWEST_RERUNS:
             return
         kept = [np.sort(side)[cut : len(side) - cut] for side in (old, new)]
         clipped = [np.clip(side, k[0], k[-1]) for side, k in zip((old, new), kept, strict=True)]
         dof = len(kept[0]) + len(kept[1]) - 2
-        variance = max(sum(len(side) * side.var() for side in clipped) / dof, floor**2)
+        variance = max(sum(len(side) * side.var() for side in clipped) / dof, record.least_noise**2)
         error = math.sqrt(variance * (1 / len(kept[0]) + 1 / len(kept[1])))
         yield Difference(scale, kept[0].mean(), kept[1].mean(), critical_t(dof, chance) * error)
 
@@ -219,7 +220,9 @@ def _unconfirmed(lab: Lab, case: Case, record: Record, chance: float) -> Verdict
         # A failure that reruns did not repeat is no conviction either.
         return Verdict(case, lab.track, "noisy" if word == "failing" else word) if word else None
     scale, old, new = record.scaled()
-    noise = Noise(max(_pooled_sd(old, new), NOISE_FLOOR), len(old) + len(new) - 2, record.assumed)
+    noise = Noise(
+        max(_pooled_sd(old, new), record.least_noise), len(old) + len(new) - 2, record.assumed
+    )
     margin = noise.reach(chance) * math.sqrt(1 / len(old) + 1 / len(new))
     difference = Difference(scale, float(np.median(old)), float(np.median(new)), margin)
     word = "same" if difference.word(lab.policy(case)) == "same" else "noisy"
