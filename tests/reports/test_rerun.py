@@ -44,7 +44,7 @@ def test_a_suspect_that_reruns_clear_is_not_accused():
 
 def test_one_tick_of_a_coarse_timer_is_no_slowdown():
     lab = SimulatedLab(lambda commit, n: 32e-9 * (80 + (commit == "head")), [0], assumed=0.05)
-    assert words(lab) == ["noisy"]
+    assert words(lab) == ["same"]
 
 
 def test_a_machine_that_keeps_slowing_down_blames_neither_commit():
