@@ -24,10 +24,11 @@ def make_report(results: Path, out: Path, *, repo: Path | None = None) -> Path:
     findings = analyse(history)
     entries = group_changes(history, findings)
     out.mkdir(parents=True, exist_ok=True)
+    index = write_dashboard(history, findings, entries, out)  # first: it marks the folder as ours
     write_csv(history, out / "results.csv")
     write_changes(history, findings, out / "changes.json")
     (out / "summary.md").write_text(summary_markdown(history, findings, entries), encoding="utf-8")
-    return write_dashboard(history, findings, entries, out)
+    return index
 
 
 def _check_destination(results: Path, out: Path) -> None:
@@ -36,7 +37,11 @@ def _check_destination(results: Path, out: Path) -> None:
     if out.exists() and not out.is_dir():
         raise UserError(f"--out {out} is a file. Name a folder.")
     index = out / "index.html"
-    if index.is_file() and GENERATOR.encode() not in index.read_bytes()[:1000]:
-        raise UserError(
-            f"{index} is not Lookback's, and would be overwritten. Name another folder with --out."
-        )
+    if index.is_file() and GENERATOR.encode() in index.read_bytes()[:1000]:
+        return
+    for name in ("index.html", "results.csv", "changes.json", "summary.md"):
+        if (out / name).exists():
+            raise UserError(
+                f"{out / name} is no part of a Lookback report, and would be overwritten. "
+                "Name another folder with --out."
+            )

@@ -23,6 +23,8 @@ from reports.text import day, percent
 # thousand pages would take more room than all the rest of the report.
 PLAIN_ROWS = 6_000
 
+_MOST_PLOTTED = 20  # commits
+
 
 Plots = list[tuple[Link, list[Plot]]]
 
@@ -54,7 +56,7 @@ def write_commit_pages(pages: Pages) -> Table:
     rows_so_far = 0
     for index in reversed(range(len(history.commits))):
         commit, rows = history.commits[index], np.asarray(rows_of[index])
-        plots = _choose_plots(pages, rows, steps[index], is_newest=not jobs)
+        plots = _choose_plots(pages, rows, steps[index], age=len(jobs))
         packed = rows_so_far >= PLAIN_ROWS
         jobs.append(partial(_write_page, pages, index, rows, steps[index], plots, packed))
         rows_so_far += len(rows)
@@ -73,26 +75,28 @@ def write_commit_pages(pages: Pages) -> Table:
     return table.without_empty_columns()
 
 
-def _choose_plots(
-    pages: Pages, rows: Rows, steps: list[Change], is_newest: bool
-) -> dict[int, Plots]:
+def _choose_plots(pages: Pages, rows: Rows, steps: list[Change], age: int) -> dict[int, Plots]:
     """By track: sweeps while the allowance lasts, and a heat map of each benchmark that moved."""
-    cases, gallery = pages.history.cases, pages.gallery
-    moved = {(step.series.track, cases[step.series.case].benchmark) for step in steps}
-    wants_sweeps = gallery.left["sweep"] > 0 or is_newest
+    history, gallery = pages.history, pages.gallery
+    moved = {(step.series.track, history.cases[step.series.case].benchmark) for step in steps}
+    moved = moved if gallery.left["heat"] > 0 else set()
+    # The newest commit shares the plots of the benchmarks' pages, which are already paid for.
+    wants_sweeps = age == 0 or (age < _MOST_PLOTTED and gallery.left["sweep"] > 0)
+    groups: dict[tuple[int, str], list[int]] = defaultdict(list)
+    for row in rows.tolist() if wants_sweeps or moved else ():
+        case = history.cases[history.column("case")[row]]
+        groups[history.column("track")[row], case.benchmark].append(row)
+
     chosen: dict[int, Plots] = defaultdict(list)
-    if wants_sweeps or (moved and gallery.left["heat"] > 0):
-        measures = pages.measures.take(rows)
-        names = np.array([cases[case].benchmark for case in measures["case"]])
-        for _, part in measures.groupby(["track", names]):
-            track, name = part["track"].iloc[0], cases[part["case"].iloc[0]].benchmark
+    for (track, name), members in sorted(groups.items()):
+        if len(members) > 1 and (wants_sweeps or (track, name) in moved):
+            part = pages.measures.take(members)
             plots = gallery.sweeps(part) if wants_sweeps else []
-            if (track, name) in moved and (
-                heat := gallery.heat_map(part, "change", "Change from parent")
-            ):
-                plots.insert(0, heat)
-            if plots:
-                chosen[track].append((pages.benchmark_links[name], plots))
+            heat = (track, name) in moved and gallery.heat_map(part, "change", "Change from parent")
+            if plots or heat:
+                chosen[track].append(
+                    (pages.benchmark_links[name], [heat, *plots] if heat else plots)
+                )
     return chosen
 
 

@@ -17,7 +17,7 @@ from reports.dashboard.parallel import run_all
 from reports.dashboard.sweeps import Sweep, lay_out
 from reports.text import slug
 
-ALLOWANCES = {"sweep": 200, "heat": 35, "history": 80}
+ALLOWANCES = {"sweep": 300, "heat": 35, "history": 80}
 
 _MOST_PANELS = 2
 _MOST_HEAT_ROWS = 24

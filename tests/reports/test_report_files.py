@@ -64,7 +64,8 @@ def test_a_second_report_removes_its_stale_pages_and_nothing_else(folder, comman
     "place, cause",
     [
         (".asv/results/x", "never alters"),
-        ("site", "would be overwritten"),
+        ("site", "index.html is no part"),
+        (".", "summary.md is no part"),
         ("site/index.html", "is a file"),
     ],
 )
@@ -72,6 +73,7 @@ def test_a_place_where_something_would_be_lost_is_refused(folder, command, tmp_p
     folder.add_series([1.0])
     (tmp_path / "site").mkdir()
     (tmp_path / "site" / "index.html").write_text("mine")
+    (tmp_path / "summary.md").write_text("mine")
     result = command("report", "--out", place)
     assert result.status == 2 and cause in result.err
     assert (tmp_path / "site" / "index.html").read_text() == "mine"
