@@ -1,7 +1,6 @@
 """The three kinds of plot: a sweep, a heat map over a sweep, and one case's history."""
 
 import math
-import textwrap
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -35,6 +34,7 @@ Floats = NDArray[np.float64]
 _CHARACTER = 0.075  # inches, about, in tick labels
 _FULL_COLOUR = 0.25  # the change at which a heat map's colour is strongest
 _HEAT_KEY = {"25% worse": 0.25, "5% worse": 0.05, "5% better": -0.05, "25% better": -0.25}
+_UPRIGHT: Style = {"rotation": 0, "rotation_mode": "anchor", "ha": "center"}  # ticks are reused
 _LEVEL: Style = {"color": COLOURS[2]}
 _BREAK: Style = {"color": INK, "linestyle": "--", "linewidth": 0.8}
 _FAILED: Style = {"color": WORSE, "marker": "x", "linestyle": ""}
@@ -214,31 +214,26 @@ def _value_axis(
 
 
 def _column_ticks(axes: Axes, sweep: Sweep, x: Floats, room: float) -> None:
-    """Label as many columns as fit. A name cannot be guessed from its neighbours, so it is cut."""
+    """Label as many columns as fit. A name cannot be guessed from its neighbours, so it slants."""
     inches = room / np.ptp(axes.get_xlim())
-    if sweep.positions:
-        labels = [clipped(label, 14) for label in sweep.labels]
-        width, size = _CHARACTER * (max(map(len, labels)) + 1), 9.0
+    labels = [clipped(label, 15) for label in sweep.labels]
+    width = _CHARACTER * (max(map(len, labels)) + 1)
+    style: Style = _UPRIGHT | {"fontsize": 9}
+    if not sweep.positions and width > inches:
+        width, style = 0.22, style | {"rotation": 25, "ha": "right", "fontsize": 7.5}
     else:
-        labels = [_wrapped(label, max(int(inches / 0.06), 5)) for label in sweep.labels]
-        width, size = 0.3, 7.5
+        axes.set_xlabel(clipped(sweep.axis, 50))
     kept = [0]
     for i in range(1, len(x)):
         if (x[i] - x[kept[-1]]) * inches >= width:
             kept.append(i)
-    axes.set_xticks(x[kept], [labels[i] for i in kept], fontsize=size, ha="center")
-    if not any("\n" in label for label in labels):
-        axes.set_xlabel(clipped(sweep.axis, 50))
-
-
-def _wrapped(label: str, width: int) -> str:
-    return "\n".join(textwrap.wrap(clipped(label, 3 * width), width)[:3])
+    axes.set_xticks(x[kept], [labels[i] for i in kept], **style)
 
 
 def _commit_ticks(axes: Axes, history: History, commits: NDArray[np.intp]) -> None:
     places = sorted({round(at) for at in np.linspace(0, len(commits) - 1, 4)})
     shown = [history.commits[commits[place]] for place in places]
     labels = [f"{clipped(short(commit.id), 11)}\n{day(commit.date)}" for commit in shown]
-    axes.set_xticks(places, labels, fontsize=8, ha="center")
+    axes.set_xticks(places, labels, fontsize=8, **_UPRIGHT)
     # On the right, room for the last label.
     axes.set_xlim(-max(0.5, 0.02 * len(commits)), len(commits) - 1 + max(0.5, 0.07 * len(commits)))

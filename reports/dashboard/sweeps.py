@@ -29,9 +29,10 @@ def lay_out(cases: Sequence[Case]) -> Sweep | None:
     names = next(iter(kept.values())).names
     numbers = [_numbers(values) for values in axes]
 
-    def suitability(a: int) -> tuple[bool, bool, int]:
+    def suitability(a: int) -> tuple[bool, float]:
         numeric = numbers[a] is not None and set(axes[a]) != {"0", "1"}
-        return numeric and bool(names) and names[a] in _SIZE_NAMES, numeric, len(axes[a])
+        is_size = numeric and bool(names) and names[a] in _SIZE_NAMES
+        return numeric, len(axes[a]) * (2.5 if is_size else 1)
 
     x = max(varying, key=suitability)
     values, positions = axes[x], numbers[x]

@@ -8,7 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from reports import load_results, text
-from reports.dashboard import gallery
+from reports.dashboard import gallery, site
 from reports.dashboard.sweeps import lay_out
 from reports.loading.suite import Suite
 from tests.reports.folders import commit_id, row
@@ -147,3 +147,26 @@ def test_every_job_is_done_and_a_failure_in_any_process_is_raised(tmp_path):
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.stderr.count("FileNotFoundError") == 1
     assert len(list(tmp_path.iterdir())) == 39
+
+
+def test_a_drift_and_a_faint_step_are_told_without_blaming_a_commit(folder, command, out):
+    for n in range(100):
+        jitter = 0.02 * (-1) ** n
+        faint = 0 if n < 40 else 0.015 if n < 60 else 0.03
+        folder.add(n, {"time_drift": row([1 + n / 500]), "time_faint": row([1 + jitter + faint])})
+    command("report")
+    for name in ("index.html", "summary.md"):
+        page = (out / name).read_text()
+        assert "A slow drift from" in page and "A faint step somewhere from" in page
+    [entry] = json.loads((out / "changes.json").read_text())
+    assert (entry["benchmark"], entry["kind"]) == ("time_drift", "regression")
+
+
+def test_a_step_across_unmeasured_commits_offers_bisection(folder, command, out, monkeypatch):
+    monkeypatch.setattr(site, "_MOST_CARDS", 1)
+    for n, time in enumerate([1, 1, 2, 2, 4, 4]):
+        folder.add_gpu(n, {"S": ([["8"]], [time])}, header={"parents": [commit_id(100 + n)]})
+    command("report")
+    page = (out / "index.html").read_text()
+    assert f"lookback bisect {commit_id(3)[:8]} {commit_id(4)[:8]} --bench" in page
+    assert commit_id(2)[:8] in page.split("<h3>Older</h3>")[1].split("</table>")[0]
