@@ -30,6 +30,11 @@ def as_dtype(dtype: Any, name: str = "dtype") -> np.dtype:
         raise ArgumentTypeError(f"{name} is {dtype!r}, but must be {_ALLOWED}") from None
 
 
+def is_float(dtype: np.dtype) -> bool:
+    """For a numeric dtype or bool. NumPy files bfloat16 under void."""
+    return dtype.kind in "fV"
+
+
 def require_numeric(dtype: np.dtype, name: str, *, or_bool: bool = False) -> None:
     if dtype not in NUMERIC and not (or_bool and dtype == BOOL):
         allowed = "bool, " * or_bool + _ALLOWED + " in native byte order" * (not dtype.isnative)
@@ -57,7 +62,7 @@ def sum_dtype(source: np.dtype, requested: np.dtype | None, name: str) -> np.dty
 
 def kernel_dtypes(source: np.dtype, target: np.dtype) -> tuple[np.dtype, np.dtype]:
     """Drops the signs that cannot change a wrapping result, so that fewer kernels are built."""
-    if target.kind not in "iu" or source in FLOATS:
+    if target.kind not in "iu" or is_float(source):
         return source, target
     if source.kind == "i" and source.itemsize >= target.itemsize:
         source = np.dtype(f"u{source.itemsize}")

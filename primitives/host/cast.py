@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..dtypes import BFLOAT16, FLOATS
+from ..dtypes import BFLOAT16, is_float
 from .flat import leading, write_leading
 
 
@@ -19,14 +19,16 @@ def cast_on_host(source: np.ndarray, target: np.ndarray, count: int) -> None:
 
 def convert_into(source: np.ndarray, target: np.ndarray) -> None:
     """For arrays of one shape, with at least one axis."""
+    if source.dtype == target.dtype:
+        target[...] = source
+        return
     with np.errstate(all="ignore"):
-        if source.dtype != target.dtype:
-            if source.dtype == BFLOAT16:
-                source = source.astype(np.float32)
-            if source.dtype in FLOATS and target.dtype.kind in "iu":
-                source = _saturated(source, target.dtype)
-            elif target.dtype == BFLOAT16 and source.dtype != np.float32:
-                source = _off_the_ties(source)
+        if source.dtype == BFLOAT16:
+            source = source.astype(np.float32)
+        if is_float(source.dtype) and target.dtype.kind in "iu":
+            source = _saturated(source, target.dtype)
+        elif target.dtype == BFLOAT16 and source.dtype != np.float32:
+            source = _off_the_ties(source)
         np.copyto(target, source, casting="unsafe")
 
 
@@ -35,6 +37,8 @@ def _saturated(source: np.ndarray, dtype: np.dtype) -> np.ndarray:
         source = source.astype(np.float32)
     limits = np.iinfo(dtype)
     result = source.astype(dtype)
+    if source.size and float(limits.min) < source.min() and source.max() < float(limits.max + 1):
+        return result
     result[source >= float(limits.max + 1)] = limits.max
     result[source <= float(limits.min)] = limits.min
     result[np.isnan(source)] = 0

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..dtypes import FLOATS
+from ..dtypes import is_float
+from . import SHORT_CHAIN
 from .cast import convert_into
 
 
@@ -21,8 +22,11 @@ def scan_on_host(
     is_view = result is target or np.may_share_memory(result, target)
 
     # NumPy adds one by one, so in float32 a running sum of ones would stall at 2^24.
-    floating = target.dtype in FLOATS
-    sums = np.empty_like(result, np.float64) if floating and target.itemsize < 8 else result
+    sums = result
+    if is_float(target.dtype):
+        dtype = np.float64 if source.shape[axis] > SHORT_CHAIN else np.float32
+        if target.itemsize < np.dtype(dtype).itemsize:
+            sums = np.empty_like(source, dtype)
     before = (slice(None),) * axis
     with np.errstate(all="ignore"):
         if inclusive:

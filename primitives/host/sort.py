@@ -59,9 +59,13 @@ def sort_segments_on_host(
     starts, ends = starts[used], ends[used]
     opened, closed = (np.bincount(bounds, minlength=count + 1)[:count] for bounds in (starts, ends))
     members = np.flatnonzero(np.cumsum(opened - closed))
-    pieces = np.cumsum(opened + closed > 0, dtype=np.uint32)[members]
+    pieces = np.cumsum(opened + closed > 0, dtype=np.uint64)[members]
 
     rows = _rows(keys, values, *pairs)
-    source = members[np.lexsort((_ordered(rows[0][members], order), pieces))]
+    ordered = _ordered(rows[0][members], order)
+    if ordered.itemsize < 8:
+        source = members[np.argsort(pieces << np.uint64(32) | ordered, kind="stable")]
+    else:
+        source = members[np.lexsort((ordered, pieces))]
     for row in rows:
         row[members] = row[source]

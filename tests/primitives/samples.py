@@ -13,7 +13,11 @@ numeric_dtypes = st.sampled_from(NUMERIC)
 input_views = st.sampled_from(INPUT_VIEWS)
 output_views = st.sampled_from(OUTPUT_VIEWS)
 _sizes = st.sampled_from([3, 100, 8, 33, 2, 1, 17, 64, 257, 1001, 5000, 5, 0])
-shapes = st.lists(_sizes, min_size=1, max_size=4).map(tuple).filter(lambda s: np.prod(s) < 150_000)
+shapes = (
+    st.lists(_sizes, min_size=1, max_size=4)
+    .map(tuple)
+    .filter(lambda s: np.prod(np.maximum(s, 1)) < 150_000)
+)
 
 
 def axes_for(shape):
