@@ -11,7 +11,10 @@ from .host.cast import cast_on_host
 from .plans.cast import plan_cast
 from .runtime.launch import Plan
 from .runtime.layout import Layout
+from .runtime.shortcut import Shortcuts
 from .runtime.views import view_of
+
+_shortcuts = Shortcuts()
 
 
 def array_cast(in_array: Any, out_array: Any, count: int | None = None) -> Any:
@@ -22,12 +25,15 @@ def array_cast(in_array: Any, out_array: Any, count: int | None = None) -> Any:
     """
     if count is not None:
         count = check.integer(count, "count")
+    if _shortcuts.repeat(count, in_array, out_array):
+        return out_array
+
     source, target = view_of(in_array, "in_array"), view_of(out_array, "out_array")
     scalars, plan = _plan(source.layout, target.layout, count)
     if not source.same_elements(target):
         check.require_apart(target, "out_array", source, "in_array")
     if plan:
-        plan.run(source, target)
+        _shortcuts.run(count, plan, source, target)
     else:
         cast_on_host(source.array, target.array, scalars)
     return out_array

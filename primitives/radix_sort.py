@@ -9,8 +9,11 @@ from .key_order import KeyOrder
 from .plans.sort import SortPlanner
 from .runtime.launch import Plan
 from .runtime.layout import Layout
+from .runtime.shortcut import Shortcuts
 from .runtime.views import view_of
 from .sort_arguments import Pairs, checked_pairs
+
+_shortcuts = Shortcuts()
 
 
 def radix_sort_pairs(
@@ -31,19 +34,22 @@ def radix_sort_pairs(
         count = check.integer(count, "count")
     if end_bit is not None:
         end_bit = check.integer(end_bit, "end_bit")
-    begin_bit, descending = (
-        check.integer(begin_bit, "begin_bit"),
-        check.flag(descending, "descending"),
-    )
+    if type(begin_bit) is not int:
+        begin_bit = check.integer(begin_bit, "begin_bit")
+    if descending is not False:
+        descending = check.flag(descending, "descending")
+    if _shortcuts.repeat(options := (count, begin_bit, end_bit, descending), keys, values):
+        return
+
     first = view_of(keys, "keys")
     second = None if values is None else view_of(values, "values")
-    pairs, order, plan = _plan(
-        first.layout, second and second.layout, count, begin_bit, end_bit, descending
-    )
+    pairs, order, plan = _plan(first.layout, second and second.layout, *options)
     if second:
         check.require_apart(second, "values", first, "keys")
-    if plan:
-        plan.run(first, second or first)
+    if plan and second:
+        _shortcuts.run(options, plan, first, second)
+    elif plan:
+        plan.run(first)
     else:
         sort_on_host(first.array, second.array if second else None, pairs, order)
 

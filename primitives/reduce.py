@@ -14,7 +14,10 @@ from .plans.reduce import plan_reduce
 from .runtime.indexing import Axis, axes_of
 from .runtime.launch import Plan, new_array
 from .runtime.layout import Layout, layout_like, layout_of
+from .runtime.shortcut import Shortcuts
 from .runtime.views import View, view_of
+
+_shortcuts = Shortcuts()
 
 
 def array_sum(
@@ -30,20 +33,26 @@ def array_sum(
     With `axis` the result keeps that axis, with length 1. Without, it goes into `out`, of shape
     (1,), or else is a host scalar. `dtype` is as for `array_scan`.
     """
-    source = view_of(values, "values")
     if value_count is not None:
         value_count = check.integer(value_count, "value_count")
-    return _reduce(source, source, out, value_count, axis, dtype, False)
+    if axis is not None:
+        axis = check.integer(axis, "axis")
+    if dtype is not None:
+        dtype = as_dtype(dtype)
+    if _shortcuts.repeat(options := (value_count, axis, dtype), values, out):
+        return out
+    return _reduce(view_of(values, "values"), None, out, options)
 
 
 def array_inner(
     a: Any, b: Any, out: Any = None, count: int | None = None, axis: int | None = None
 ) -> Any:
     """Sum of the products of two arrays of one shape and dtype; otherwise like `array_sum`."""
-    first, second = view_of(a, "a"), view_of(b, "b")
     if count is not None:
         count = check.integer(count, "count")
-    return _reduce(first, second, out, count, axis, None, True)
+    if axis is not None:
+        axis = check.integer(axis, "axis")
+    return _reduce(view_of(a, "a"), view_of(b, "b"), out, (count, axis, None))
 
 
 class _Job(NamedTuple):
@@ -54,29 +63,30 @@ class _Job(NamedTuple):
 
 
 def _reduce(
-    a: View, b: View, out: Any, count: int | None, axis: int | None, dtype: Any, product: bool
+    a: View, b: View | None, out: Any, options: tuple[int | None, int | None, np.dtype | None]
 ) -> Any:
-    if axis is not None:
-        axis = check.integer(axis, "axis")
-    if dtype is not None:
-        dtype = as_dtype(dtype)
-    if out is None:
-        job = _job(a.layout, b.layout, None, count, axis, dtype, product)
-        if axis is None and job.plan:
-            return job.plan.run_for_host(job.result, "out", a, b)[0]
-        result, target = new_array(job.result, a, b)
+    """`options` are the count, the axis and the dtype."""
+    inputs = (a, b) if b else (a,)
+    target = None if out is None else view_of(out, "out")
+    job = _job(a.layout, (b or a).layout, target and target.layout, *options, b is not None)
+    if target:
+        result = out
+        for name, view in zip(("a", "b") if b else ("values",), inputs, strict=True):
+            check.require_apart(target, "out", view, name)
+    elif job.axis is None and job.plan:
+        return job.plan.run_for_host(job.result, "out", *inputs)[0]
     else:
-        result, target = out, view_of(out, "out")
-        job = _job(a.layout, b.layout, target.layout, count, axis, dtype, product)
-        check.require_apart(target, "out", a, "a" if product else "values")
-        if product:
-            check.require_apart(target, "out", b, "b")
-    if job.plan:
+        result, target = new_array(job.result, *inputs)
+
+    if job.plan is None:
+        rank = len(a.layout.outer_shape)
+        reduce_on_host(a.array, b.array if b else None, target.array, job.length, job.axis, rank)
+        return result[0] if out is None and job.axis is None else result
+    if b:
         job.plan.run(a, b, target)
-        return result
-    rank = len(a.layout.outer_shape)
-    reduce_on_host(a.array, b.array if product else None, target.array, job.length, job.axis, rank)
-    return result[0] if out is None and axis is None else result
+    else:
+        _shortcuts.run(options, job.plan, a, target)
+    return result
 
 
 @lru_cache(maxsize=1024)

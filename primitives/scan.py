@@ -12,7 +12,10 @@ from .host.scan import scan_on_host
 from .plans.scan import plan_scan
 from .runtime.launch import Plan, new_array
 from .runtime.layout import Layout, layout_like
+from .runtime.shortcut import Shortcuts
 from .runtime.views import view_of
+
+_shortcuts = Shortcuts()
 
 
 def array_scan(
@@ -34,18 +37,22 @@ def array_scan(
         axis = check.integer(axis, "axis")
     if dtype is not None:
         dtype = as_dtype(dtype)
+    if _shortcuts.repeat(options := (inclusive, axis, dtype), in_array, out_array):
+        return out_array
+
     source = view_of(in_array, "in_array")
     if out_array is None:
         out_array, target = new_array(_result_layout(source.layout, axis, dtype), source)
     else:
         target = view_of(out_array, "out_array")
-    plan = _plan(source.layout, target.layout, inclusive, axis, dtype)
-    if target.overlaps(source) and not target.same_elements(source):
+    shared = target.layout.device is source.layout.device and target.overlaps(source)
+    plan = _plan(source.layout, target.layout, inclusive, axis, dtype, shared)
+    if shared and not target.same_elements(source):
         raise ArgumentValueError(
             "out_array overlaps in_array, but must be the very same view or have memory of its own"
         )
     if plan:
-        plan.run(source, target)
+        _shortcuts.run(options, plan, source, target)
     else:
         line_axis = None if axis is None else axis % len(source.layout.outer_shape)
         scan_on_host(source.array, target.array, inclusive, line_axis, source.layout.element_shape)
@@ -63,7 +70,12 @@ def _result_layout(source: Layout, axis: int | None, dtype: np.dtype | None) -> 
 
 @lru_cache(maxsize=1024)
 def _plan(
-    source: Layout, target: Layout, inclusive: bool, axis: int | None, dtype: np.dtype | None
+    source: Layout,
+    target: Layout,
+    inclusive: bool,
+    axis: int | None,
+    dtype: np.dtype | None,
+    in_place: bool,
 ) -> Plan | None:
     """Checks all that the layouts decide. The host needs no plan."""
     expected = _result_layout(source, axis, dtype)
@@ -81,4 +93,8 @@ def _plan(
                 f"of shape {source.shape}"
             )
     check.require_writable(target, "out_array")
-    return plan_scan(source.device, source, target, inclusive, axis) if source.device else None
+    return (
+        plan_scan(source.device, source, target, inclusive, axis, in_place)
+        if source.device
+        else None
+    )

@@ -150,9 +150,9 @@ def main() -> None:
     parser.add_argument("changes", nargs="*", metavar="FIELD=VALUE[,...]")
     parser.add_argument("--only", default="")
     parser.add_argument("--compile", action="store_true")
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     cases = [case for case in FAMILIES[options.family] if re.search(options.only, case.name)]
-    changes = [{}] + [
+    changes: list[dict[str, int]] = [{}] + [
         {field: int(value) for field, value in (part.split("=") for part in change.split(","))}
         for change in options.changes
     ]

@@ -10,6 +10,7 @@ import numpy as np
 import primitives
 
 N = 2**28
+_WIDTHS = (2, 3, 5, 8, 15, 16, 17, 23, 25, 32, 100, 256, 1001, 2**12, 2**14, 2**17, 2**22, N // 3)
 
 
 class Array(NamedTuple):
@@ -47,7 +48,7 @@ def _flat() -> Iterator[Array]:
 
 
 def _matrices(axis: int) -> Iterator[tuple[Array, int]]:
-    for width in (2, 3, 8, 16, 17, 32, 100, 256, 1001, 2**12, 2**14, 2**17, 2**22, 2**25, N // 3):
+    for width in _WIDTHS:
         yield Array((N // width, width)), axis
     for dtype, width in [("f2", 100), ("f2", 1001), ("f2", 2**14), ("u1", 2**14), ("f8", 100)]:
         yield Array((2**30 // np.dtype(dtype).itemsize // width, width), dtype), axis
@@ -104,10 +105,13 @@ _CASTS = ("f4 f2", "i4 f8", "u1 f4", "f8 f4", "f4 i4", "f4 u1", "i1 i1", "f8 f2"
 FAMILIES = {
     "scan": [*map(_scan, _flat()), *(_scan(*pair) for pair in _matrices(1))],
     "column": [_scan(*pair) for pair in _matrices(0)],
-    "reduce": [c for pair in [*((a,) for a in _flat()), *_MATRICES] for c in _reductions(*pair)],
+    "reduce": [
+        *(case for source in _flat() for case in _reductions(source)),
+        *(case for source, axis in _MATRICES for case in _reductions(source, axis)),
+    ],
     "run": [
         *(_encode("i4", 2**power, 16) for power in (16, 20, 24)),
-        *(_encode("i4", N, mean) for mean in (1, 2, 4, 16, 256, 4096, 2**20)),
+        *(_encode("i4", N, mean) for mean in (1, 2, 3, 4, 6, 16, 256, 4096, 2**20)),
         *(_encode(d, 2**30 // int(d[1]), m) for d in ("u1", "i2", "i8") for m in (2, 16, 4096)),
     ],
     "sort": [
@@ -119,6 +123,12 @@ FAMILIES = {
     ],
     "segments": [
         _sort_segments(mean) for mean in (1, 2, 8, 32, 64, 128, 256, 2048, 6000, 2**14, 2**20)
+    ],
+    "aspect": [
+        case
+        for axis in (0, 1)
+        for source in (Array((2**power, 2 ** (26 - power))) for power in range(1, 26))
+        for case in (_scan(source, axis), *_reductions(source, axis))
     ],
     "cast": [
         *(_cast(*pair.split()) for pair in _CASTS),

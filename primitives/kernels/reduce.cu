@@ -186,6 +186,6 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) lookback_reduce(Ca
     Vector<Out, LINES> out;
 #pragma unroll
     for (int i = 0; i < LINES; ++i) out.set(i, convert<Out>(sum[g].at[i]));
-    store_vector((Out*)call.array[2] + p.out_line(group), out);
+    store_vector((Out*)call.array[1 + PRODUCT] + p.out_line(group), out);
   }
 }

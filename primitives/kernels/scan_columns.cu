@@ -4,8 +4,9 @@
 //
 // Traits: In, Out, THREADS (at most), BLOCKS (on a multiprocessor), V, ROWS, IN_RANK, OUT_RANK,
 // GROUPS (of V lines a thread; above 1 only where ROWS covers the line), and IN_RUN and OUT_RUN
-// (rows moved in one access, where that array alone has the scanned axis as its fastest), and
-// TRANSPOSE (such an output goes through shared memory instead).
+// (rows moved in one access, where that array alone has the scanned axis as its fastest),
+// TRANSPOSE (such an output goes through shared memory instead), and HALO (groups by which strips
+// overlap).
 #include "block/lanes.cuh"
 #include "core/index.cuh"
 #include "core/numeric.cuh"
@@ -19,9 +20,6 @@ struct Params {
   i64 across, lanes;  // the block's threads, over groups and over rows
   i64 strips;
   i64 block_rows;
-  i64 ahead;  // rows to the tile that this block prefetches, or 0; for dense arrays only
-  i64 size;
-  Divisor row_groups;
   Tree tree;
   IndexMap<IN_RANK> in;
   IndexMap<OUT_RANK> out;
@@ -57,7 +55,8 @@ struct Column {
     return sum;
   }
 
-  DEVICE void store_scan(Out* to, i64 step, int rows, const Row& base, bool inclusive) const {
+  template <class Test>
+  DEVICE void store_scan(Out* to, i64 step, int rows, const Row& base, bool inclusive, Test writes) const {
     Row sum{};
 #pragma unroll
     for (int run = 0; run < ROWS; run += OUT_RUN, to += step * OUT_RUN) {
@@ -70,7 +69,7 @@ struct Column {
         for (int v = 0; v < V; ++v)
           out.set(i + v, convert<Out>(base.at[v] + (inclusive ? sum.at[v] : without.at[v])));
       }
-      if (run < rows) store_vector(to, out);
+      if (run < rows && writes(to)) store_vector(to, out);
     }
   }
 };
@@ -93,6 +92,7 @@ lookback_scan_columns(Call call, Params p) {
   const In* in = (const In*)call.array[0];
   Out* out = (Out*)call.array[1];
   const int across = p.across, lanes = p.lanes;
+  const auto always = [](const Out*) { return true; };
 
   if constexpr (GROUPS > 1) {
     const i64 first = (i64)blockIdx.x * GROUPS * across + threadIdx.x;
@@ -104,19 +104,19 @@ lookback_scan_columns(Call call, Params p) {
 #pragma unroll
     for (int g = 0; g < GROUPS; ++g)
       columns[g].store_scan(out + p.out(first + g * across), p.out_step,
-                            first + g * across < p.groups ? p.length : 0, Row{}, p.inclusive);
+                            first + g * across < p.groups ? p.length : 0, Row{}, p.inclusive, always);
   } else {
     const u32 tile = blockIdx.x / (u32)p.strips, strip = blockIdx.x % (u32)p.strips;
     const int lane = threadIdx.x / (u32)across, x = threadIdx.x - lane * across;
-    const i64 group = (i64)strip * across + x;
+    const i64 group = (i64)strip * (across - HALO) + x;
     const bool last_lane = lane == lanes - 1;
 
-    // The strips of a band of rows share out that band's memory as if it were theirs in one piece.
-    if (p.ahead && threadIdx.x == 0) {
-      const i64 column = p.row_groups.divide(group).rest * V;
-      const i64 band = p.in(group) - column + (tile * p.block_rows + p.ahead) * p.in_step;
-      prefetch(in, band + column * p.block_rows, across * V * p.block_rows, p.size);
-    }
+    // Writing part of a sector is slow. So where rows start anywhere, strips overlap, and each
+    // writes the sectors that begin in its own share.
+    u32 owned = 0;  // bit b: this thread writes where it is b bytes into a sector
+    for (int skew = 0; skew <= HALO; ++skew)
+      if ((x >= skew || strip == 0) && x - skew < across - HALO) owned |= 1u << skew * sizeof(Out) * V;
+    const auto writes = [&](const Out* to) { return !HALO || owned >> (u32)(u64)to % 32 & 1; };
 
     Row above{};
     const i64 end = lesser(p.length, (tile + 1) * p.block_rows);
@@ -131,7 +131,7 @@ lookback_scan_columns(Call call, Params p) {
       if (p.tree.leaves) {
         constexpr int WORDS = Words<Row>::COUNT;
         above = look_back<WORDS < 4 ? 4 : 2>(
-            call.slots + group * WORDS, call.tag, p.tree, TilePlace{tile, 0, false, true},
+            call.slots + ((i64)strip * across + x) * WORDS, call.tag, p.tree, TilePlace{tile, 0, false, true},
             before + own, last_lane, lane, lanes, [&](const Row& part) {
               return sum_of_lanes<THREADS>(part, x, across, lanes);
             });
@@ -139,13 +139,13 @@ lookback_scan_columns(Call call, Params p) {
       if constexpr (TRANSPOSE) {
         Out* staged = (Out*)dynamic_shared();
         const int pitch = lanes * ROWS + 1;
-        column.store_scan(staged + x * pitch + lane * ROWS, 1, ROWS, above + before, p.inclusive);
+        column.store_scan(staged + x * pitch + lane * ROWS, 1, ROWS, above + before, p.inclusive, always);
         __syncthreads();
         store_lines(out + top, p, group - x, staged, pitch, lesser<i64>(end - top, lanes * ROWS));
         __syncthreads();
       } else {
         column.store_scan(out + p.out(group) + row * p.out_step, p.out_step, rows, above + before,
-                          p.inclusive);
+                          p.inclusive, writes);
       }
       if (top + lanes * ROWS < end)
         above = above + (lanes > 1 ? share_with_lanes<THREADS>(before + own, x, last_lane) : own);

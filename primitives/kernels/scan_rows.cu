@@ -1,8 +1,10 @@
-// Prefix sums along the fastest axis: flat arrays, rows of any length, and up to 16 interleaved
+// Prefix sums along the fastest axis: flat arrays, rows of any length, and a few interleaved
 // columns. The array is cut into equal tiles with no regard for where its lines begin.
 //
 // Traits: In, Out, THREADS, WIDTH (interleaved columns), V (elements an access), STEP (elements
-// that fill whole vectors and whole rows), MANY_LINES, IN_RANK, OUT_RANK.
+// that fill whole vectors and whole rows), MANY_LINES, PHASE (elements from a multiple of 16 bytes
+// to a dense input), ONE_TILE (the output overwrites the input in shared memory), IN_RANK, OUT_RANK.
+#include "block/lanes.cuh"
 #include "block/scan.cuh"
 #include "block/tile_copy.cuh"
 #include "core/numeric.cuh"
@@ -21,6 +23,7 @@ struct Params {
 
 typedef Accumulator<Out> Sum;
 typedef Sums<Sum, WIDTH> Row;
+typedef TileReader<In, V, PHASE % V> Reader;
 
 // Counts a thread's rows down to each start of a line.
 struct LineStarts {
@@ -33,13 +36,35 @@ struct LineStarts {
   }
 };
 
+// The sums of the earlier tiles. Each column has threads of its own, unless there are few.
+DEVICE Row earlier_tiles(const Call& call, const Tree& tree, const TilePlace& place, const Row& own) {
+  if constexpr (WIDTH <= 2) {
+    return look_back<1>(call.slots, call.tag, tree, place, own, threadIdx.x == 0, threadIdx.x, THREADS,
+                        [](const Row& part) { return block_total<THREADS>(part); });
+  } else {
+    constexpr int LANES = lesser(THREADS / WIDTH, 32);
+    const int column = threadIdx.x % WIDTH, lane = threadIdx.x / WIDTH;
+    Row& row = static_shared<Row>();
+    if (threadIdx.x == 0) row = own;
+    __syncwarp();
+    const Sum mine = lane == 0 ? row.at[column] : 0;
+    const Sum found = look_back<4>(
+        call.slots + column * Words<Sum>::COUNT, call.tag, tree, place, mine, lane == 0,
+        lane < LANES ? lane : 1 << 20, LANES,
+        [&](Sum part) { return sum_of_lanes<THREADS>(part, column, WIDTH, lane ? 0 : LANES); });
+    if (lane == 0) row.at[column] = found;
+    __syncthreads();
+    return row;
+  }
+}
+
 extern "C" __global__ void __launch_bounds__(THREADS, WIDTH > 4 ? 2 : 3)
 lookback_scan_rows(Call call, Params p) {
   const int steps = p.steps, items = steps * STEP, tile_items = items * THREADS;
   const i64 first = (i64)blockIdx.x * tile_items;
   const int count = lesser<i64>(tile_items, p.size - first);
   Out* out_tile = (Out*)dynamic_shared();
-  In* in_tile = (In*)(sizeof(In) == sizeof(Out) ? out_tile : out_tile + tile_items);
+  In* in_tile = (In*)(ONE_TILE ? out_tile : out_tile + tile_items) + PHASE;
   const In* in = (const In*)call.array[0];
   if (p.ahead && threadIdx.x == 32) prefetch(in, first + p.ahead, tile_items, p.size);
   load_tile<THREADS>(in_tile, in, p.in, first, count);
@@ -57,14 +82,14 @@ lookback_scan_rows(Call call, Params p) {
 
   // Each thread adds up its own run of elements. Past `count` it reads leftovers, which reach
   // only sums that are never stored.
-  const In* from = in_tile + threadIdx.x * items;
+  Reader terms(in_tile + threadIdx.x * items), again = terms;
   Row sum{};
   LineStarts ahead = starts;
 #pragma unroll(STEP <= 8 ? 4 : 1)
   for (int step = 0; step < steps; ++step) {
 #pragma unroll
     for (int v = 0; v < STEP; v += V) {
-      const Vector<In, V> terms = load_vector<V>(from + step * STEP + v);
+      terms.advance(terms.take());
 #pragma unroll
       for (int i = 0; i < V; ++i) {
         const int column = (v + i) % WIDTH;
@@ -75,11 +100,9 @@ lookback_scan_rows(Call call, Params p) {
   }
 
   // What comes before that run: in this tile, then in earlier tiles.
-  const BlockScan<Row> scan = block_scan<THREADS>(sum, MANY_LINES && starts.rows_left < items / WIDTH);
+  const BlockScan<Row> scan = block_scan<THREADS, MANY_LINES>(sum, starts.rows_left < items / WIDTH);
   place.restarts = scan.restart_anywhere;
-  const Row earlier = look_back<1>(call.slots, call.tag, p.tree, place, scan.total, threadIdx.x == 0,
-                                   threadIdx.x, THREADS,
-                                   [](const Row& part) { return block_total<THREADS>(part); });
+  const Row earlier = earlier_tiles(call, p.tree, place, scan.total);
   Row base = scan.restart_before ? scan.before : earlier + scan.before;
 
   // The running sum stays apart from the base, which could swallow small floats one by one.
@@ -90,14 +113,15 @@ lookback_scan_rows(Call call, Params p) {
   for (int step = 0; step < steps; ++step) {
 #pragma unroll
     for (int v = 0; v < STEP; v += V) {
-      const Vector<In, V> terms = load_vector<V>(from + step * STEP + v);
+      // A skewed run ends in the next thread's first vector, which that thread is overwriting.
+      again.advance(PHASE % V && v == STEP - V && step == steps - 1 ? terms.high : again.take());
       Vector<Out, V> out;
 #pragma unroll
       for (int i = 0; i < V; ++i) {
         const int column = (v + i) % WIDTH;
         if (column == 0 && starts.next_row_starts_line()) sum = base = Row{};
         const Sum without = sum.at[column];
-        sum.at[column] += convert<Sum>(terms.get(i));
+        sum.at[column] += convert<Sum>(again.get(i));
         out.set(i, convert<Out>(base.at[column] + (inclusive ? sum.at[column] : without)));
       }
       store_vector(to + step * STEP + v, out);

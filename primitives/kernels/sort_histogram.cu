@@ -40,6 +40,7 @@ DEVICE Ordered count_keys(const Key* keys, u32 begin, u32 end, Ordered model, co
   if (threadIdx.x < loose) add(keys[begin + threadIdx.x + (threadIdx.x < head ? 0 : vectors * V)]);
   __syncthreads();
 
+  if (FLAT) wait_for_earlier_kernel();
   for (int bin = threadIdx.x; bin < BINS; bin += THREADS) {
     u32 total = 0;
 #pragma unroll
@@ -51,7 +52,8 @@ DEVICE Ordered count_keys(const Key* keys, u32 begin, u32 end, Ordered model, co
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) lookback_sort_histogram(Call call, Params p) {
-  wait_for_earlier_kernel();
+  // Before a flat sort's histogram comes only sort_clear.cu, which leaves the keys alone.
+  if (!FLAT) wait_for_earlier_kernel();
   Control* control = in_scratch<Control>(call, p.control);
   const Key* keys = (const Key*)call.array[0];
   u32* histograms = in_scratch<u32>(call, p.histograms);

@@ -83,7 +83,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) lookback_sort_loca
   wait_for_earlier_kernel();
   const int group = threadIdx.x / (32 * WARPS);
   Shared& shared = ((Shared*)dynamic_shared())[group];
-  const Pairs pairs = buffer(call, p, false);
+  const Pairs pairs = buffer(call, p, HOME);
   if constexpr (FLAT) {
     sort_segment(shared, pairs.keys, pairs.values, p.count, p.order);
   } else {

@@ -1,8 +1,10 @@
 // One stable pass over one digit of all long segments, from one buffer into the other.
 // Launch number `step` takes the step-th digit that varies. If those run out with the pairs in
-// the spare buffer, it copies them home instead, and later launches do nothing.
+// the spare buffer, it copies them home instead, and later launches do nothing. Three passes
+// avoid that copy by a detour through a third buffer, where there is one.
 //
 // Blocks draw tiles from a counter, so any tile that one waits for is already being worked on.
+// Where each block has just one, the order of their starts does the same (see grid/slots.cuh).
 //
 // Traits: THREADS (at least 256), BLOCKS (on a multiprocessor), LOOK_BACK (tiles read at once).
 #include "block/digit_rank.cuh"
@@ -150,20 +152,28 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) lookback_sort_pass
   wait_for_earlier_kernel();
   Control* control = in_scratch<Control>(call, p.control);
   const u32 tiles = FLAT ? tiles_in(p.count) : control->tiles;
-  const Pairs from = buffer(call, p, p.step % 2), to = buffer(call, p, p.step % 2 == 0);
-  u32& drawn = static_shared<u32>();
-  const u32 first_draw = threadIdx.x ? 0 : atomicAdd(&control->next_tile[p.step], 1);
+  // With a block for each tile there is nothing to draw.
+  const auto draw_or = [&](u32 index) {
+    return threadIdx.x || tiles <= gridDim.x ? index : atomicAdd(&control->next_tile[p.step], 1);
+  };
+  const u32 first_draw = draw_or(blockIdx.x);
 
   u32 places = digits_in(control->varying);
   const int passes = __popc(places);
+  u32 detour = FLAT && passes == 3 && p.third_keys;
+  const auto buffer_before = [&](u32 step) {
+    if constexpr (FLAT) forget(detour);  // or four addresses would stay in registers throughout
+    return buffer(call, p, detour ? (3 - step) % 3 : step % 2);
+  };
   if (p.step >= passes) {
-    if (p.step == passes && passes % 2 && !control->tie_bits)
-      for (u32 index = blockIdx.x; index < tiles; index += gridDim.x) copy_tile(from, to, tile_at(call, p, index));
+    if (p.step == passes && passes % 2 && !detour && !control->tie_bits)
+      for (u32 index = blockIdx.x; index < tiles; index += gridDim.x) copy_tile(buffer(call, p, SPARE), buffer(call, p, HOME), tile_at(call, p, index));
     return;
   }
   for (int done = 0; done < p.step; ++done) places &= places - 1;
   const Digit digit(p.order, __ffs(places) - 1);
 
+  u32& drawn = static_shared<u32>();
   Shared& shared = *(Shared*)dynamic_shared();
   if (threadIdx.x == 0) drawn = first_draw;
   while (true) {
@@ -171,14 +181,12 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) lookback_sort_pass
     const u32 index = drawn;
     if (index >= tiles) return;
     const Tile tile = tile_at(call, p, index);
-    if (threadIdx.x == THREADS - 1) {
-      if (p.ahead) prefetch(from.keys, tile.first + p.ahead, TILE, p.count);
-      if (HAS_VALUES) prefetch(from.values, tile.first, tile.count, p.count);
-    }
+    const Pairs from = buffer_before(p.step);
+    if (HAS_VALUES && threadIdx.x == THREADS - 1) prefetch(from.values, tile.first, tile.count, p.count);
     order_tile(shared, call, p, from, tile, index, digit);
 
-    // With a block for each tile there is nothing more to draw.
-    const u32 draw = threadIdx.x || tiles <= gridDim.x ? tiles : atomicAdd(&control->next_tile[p.step], 1);
+    const u32 draw = draw_or(tiles);
+    const Pairs to = buffer_before(p.step + 1);
     if (tile.count == TILE) store_pairs<true>(shared, p, to, TILE, digit);
     else store_pairs<false>(shared, p, to, tile.count, digit);
     if (threadIdx.x == 0) drawn = draw;

@@ -83,7 +83,7 @@ DEVICE void stage_pairs(Stage& stage, Staged own, int pairs_end, int pairs, cons
 extern "C" __global__ void __launch_bounds__(THREADS) lookback_sort_segments(Call call, Params p) {
   wait_for_earlier_kernel();
   Stage& stage = ((Stage*)dynamic_shared())[threadIdx.x / 32];
-  const Pairs array = buffer(call, p, false);
+  const Pairs array = buffer(call, p, HOME);
   const Start* starts = (const Start*)call.array[2];
   bool expect_ties = false;
 

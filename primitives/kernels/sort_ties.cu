@@ -28,7 +28,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) lookback_sort_ties(Call ca
   const u64 tie_bits = in_scratch<Control>(call, 0)->tie_bits;
   if (!tie_bits) return;
   Shared& shared = static_shared<Shared>();
-  const Pairs from = buffer(call, p, true), to = buffer(call, p, false);
+  const Pairs from = buffer(call, p, SPARE), to = buffer(call, p, HOME);
   const Ordered* ordered = shared.ordered + 1;
 
   for (i64 first = (i64)blockIdx.x * SPAN; first < p.count; first += (i64)gridDim.x * SPAN) {

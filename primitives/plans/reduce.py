@@ -152,6 +152,8 @@ def _as_slabs(
     if len(along) != 1 or not lines or along[0].size == 0 or access.width * itemsize > 4:
         return None
     length, width = along[0].size, along[0].steps[_A]
+    if width == 1 and itemsize >= 4:
+        return None
     inner = [line for line in lines if line.steps[_A] < width]
     walk = [line for line in lines if line not in inner] + along + inner
     dense = all(index_map(walk, array).rank == 0 for array in (_A, _B))
@@ -183,7 +185,9 @@ def _slabs_launch(
     )
     params = [slabs, length, width, tile_slabs, (lanes - length) % (2 * lanes)]
     params += [small_divisor(length), small_divisor(width), *out_map.words]
-    return Launch(kernel, ceil_div(slabs, tile_slabs), threads, params, tile_slabs * slab_bytes)
+    return Launch(
+        kernel, ceil_div(slabs, tile_slabs), threads, params, tile_slabs * slab_bytes + 32
+    )
 
 
 def _choose_block(

@@ -5,10 +5,10 @@ from ..runtime.device import Device, Kernel, Launch
 from ..runtime.indexing import axes_of, index_map, vector_elements
 from ..runtime.launch import Plan
 from ..runtime.layout import VECTOR_BYTES, Layout
-from .shapes import Tree, ceil_div, lead
+from .shapes import Tree, ceil_div
 
-_HEADS_BYTES, _LIST_ENTRY_BYTES = 8, 2
-_SMALL_WORDS = 3
+_HEADS_BYTES, _MASK_BITS = 8, 64
+_SMALL_THREADS, _SMALL_WORDS = 256, 3
 
 
 def plan_run_length(
@@ -19,12 +19,11 @@ def plan_run_length(
     threads, per_word = tuning.run_threads, vector_elements(dtype.itemsize)
 
     words = tuning.run_words
-    if count < device.multiprocessors * 2 * threads * words * per_word:
-        words = min(words, _SMALL_WORDS)
-    # The list of heads would dwarf a tile of narrow values, so those go through it in parts.
+    if count < device.multiprocessors * threads * words * per_word:
+        threads, words = min(threads, _SMALL_THREADS), min(words, _SMALL_WORDS)
     parts = 1
-    if dtype.itemsize < 4 and words > _SMALL_WORDS:
-        parts, words = ceil_div(words, _SMALL_WORDS), _SMALL_WORDS
+    if words * per_word > _MASK_BITS:
+        parts, words = words // _SMALL_WORDS, _SMALL_WORDS
     tile = threads * words * per_word * parts
     tiles = max(ceil_div(count, tile), 1)
 
@@ -36,11 +35,17 @@ def plan_run_length(
         THREADS=threads,
         ITEMS=words * per_word,
         PARTS=parts,
+        LIST=tuning.run_list,
+        PHASE=0 if maps[0].rank else values.phase // dtype.itemsize,
         IN_RANK=maps[0].rank,
         VALUES_RANK=maps[1].rank,
         LENGTHS_RANK=maps[2].rank,
     )
-    ahead = 0 if maps[0].rank else lead(tuning.run_prefetch_bytes, dtype.itemsize, tile)
-    params = [count, ahead, *tree, *(word for map_ in maps for word in map_.words)]
-    shared = threads * words * (parts * VECTOR_BYTES + per_word * _LIST_ENTRY_BYTES)
+    params = [
+        count,
+        tuning.run_rounds * tuning.run_list,
+        *tree,
+        *(word for map_ in maps for word in map_.words),
+    ]
+    shared = tile * dtype.itemsize + VECTOR_BYTES
     return Plan(device, [Launch(kernel, tiles, threads, params, shared)], tree.slot_bytes)

@@ -30,11 +30,6 @@ def slot_allowance(input_bytes: int) -> int:
     return input_bytes // 100 + 2**20 - 2**12
 
 
-def lead(prefetch_bytes: int, itemsize: int, unit: int) -> int:
-    """How far ahead to prefetch, in whole units of elements."""
-    return ceil_div(prefetch_bytes // itemsize, unit) * unit
-
-
 class Tree(NamedTuple):
     """`Tree` in kernels/grid/look_back.cuh."""
 

@@ -15,7 +15,7 @@ _CLASS_WARPS = (1, 4, 16)
 _REGISTERS = 65536
 _TIE_SMALL, _TIE_THREADS, _TIE_ITEMS = 32, 256, 4
 _TOP_DIGITS = 3  # the fewest that kernels/sort_choose.cu leaves to the passes
-_NO_SCRATCH = [0] * 22
+_NO_SCRATCH = [0] * 24
 
 
 class SortPlanner:
@@ -44,13 +44,15 @@ class SortPlanner:
         if count <= self._local_capacity(warps):
             items = min(power_above(ceil_div(count, 32 * warps)), self._local_items(warps))
             words = [count, *_NO_SCRATCH[1:]]
-            return self._plan([self._local(words, None, warps, max(items, 2), 1)])
+            return Plan(self._device, [self._local(words, None, warps, max(items, 2), 1)])
 
         whole = Stage(count, self._tile(True))
         rest = None
         if self._order.digits >= _TOP_DIGITS + 2:
             rest = Stage(count, self._tile(False), count, self._bounds(_TIE_SMALL))
         scratch = self._scratch(*filter(None, (whole, rest)))
+        if self._order.digits in (3, 4) and count >= self._tuning.sort_third_count:
+            scratch.offer_third_buffer()
         words = scratch.words[whole]
         launches = [self._histogram(whole, words)]
         if rest:
@@ -101,12 +103,12 @@ class SortPlanner:
     def _scratch(self, *stages: Stage) -> SortScratch:
         return SortScratch(self._key_bytes, self._value_bytes, self._has_room, *stages)
 
-    def _plan(self, launches: list[Launch], scratch: SortScratch | None = None) -> Plan:
-        launches[1:] = [
-            replace(launch, early=bool(self._tuning.early_launches)) for launch in launches[1:]
-        ]
-        sizes = (scratch.size, scratch.cleared) if scratch else (0, 0)
-        return Plan(self._device, launches, 0, *sizes)
+    def _plan(self, launches: list[Launch], scratch: SortScratch) -> Plan:
+        words = scratch.cleared // 16
+        blocks = min(ceil_div(words, 1024), 4 * self._device.multiprocessors)
+        clear = Launch(Kernel.of("sort_clear"), blocks, 256, [words])
+        rest = [replace(launch, early=bool(self._tuning.early_launches)) for launch in launches]
+        return Plan(self._device, [clear, *rest], 0, scratch.size)
 
     def _launch(
         self,
@@ -133,8 +135,7 @@ class SortPlanner:
                 **traits,
             },
         )
-        ahead = self._tuning.sort_prefetch_bytes // self._key_bytes
-        return Launch(kernel, blocks, threads, [*self._order, *words, ahead, step], shared)
+        return Launch(kernel, blocks, threads, [*self._order, *words, step], shared)
 
     def _listed(self, stage: Stage, words: list[int], digits: int) -> list[Launch]:
         """Sorts the segments on the lists. A list that must stay empty gets no launch."""
@@ -185,12 +186,23 @@ class SortPlanner:
         items = min(tuning.sort_thread_bytes // self._held_bytes, 32)
         share = ceil_div(self._count, self._device.multiprocessors)
         if not flat or share > 2 * tuning.sort_threads * items:
-            return tuning.sort_threads, items, tuning.sort_blocks
+            return (
+                self._large_shape(items, share)
+                if flat
+                else (tuning.sort_threads, items, tuning.sort_blocks)
+            )
         # One wave of tiles, as small as they can be: the time is all latency.
         threads = tuning.sort_mid_threads
         room = (tuning.shared_bytes - self._rank_bytes(threads // 32) - 2048) // self._pair_bytes
         wanted = max(power_above(ceil_div(share, threads)), tuning.sort_mid_items)
         return threads, min(wanted, 8192 // threads, power_below(room // threads)), 1
+
+    def _large_shape(self, items: int, share: int) -> tuple[int, int, int]:
+        """Larger tiles write longer runs, but the last wave of them should be nearly full."""
+        threads, blocks = self._tuning.sort_flat_threads, self._tuning.sort_flat_blocks
+        choices = (items, items * 7 // 8, items * 3 // 4)
+        best = min(choices, key=lambda n: ceil_div(share, threads * blocks * n) * (n + items / 4))
+        return threads, best, blocks
 
     def _tile(self, flat: bool) -> int:
         threads, items, _ = self._pass_shape(flat)
@@ -223,11 +235,12 @@ class SortPlanner:
 
     def _passes(self, stage: Stage, words: list[int], digits: int) -> list[Launch]:
         threads, _, resident = self._pass_shape(not stage.segments)
-        blocks = min(stage.tiles, max(resident, 2) * self._device.multiprocessors)
+        one_wave = threads == self._tuning.sort_mid_threads and not stage.segments
+        blocks = min(stage.tiles, (resident + one_wave) * self._device.multiprocessors)
         shared = self._rank_bytes(threads // 32) + RADIX * 4 + stage.tile * self._pair_bytes
         traits = {
             "BLOCKS": resident,
-            "LOOK_BACK": self._tuning.sort_look_back * (2 if resident == 1 else 1),
+            "LOOK_BACK": self._tuning.sort_look_back * (1 + one_wave),
         }
         # An odd number of passes needs one more launch to bring the pairs home.
         return [

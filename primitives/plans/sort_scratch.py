@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .shapes import ceil_div
+from .shapes import ceil_div, slot_allowance
 
 RADIX = 256
 _CONTROL_BYTES, _ALIGNMENT = 256, 256
@@ -49,12 +49,22 @@ class SortScratch:
         self.cleared = self.size
 
         buffers = [0, count * key_bytes, count * value_bytes]
+        self._array_bytes = buffers[1:]
         if not has_room and any(stage.tiles for stage in stages):
             buffers = [1, self._take(count * key_bytes), self._take(count * value_bytes)]
+        self._spare_bytes = self.size - self.cleared
         self.words = {
-            stage: [count, *buffers, *zeroed, *self._lists(stage)]
+            stage: [count, *buffers, 0, 0, *zeroed, *self._lists(stage)]
             for stage, zeroed in zip(stages, cleared, strict=True)
         }
+
+    def offer_third_buffer(self) -> None:
+        """Adds it only if the scratch then stays within the allowance, plus two copies."""
+        pair_bytes = sum(self._array_bytes)
+        if self.size - self._spare_bytes + 2 * _ALIGNMENT <= slot_allowance(pair_bytes):
+            third = [self._take(size) for size in self._array_bytes]
+            for words in self.words.values():
+                words[4:6] = third
 
     def _take(self, size: int) -> int:
         offset = self.size

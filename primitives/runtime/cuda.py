@@ -53,7 +53,9 @@ class CudaDevice(Device):
         return int(self._cupy.cuda.runtime.deviceGetAttribute(which, self.index))
 
     def is_current(self) -> bool:
-        return self._get_device() == self.index and driver.has_context()
+        return self._get_device() == self.index and (
+            driver.thread.has_context or driver.find_context()
+        )
 
     @contextmanager
     def activated(self) -> Iterator[None]:

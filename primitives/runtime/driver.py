@@ -66,24 +66,23 @@ def outside_capture() -> Iterator[None]:
         call("cuThreadExchangeStreamCaptureMode", byref(mode))
 
 
-class _Frames(threading.local):
+class _Thread(threading.local):
     def __init__(self) -> None:
         buffer = ctypes.create_string_buffer(_FRAME.size)
         address = ctypes.addressof(buffer)
-        self.own = (buffer, byref(buffer), byref(buffer, _ARGUMENTS_AT), address + _CALL_AT)
+        self.frame = (buffer, byref(buffer), byref(buffer, _ARGUMENTS_AT), address + _CALL_AT)
         self.has_context = False
 
 
-_frames = _Frames()
+thread = _Thread()
 
 
-def has_context() -> bool:
+def find_context() -> bool:
     """False in a thread that has not used the GPU yet."""
-    if not _frames.has_context:
-        context = c_void_p()
-        call("cuCtxGetCurrent", byref(context))
-        _frames.has_context = bool(context)
-    return _frames.has_context
+    context = c_void_p()
+    call("cuCtxGetCurrent", byref(context))
+    thread.has_context = bool(context)
+    return thread.has_context
 
 
 def launcher(function: int, launch: Launch) -> Launcher:
@@ -94,7 +93,7 @@ def launcher(function: int, launch: Launch) -> Launcher:
     attributes = struct.pack("QI", addressof(_EARLY_START), launch.early)
 
     def run(stream: int, /, *words: int) -> None:
-        buffer, config, arguments, call_address = _frames.own
+        buffer, config, arguments, call_address = thread.frame
         pack(buffer, 0, shape, stream, attributes, call_address, addressof(params), *words)
         if status := submit(config, handle, arguments, None):
             raise _error(status, f"launching {launch.kernel.entry}")

@@ -25,15 +25,12 @@ class Plan:
         launches: Sequence[Launch],
         slot_bytes: int = 0,
         scratch_bytes: int = 0,
-        cleared_bytes: int = 0,
     ) -> None:
-        """The first `cleared_bytes` of the scratch are zero when the first launch starts."""
         self.device = device
         if len(builds := {launch.kernel: launch for launch in launches}) > 1:
             with ThreadPoolExecutor() as pool:
                 list(pool.map(device.prepare, builds.values()))
         self._launchers = [device.prepare(launch) for launch in launches]
-        self._cleared_bytes = cleared_bytes
         self._slot_bytes = slot_bytes
         self._scratch_bytes = -(-scratch_bytes // 256) * 256
 
@@ -50,17 +47,18 @@ class Plan:
             if view.library != library:
                 library = ""
         if library and stream is not None:
-            return self._queue(stream, arrays)
+            return self.queue(stream, arrays)
 
         stream, producers = _choose_stream(device, views)
         for producer in producers:
             device.order(producer, stream)
-        self._queue(stream, arrays)
+        self.queue(stream, arrays)
         # Or a producer could overwrite, free or read an array while we still use it.
         for producer in producers:
             device.order(stream, producer)
 
-    def _queue(self, stream: int, arrays: list[int]) -> None:
+    def queue(self, stream: int, arrays: list[int]) -> None:
+        """For CALL_ARRAYS addresses, with the device current."""
         device, launchers = self.device, self._launchers
         if not (self._slot_bytes or self._scratch_bytes):
             for launcher in launchers:
@@ -78,8 +76,6 @@ class Plan:
             self._submit(stream, arrays, space.scratch, space.slots, first)
 
     def _submit(self, stream: int, arrays: list[int], scratch: int, slots: int, tag: int) -> None:
-        if self._cleared_bytes:
-            self.device.zero(scratch, self._cleared_bytes, stream)
         for launcher in self._launchers:
             launcher(stream, *arrays, scratch, slots, tag)
             tag += 1

@@ -10,9 +10,11 @@ class Tuning:
     tree_bits: int = 5  # log2 of a look-back node's children
 
     scan_threads: int = 256
-    scan_tile_bytes: int = 45 * 1024
+    scan_wide_threads: int = 128  # for more than two interleaved columns
+    scan_columns: int = 23  # the most that are scanned as interleaved
+    scan_tile_bytes: int = 44 * 1024
     scan_small_tiles: int = 2  # a multiprocessor, below which tiles shrink
-    scan_prefetch_bytes: int = 6 * MIB
+    scan_prefetch_bytes: int = 3 * MIB
 
     column_threads: int = 128
     column_blocks: int = 4  # on a multiprocessor, which sets the register limit
@@ -24,7 +26,6 @@ class Tuning:
     column_strip_bytes: int = 128
     column_tree_bits: int = 4
     column_walk_waves: int = 3  # of strips, from which blocks walk instead of looking back
-    column_prefetch_bytes: int = 6 * MIB
 
     reduce_threads: int = 256
     reduce_blocks: int = 4
@@ -44,21 +45,24 @@ class Tuning:
     cast_threads: int = 128
     cast_unroll: int = 2
 
-    run_threads: int = 256
-    run_words: int = 7  # 16-byte words a thread; odd
-    run_prefetch_bytes: int = 10 * MIB
+    run_threads: int = 512
+    run_words: int = 13  # 16-byte words a thread; odd
+    run_list: int = 256  # heads that a warp lists at once
+    run_rounds: int = 2  # of that list, beyond which a warp writes without one
 
     sort_threads: int = 384
-    sort_blocks: int = 3
-    sort_thread_bytes: int = 160  # of pairs in a thread
+    sort_blocks: int = 2
+    sort_flat_threads: int = 768  # the same two, for one large array
+    sort_flat_blocks: int = 1
+    sort_third_count: int = 2**22  # pairs from which a third buffer may spare a copy
+    sort_thread_bytes: int = 256  # of pairs in a thread
     sort_mid_threads: int = 512  # where the array makes under two tiles a multiprocessor
     sort_mid_items: int = 4  # at least
     sort_look_back: int = 8  # tiles read at once
-    sort_prefetch_bytes: int = 2 * MIB  # of keys
     sort_histogram_bytes: int = 128 * 1024
     sort_tie_group: int = 12  # the mean group that the top digits of 64-bit keys may leave
     sort_local_items: int = 16  # pairs in a thread, for segments that one block sorts
-    sort_tiny_length: int = 64  # the longest segment sorted by counting
+    sort_tiny_length: int = 96  # the longest segment sorted by counting
     sort_tiny_slots: int = 384  # that a warp stages at once
     early_launches: int = 1  # a kernel's blocks may start before the previous kernel ends
     shared_bytes: int = 227 * 1024  # that a block may have
@@ -69,8 +73,12 @@ HOPPER = Tuning()
 PORTABLE = replace(
     HOPPER,
     scan_tile_bytes=21 * 1024,
+    scan_columns=15,
     slab_tile_bytes=16 * 1024,
-    run_words=3,
+    run_threads=256,
+    run_words=5,
+    sort_flat_threads=384,
+    sort_flat_blocks=2,
     column_loads=16,
     sort_thread_bytes=96,
     sort_histogram_bytes=32 * 1024,

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.skipif(not shutil.which("g++"), reason="the emulator ne
 WRONG = (AssertionError, "not equal")
 FAULTS = {
     "no waiting": ("grid/slots.cuh", "if (!stale) break;", "break;", *WRONG),
-    "no barrier": ("block/scan.cuh", "1);\n  __syncthreads();", "1);", *WRONG),
+    "no barrier": ("block/scan.cuh", "__syncthreads();\n\n  BlockScan", "BlockScan", *WRONG),
     "wrong lane": ("warp/scan.cuh", "distance <= reach", "distance < reach", *WRONG),
     "overrun": (
         "scan_rows.cu",
@@ -31,7 +31,7 @@ FAULTS = {
         KernelFault,
         "deadlock",
     ),
-    "misaligned": ("block/tile_copy.cuh", "(u64)from % 16", "0", KernelFault, "misaligned"),
+    "misaligned": ("block/tile_copy.cuh", "elements_to_alignment<16>(from)", "0", KernelFault, "misaligned"),
 }
 
 

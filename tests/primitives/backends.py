@@ -15,7 +15,13 @@ from tests.emulator.device import EmulatedArray, EmulatedDevice, Memory
 # Only settings that are not compiled in, so that the builds are shared. Small arrays then reach
 # deep look-back trees and several levels of partial sums.
 CRAMPED = replace(
-    HOPPER, tree_bits=1, scan_tile_bytes=1, column_tree_bits=1, reduce_fan_in=0, sort_tie_group=1000
+    HOPPER,
+    tree_bits=1,
+    scan_tile_bytes=1,
+    column_tree_bits=1,
+    reduce_fan_in=0,
+    sort_tie_group=1000,
+    sort_third_count=0,
 )
 
 OUTPUT_VIEWS = ("plain", "offset", "strided", "padded", "transposed", "reversed")

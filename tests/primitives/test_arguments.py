@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from primitives import array_cast, array_inner, array_scan, array_sum, runlength_encode
+from primitives import radix_sort_pairs as sort
+from primitives import segmented_sort_pairs as sort_segments
 from primitives.runtime import cuda
 from tests.emulator.device import EmulatedArray
 
@@ -46,6 +48,20 @@ REFUSALS = [
     (TypeError, "run_count is a int", lambda a: runlength_encode(a(4), a(4), a(4), 1)),
     (ValueError, "value_count is 5", lambda a: runlength_encode(a(4), a(9), a(9), None, 5)),
     (ValueError, "run_lengths overlaps run_values", lambda a: runlength_encode(a(4), b := a(4), b)),
+    (TypeError, "keys has dtype bool", lambda a: sort(a(4, bool), None)),
+    (TypeError, "values has 2-byte", lambda a: sort(a(4), a(4, "i2"))),
+    (TypeError, "begin_bit is 1.0", lambda a: sort(a(4), None, None, 1.0)),
+    (ValueError, "keys has shape.*contiguous", lambda a: sort(a(4, view="strided"), None)),
+    (ValueError, r"values holds 5.*2 \* count = 6", lambda a: sort(a(6), a(5), 3)),
+    (ValueError, "values holds 5.*like keys", lambda a: sort(a(6), a(5))),
+    (ValueError, "count is 2147483648", lambda a: sort(a(6), None, 2**31)),
+    (ValueError, "end_bit is 33", lambda a: sort(a(4), None, None, 0, 33)),
+    (ValueError, "begin_bit is 9.*0 to 8", lambda a: sort(a(4), None, None, 9, 8)),
+    (ValueError, "values overlaps keys", lambda a: sort(b := a(4), b)),
+    (TypeError, "start_indices has dtype", lambda a: sort_segments(a(4), None, 2, a(2, "u4"))),
+    (ValueError, "end_indices has shape", lambda a: sort_segments(a(4), None, 2, a(2), a(3))),
+    (ValueError, "one dimension", lambda a: sort_segments(a(4), None, 2, a((2, 2)))),
+    (ValueError, "start_indices overlaps keys", lambda a: sort_segments(b := a(4), None, 2, b)),
     (ValueError, "out overlaps values", lambda a: array_sum(b := a(1), b)),
 ]
 

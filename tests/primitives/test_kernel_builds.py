@@ -24,6 +24,7 @@ class Recorder(SimpleNamespace):
     __hash__ = object.__hash__
 
     def prepare(self, launch):
+        assert launch.shared_bytes <= self.tuning.shared_bytes - 1024
         self.kernels[launch.kernel] = None
 
 
@@ -36,7 +37,7 @@ def planned_kernels(architecture, thorough):
         return Layout(device, dtype, shape, strides, skew * dtype.itemsize)
 
     def scan_and_reduce(source, axis):
-        scan._plan(source, array(source.dtype, *source.shape), True, axis, None)
+        scan._plan(source, array(source.dtype, *source.shape), True, axis, None, False)
         reduce._job(source, source, None, None, axis, None, thorough)
 
     def encode(values):
@@ -48,7 +49,7 @@ def planned_kernels(architecture, thorough):
         segmented_sort._plan(array(keys, N), array(values, N), None, array("i4", N), None, False)
 
     sort("f8", "i4", N)
-    scan_and_reduce(array("f4", N // 17, 17), 1)
+    scan_and_reduce(array("f2", N // 17, 17), 1)
     scan_and_reduce(array("bfloat16", N // 64, 64), 0)
     scan_and_reduce(array("f4", N), None)
     encode(array("f2", N))
@@ -62,7 +63,7 @@ def planned_kernels(architecture, thorough):
             cast._plan(array(dtype, N, skew=1), array("i2", N), None)
             for shape, axis in [((N // 3, 3), 0), ((N // 100, 100), 1), ((2, N), 0)]:
                 scan_and_reduce(array(dtype, *shape), axis)
-            for width in (15, 1001, 1024):
+            for width in (23, 1001, 1024):
                 scan_and_reduce(array(dtype, N // width, width), 0)
         scan_and_reduce(array("f4", 2**14, 2**14, strides=(4, 2**16)), 1)
         scan_and_reduce(array("f4", 2**14, 2**13, strides=(2**16, 4)), None)

@@ -11,9 +11,11 @@ from primitives import (
     array_inner,
     array_scan,
     array_sum,
+    radix_sort_pairs,
     release_scratch,
     runlength_encode,
     scratch_bytes,
+    segmented_sort_pairs,
 )
 from tests.primitives.backends import open_backend
 
@@ -52,18 +54,21 @@ class Pipeline:
     def __init__(self, zeros, size=N):
         self.size = size
         self.source, self.scanned, self.firsts, self.lengths = (zeros(size) for _ in range(4))
-        self.total, self.inner, self.runs = (zeros(1) for _ in range(3))
+        self.total, self.inner, self.runs, self.zero = (zeros(1) for _ in range(4))
 
     def run(self):
         array_scan(self.source, self.scanned)
         array_sum(self.source, self.total)
         array_inner(self.source, self.source, self.inner)
         runlength_encode(self.scanned, self.firsts, self.lengths, self.runs)
+        radix_sort_pairs(self.firsts, self.scanned, descending=True)
+        segmented_sort_pairs(self.firsts, None, None, self.zero, self.runs)
         array_cast(self.firsts, self.lengths)
 
     def check(self, value):
         found = [int(a[-1]) for a in (self.lengths, self.total, self.inner, self.runs)]
         assert found == [self.size * factor for factor in (value, value, value**2, 1)]
+        assert int(self.scanned[-1]) == value
 
 
 def cupy_pipeline(cupy, size=N):
@@ -94,6 +99,36 @@ def test_run_length_encoding_at_its_limit(roomy):
     values[-1] = 1
     assert runlength_encode(values, firsts, lengths) == 2
     assert lengths[:2].tolist() == [2**31 - 2, 1]
+
+
+@pytest.mark.parametrize("name", ["gpu", "gpu-sm75"])
+@pytest.mark.parametrize(("dtype", "bits"), [("u4", 32), ("u4", 21), ("u4", 8), ("u8", 62)])
+@pytest.mark.parametrize("size", [2**18 + 1, 2**20, 2**24 + 5])
+def test_full_grids_sort_stably(monkeypatch, name, dtype, bits, size):
+    cupy = open_backend(name, monkeypatch).cupy
+    rng = np.random.default_rng(size)
+    original = cupy.asarray(rng.integers(0, 2**bits, size, dtype))
+    cuts = np.cumsum(np.minimum(rng.zipf(1.6, 3000), size // 9)).clip(0, size)
+    for starts in (None, cupy.asarray(np.r_[0, cuts, size])):
+        keys, order = original.copy(), cupy.arange(size, dtype=np.int32)
+        border = cupy.zeros(size + 1, bool)
+        if starts is None:
+            radix_sort_pairs(keys, order)
+        else:
+            segmented_sort_pairs(keys, order, None, starts)
+            border[starts] = True
+            segment = cupy.cumsum(border)
+            assert bool((segment[order] == segment[:-1]).all())
+        rises = (keys[1:] > keys[:-1]) | (keys[1:] == keys[:-1]) & (order[1:] > order[:-1])
+        assert bool((rises | border[1:-1]).all()) and bool((original[order] == keys).all())
+
+
+def test_a_sort_at_its_limit(roomy):
+    keys = roomy.full(2**31 - 1, 7, np.uint8)
+    keys[0], keys[-1] = 9, 3
+    radix_sort_pairs(keys, None)
+    release_scratch()
+    assert keys[:2].tolist() == [3, 7] and keys[-2:].tolist() == [7, 9]
 
 
 def test_2_to_the_25_ones(cupy):
@@ -208,6 +243,20 @@ def test_threads_at_once(cupy, own_streams):
 
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(work, range(1, 7)))
+
+
+def test_a_repeated_call_is_still_checked(cupy):
+    memory = cupy.ones(48, np.int32)
+    for _ in range(2):
+        assert array_scan(memory[:16], memory[32:])[-1] == 16
+        assert array_sum(memory[:16], memory[16:17], 1) == 1
+    with pytest.raises(ValueError, match="overlaps"):
+        array_scan(memory[:16], memory[12:28])
+    with pytest.raises(ValueError, match="overlaps"):
+        array_sum(memory[:16], memory[:1], 1)
+    with pytest.raises(TypeError, match="value_count is True"):
+        array_sum(memory[:16], memory[16:17], True)
+    assert array_scan(memory[:16], memory[32:], False)[-1] == 15
 
 
 def test_a_thread_whose_first_gpu_call_is_ours(cupy):

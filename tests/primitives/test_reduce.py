@@ -93,7 +93,11 @@ def test_half_floats_accumulate_in_float32(backend, dtype):
 
 
 def test_float32_ones_do_not_stall_on_the_host():
-    for ones in np.ones(2**25, np.float32), np.broadcast_to(np.float32(1), 2**25):
+    for ones in (
+        np.ones(2**25, np.float32),
+        np.broadcast_to(np.float32(1), 2**25),
+        np.ones((2**25, 2), np.float32)[::-1, :1],
+    ):
         assert array_sum(ones) == array_inner(ones, ones) == 2**25
     assert (array_sum(np.ones((2**24 + 4, 2), np.float32), axis=0) == 2**24 + 4).all()
 

@@ -38,12 +38,16 @@ def test_any_view_and_count_matches_numpy(backend, data, shape, dtype, mean):
 
 @pytest.mark.parametrize("dtype", ALL_DTYPES, ids=str)
 def test_every_dtype_with_short_and_long_runs(backend, dtype):
-    for mean in (1, 16, 30_000):
-        check(backend, runs_of(120_001, mean, dtype))
+    for mean in (1, 5, 16, 30_000):
+        check(backend, runs_of(120_001, mean, dtype), views=["offset", "plain", "plain"])
+
+
+def test_any_nonzero_byte_is_true(path):
+    check(path, np.uint8([0, 1, 2, 128, 0, 0, 255, 1] * 9).view(bool))
 
 
 def test_sizes_and_runs_round_every_tile_boundary(backend):
-    for size in around(1, 12, 3072, 7168, 2 * 7168, 3 * 7168, 32 * 3072, 33 * 7168):
+    for size in around(1, 12, 384, 512, 3072, 26624, 2 * 26624, 16 * 3072, 9 * 26624):
         check(backend, runs_of(size, 5, np.int32))
         check(backend, np.zeros(size, np.int32))
         check(backend, np.repeat(np.int32([7, 8]), [size, 15_000]))

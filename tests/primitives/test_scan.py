@@ -44,11 +44,21 @@ def test_rows_of_every_length_restart(backend):
         check_scan(backend, (60_000 // length + 2, length), np.int32, 1, length % 2 == 0)
 
 
-@pytest.mark.parametrize("width", [2, 3, 8, 15, 16, 17, 32, 100, 1001, 1024])
+@pytest.mark.parametrize("width", [2, 3, 8, 15, 16, 23, 24, 25, 32, 100, 1001, 1024])
 def test_columns_of_every_width_and_height(backend, width):
     for height in (2, 8, 9, 255, 256, 257, 2049, 150_000 // width):
         check_scan(backend, (min(height, 300_000 // width), width), np.float32, 0, height % 2 == 0)
     check_scan(backend, (3, 300, width), np.float32, 1)
+
+
+@pytest.mark.parametrize("width", [1, 7])
+def test_bytes_at_every_kind_of_address(backend, width):
+    values = summands(15 + 9000 * width, np.uint8)
+    memory = backend.upload(values)
+    for skew in (2, 4, 9, 15):
+        rows = backend.view(memory, values.dtype, (9000, width), skew, (width, 1))
+        expected = np.cumsum(values[skew:][: 9000 * width].reshape(-1, width), 0, np.uint8)
+        assert_same(backend.get(array_scan(rows, axis=0)), expected)
 
 
 @pytest.mark.parametrize("axis", [0, 1])
@@ -102,6 +112,10 @@ def test_infinities_and_nans_reach_only_later_elements_of_their_line(backend):
 def test_half_floats_accumulate_in_float32(backend, dtype):
     result = backend.get(array_scan(backend.put(np.ones(20_000, dtype))))
     assert_same(result, np.arange(1, 20_001, dtype=np.float32).astype(dtype))
+
+
+def test_float32_ones_do_not_stall_on_the_host():
+    assert array_scan(np.ones(2**25, np.float32))[-1] == 2**25
 
 
 def test_a_large_prefix_does_not_swallow_small_terms(backend):

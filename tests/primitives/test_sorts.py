@@ -136,7 +136,7 @@ def test_every_spread_of_keys(backend, dtype, spread):
 
 
 def test_flat_sizes_round_every_boundary(backend):
-    for size in around(1, 1024, 2048, 4096, 8192, 10_240, 15_360, 3 * 7680):
+    for size in around(1, 1024, 2048, 4096, 8192, 10_240, 2 * 12_288):
         check_flat(backend, keys_of(size, "i4"))
 
 
@@ -149,7 +149,7 @@ def test_groups_of_ties_round_every_boundary(backend):
 
 @pytest.mark.parametrize("spread", ["full", "narrow", "skewed"])
 def test_segment_lengths_round_every_boundary(backend, spread):
-    bounds = offsets(*around(1, 4, 32, 64, 512, 2048, 8192, 2 * 7680), *[64] * 40, *[3] * 200)
+    bounds = offsets(*around(1, 4, 32, 96, 512, 2048, 8192, 12_288), *[96] * 40, *[3] * 200)
     check_segments(backend, keys_of(bounds[-1], "i4", spread), bounds)
 
 

@@ -21,6 +21,11 @@ template <int WARPS> struct alignas(16) DigitRank {
   static DEVICE int warp() { return WARPS == 1 ? 0 : threadIdx.x / 32; }
   static DEVICE int thread() { return WARPS == 1 ? lane_index() : threadIdx.x; }
 
+  static DEVICE void add(Vector<u32, OWNED>& sums, const Vector<u32, OWNED>& counts) {
+#pragma unroll
+    for (int d = 0; d < OWNED; ++d) sums.word[d] += counts.word[d];
+  }
+
   DEVICE void clear() {
     store_vector(counter[warp()] + 4 * lane_index(), Vector<u32, 4>{});
     store_vector(counter[warp()] + 4 * lane_index() + 128, Vector<u32, 4>{});
@@ -48,29 +53,26 @@ template <int WARPS> struct alignas(16) DigitRank {
   // it calls `counted` in each owner with the number of items that have its digits.
   template <class Counted> DEVICE u32 make_offsets(Counted counted) {
     sync_group<WARPS>();
-    Vector<u32, OWNED> counts[WARPS];
+    Vector<u32, OWNED> next{};  // each digit's total, then its offset for the next warp
     u32 total = 0;
     if (thread() < OWNERS) {
+#pragma unroll 8
+      for (int w = 0; w < WARPS; ++w) add(next, load_vector<OWNED>(counter[w] + thread() * OWNED));
 #pragma unroll
-      for (int w = 0; w < WARPS; ++w) {
-        counts[w] = load_vector<OWNED>(counter[w] + thread() * OWNED);
-#pragma unroll
-        for (int d = 0; d < OWNED; ++d) total += counts[w].word[d];
-      }
+      for (int d = 0; d < OWNED; ++d) total += next.word[d];
       counted(total);
     }
     const u32 start = sum_before(total);
     if (thread() < OWNERS) {
-      u32 offset = start;
+      u32 end = start + total;
 #pragma unroll
-      for (int i = 0; i < OWNED * WARPS; ++i) {
-        u32& cell = counts[i % WARPS].word[i / WARPS];
-        const u32 items = cell;
-        cell = offset;
-        offset += items;
+      for (int d = OWNED - 1; d >= 0; --d) next.word[d] = end -= next.word[d];
+#pragma unroll 8
+      for (int w = 0; w < WARPS; ++w) {
+        const Vector<u32, OWNED> counts = load_vector<OWNED>(counter[w] + thread() * OWNED);
+        store_vector(counter[w] + thread() * OWNED, next);
+        add(next, counts);
       }
-#pragma unroll
-      for (int w = 0; w < WARPS; ++w) store_vector(counter[w] + thread() * OWNED, counts[w]);
     }
     sync_group<WARPS>();
     return start;

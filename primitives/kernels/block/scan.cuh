@@ -23,21 +23,17 @@ template <class T> struct BlockScan {
   bool restart_anywhere;
 };
 
-// A thread that `restarts` keeps earlier threads' values from those after it.
+// Scans one value from each warp, which its last lane holds.
 // A barrier must separate two calls with the same T.
-template <int THREADS, class T> DEVICE BlockScan<T> block_scan(const T& value, bool restarts = false) {
+template <int THREADS, bool RESTARTS = false, class T>
+DEVICE BlockScan<T> scan_of_warps(const T& value, bool restarts = false) {
   struct Tails { T of_warp[THREADS / 32]; bool restarts[THREADS / 32]; };
   Tails& tails = static_shared<Tails>();
-  const int lane = lane_index(), own_warp = threadIdx.x / 32;
-
-  const u32 restarting = __ballot_sync(ALL_LANES, restarts);
-  const int latest = 31 - __clz((restarting & (ALL_LANES >> (31 - lane))) | 1);
-  const T inclusive = warp_inclusive_scan(value, lane - latest);
-  if (lane == 31) {
-    tails.of_warp[own_warp] = inclusive;
-    tails.restarts[own_warp] = restarting != 0;
+  const int own_warp = threadIdx.x / 32;
+  if (lane_index() == 31) {
+    tails.of_warp[own_warp] = value;
+    tails.restarts[own_warp] = restarts;
   }
-  const T in_warp = shuffle_up(inclusive, 1);
   __syncthreads();
 
   BlockScan<T> scan{};
@@ -47,9 +43,21 @@ template <int THREADS, class T> DEVICE BlockScan<T> block_scan(const T& value, b
       scan.before = scan.total;
       scan.restart_before = scan.restart_anywhere;
     }
-    scan.total = tails.restarts[warp] ? tails.of_warp[warp] : scan.total + tails.of_warp[warp];
-    scan.restart_anywhere |= tails.restarts[warp];
+    const bool fresh = RESTARTS && tails.restarts[warp];
+    scan.total = fresh ? tails.of_warp[warp] : scan.total + tails.of_warp[warp];
+    scan.restart_anywhere |= fresh;
   }
+  return scan;
+}
+
+// With RESTARTS, a thread that `restarts` keeps earlier threads' values from those after it.
+template <int THREADS, bool RESTARTS, class T> DEVICE BlockScan<T> block_scan(const T& value, bool restarts) {
+  const int lane = lane_index();
+  const u32 restarting = RESTARTS ? __ballot_sync(ALL_LANES, restarts) : 0;
+  const int latest = 31 - __clz((restarting & (ALL_LANES >> (31 - lane))) | 1);
+  const T inclusive = warp_inclusive_scan(value, lane - latest);
+  const T in_warp = shuffle_up(inclusive, 1);
+  BlockScan<T> scan = scan_of_warps<THREADS, RESTARTS>(inclusive, restarting != 0);
   if (restarting & lanes_before()) {
     scan.before = in_warp;
     scan.restart_before = true;

@@ -1,5 +1,5 @@
-// Moves `count` elements of any view, from position `first` on, to or from a 16-byte aligned
-// tile of shared memory, by the widest route that the view's address allows.
+// Moves `count` elements of any view, from position `first` on, to or from a tile of shared
+// memory, by the widest route that the view's address allows.
 #pragma once
 #include "core/index.cuh"
 #include "core/vector.cuh"
@@ -19,30 +19,52 @@ template <int THREADS, class T> DEVICE void copy_elements(T* to, const T* from, 
   for (int i = begin + threadIdx.x; i < end; i += THREADS) to[i] = from[i];
 }
 
-// Ends in a barrier. At most one call in a kernel for each NTH.
+// Ends in a barrier. At most one call in a kernel for each NTH. For a dense array, `tile` must be
+// as far past a multiple of 16 bytes as the source is.
 template <int THREADS, int NTH = 0, class T, int RANK>
 DEVICE void load_tile(T* tile, const T* array, const IndexMap<RANK>& map, i64 first, int count) {
   typedef Unsigned<sizeof(T)> Bits;
   Bits* to = (Bits*)tile;
-  const Bits* from = (const Bits*)array + (RANK ? 0 : first);
-  if (RANK == 0 && (u64)from % 16 == 0) {
-    const int bytes = count * sizeof(T) & ~15;
-    copy_elements<THREADS>(to, from, bytes / sizeof(T), count);
-    bulk_load<NTH>(to, from, bytes);
-    return;
-  }
-  if constexpr (RANK == 0 && sizeof(T) < 4) {
-    copy_elements<THREADS>(to, from, copy_shifted_words<THREADS>(to, from, count), count);
+  if constexpr (RANK == 0) {
+    const Bits* from = (const Bits*)array + first;
+    const int head = lesser(elements_to_alignment<16>(from), count);
+    const int bytes = (count - head) * sizeof(T) & ~15;
+    // The loose ends go to other warps than the first, which starts the bulk copy.
+    const int loose = THREADS - 1 - threadIdx.x, at = loose + (loose < head ? 0 : bytes / sizeof(T));
+    bulk_load<NTH>(to + head, from + head, bytes, [&] {
+      if (at < count) to[at] = from[at];
+    });
   } else {
 #pragma unroll 8
-    for (int i = threadIdx.x; i < count; i += THREADS)
-      async_copy(to + i, from + (RANK ? map(first + i) : i));
+    for (int i = threadIdx.x; i < count; i += THREADS) async_copy(to + i, (const Bits*)array + map(first + i));
     async_copy_wait();
+    __syncthreads();
   }
-  __syncthreads();
 }
 
-// Begins with a barrier. The tile must not be written afterwards.
+// Reads a run of a tile V elements at a time, where it starts SKEW elements past an aligned vector.
+template <class T, int V, int SKEW> struct TileReader {
+  const T* next;
+  Vector<T, V> low, high;
+
+  DEVICE TileReader(const T* run) : next(run - SKEW) {
+    if constexpr (SKEW > 0) high = take();
+  }
+  DEVICE Vector<T, V> take() { return load_vector<V>((next += V) - V); }
+  DEVICE void advance(const Vector<T, V>& taken) {
+    low = SKEW ? high : taken;
+    high = taken;
+  }
+  DEVICE T get(int i) const { return i + SKEW < V ? low.get(i + SKEW) : high.get((i + SKEW) % V); }
+
+  // Of one-byte elements, the four from i on.
+  DEVICE u32 word(int i) const {
+    const auto aligned = [&](int at) { return at < V ? low.word[at / 4] : high.word[at % V / 4]; };
+    return __funnelshift_r(aligned(i + SKEW), aligned(i + SKEW + 4), SKEW % 4 * 8);
+  }
+};
+
+// Begins with a barrier. The tile is aligned to 16 bytes, and must not be written afterwards.
 template <int THREADS, class T, int RANK>
 DEVICE void store_tile(T* array, const IndexMap<RANK>& map, i64 first, const T* tile, int count) {
   if constexpr (RANK > 0) {

@@ -138,11 +138,18 @@ template <class T> DEVICE void prefetch(const T* array, i64 first, i64 count, i6
 #endif
 }
 
-// The first thing that a kernel launched with `Launch.early` must do: its blocks may have
-// started while the kernel before it was still running.
-DEVICE void wait_for_earlier_kernel() {
+// The blocks of a kernel launched with `Launch.early` start once all blocks of the kernel before
+// it have called the first of these. They must call the second before they touch what it writes,
+// and before they end.
+DEVICE void let_next_kernel_start() {
 #if PTX_ARCH >= 900
   asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+DEVICE void wait_for_earlier_kernel() {
+  let_next_kernel_start();
+#if PTX_ARCH >= 900
   asm volatile("griddepcontrol.wait;" : : : "memory");
 #endif
 }
@@ -170,8 +177,9 @@ DEVICE u32 lanes_with_same_byte(u32 word, int byte) {
 }
 
 // Copies global to shared memory and ends in a barrier. The whole block calls it, at most once
-// in a kernel for each NTH. Both addresses and `bytes` are multiples of 16.
-template <int NTH> DEVICE void bulk_load(void* to, const void* from, int bytes) {
+// in a kernel for each NTH. Both addresses and `bytes` are multiples of 16. Each thread runs
+// `meanwhile` once the copy is under way.
+template <int NTH, class Work> DEVICE void bulk_load(void* to, const void* from, int bytes, Work meanwhile) {
 #if PTX_ARCH >= 900
   struct Arrival { u64 state; };
   const u32 arrival = shared_address(&static_shared<Arrival>());
@@ -185,6 +193,7 @@ template <int NTH> DEVICE void bulk_load(void* to, const void* from, int bytes) 
           "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
           : : "r"(shared_address(to)), "l"(from), "r"(bytes), "r"(arrival) : "memory");
   }
+  meanwhile();
   __syncthreads();
   u32 done;
   do {
@@ -196,6 +205,7 @@ template <int NTH> DEVICE void bulk_load(void* to, const void* from, int bytes) 
 #pragma unroll 8
   for (int i = threadIdx.x; i < bytes / 16; i += blockDim.x)
     async_copy((Word16*)to + i, (const Word16*)from + i);
+  meanwhile();
   async_copy_wait();
   __syncthreads();
 #endif

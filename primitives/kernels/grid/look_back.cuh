@@ -20,8 +20,8 @@ struct TilePlace {
   bool needs_sum;   // false spares the wait, and the result is then meaningless
 };
 
-// `lanes` threads share the work; `total` must give all of them the sum of their arguments.
-// Only the one `publisher` among them needs `own`, the tile's sum.
+// `lanes` threads share the work; `total` must give the sum of their arguments to those that
+// want the result, and to the one `publisher`, which alone needs `own`, the tile's sum.
 template <int BATCH, class T, class Total>
 DEVICE T look_back(u64* slots, u32 tag, const Tree& tree, const TilePlace& place, const T& own,
                    bool publisher, int lane, int lanes, Total total) {

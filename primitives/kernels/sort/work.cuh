@@ -29,20 +29,24 @@ struct Params {
   KeyOrder order;
   i64 count;
   i64 spare_in_scratch, spare_keys, spare_values;  // or else offsets into the arrays themselves
+  i64 third_keys, third_values;                    // or 0
   i64 control;
   i64 histograms;  // [segment][digit place][RADIX], zero at first
   i64 status[2];   // [tile][RADIX], used by turns; the first is zero at first
   i64 tiles, tile_capacity;
   List local[LOCAL_CLASSES], long_ones;
-  i64 ahead;  // pairs to the tile that a pass prefetches, or 0
-  i64 step;   // each kernel says what it means by this
+  i64 step;  // each kernel says what it means by this
 };
 
 template <class T> DEVICE T* in_scratch(const Call& call, i64 offset) { return (T*)(call.scratch + offset); }
 
 struct Pairs { Key* keys; Value* values; };
 
-DEVICE Pairs buffer(const Call& call, const Params& p, bool spare) {
+enum { HOME, SPARE, THIRD };
+
+DEVICE Pairs buffer(const Call& call, const Params& p, int which) {
+  if (which == THIRD) return {in_scratch<Key>(call, p.third_keys), in_scratch<Value>(call, p.third_values)};
+  const bool spare = which == SPARE;
   char* keys = spare && p.spare_in_scratch ? call.scratch : (char*)call.array[0];
   char* values = spare && p.spare_in_scratch ? call.scratch : (char*)call.array[1];
   return {(Key*)(keys + (spare ? p.spare_keys : 0)), (Value*)(values + (spare ? p.spare_values : 0))};
