@@ -2,6 +2,7 @@
 
     python -m tools.tune scan scan_threads=256 scan_tile_bytes=45056,tree_bits=4
 
+Without changes it tries the family's usual ones, and prints the settings that did best.
 `--only REGEX` picks cases. `--compile` fills the kernel cache for sm_90 and needs no GPU.
 """
 
@@ -23,7 +24,7 @@ from primitives.runtime.device import Kernel, Launch
 from primitives.runtime.layout import dense_strides
 from primitives.runtime.tuning import Tuning, tuning_for
 
-from .tune_cases import FAMILIES, Array, Case
+from .tune_cases import CANDIDATES, FAMILIES, Array, Case
 
 # Reads more than L2 holds, then idles while the host queues the call.
 _EVICT = """extern "C" __global__ void evict(const int4* data, int count, int* sink) {
@@ -151,6 +152,7 @@ def main() -> None:
     parser.add_argument("--only", default="")
     parser.add_argument("--compile", action="store_true")
     options = parser.parse_intermixed_args()
+    options.changes = options.changes or CANDIDATES.get(options.family, "").split()
     cases = [case for case in FAMILIES[options.family] if re.search(options.only, case.name)]
     changes: list[dict[str, int]] = [{}] + [
         {field: int(value) for field, value in (part.split("=") for part in change.split(","))}
@@ -166,17 +168,19 @@ def main() -> None:
         device.tuning = replace(device.tuning, **change)
     pair = [watch.make(Array((2**28,), fill=fill), 0) for fill in ("random", "output")]
     copy = 2**31 / watch.microseconds(lambda a, b: b.data.copy_from_async(a.data, 2**30), pair, 9)
-    print(
-        f"copy: {copy / 1000:.0f} GB/s. Cells: % of copy, or microseconds for sorts and small arrays."
-    )
+    print(f"copy: {copy / 1000:.0f} GB/s. Cells: % of copy, or else microseconds.")
     print(*(f"{i}: {change}" for i, change in enumerate(["as it is", *options.changes])), sep="; ")
+    scores = np.zeros(len(devices))
     for case in cases:
         arrays = [watch.make(array, position) for position, array in enumerate(case.arrays)]
         large, cells = case.moved >= 2**28, []
-        for cuda.devices[0] in devices:
+        for index, cuda.devices[0] in enumerate(devices):
             time = watch.microseconds(case.call, arrays, 5 if large else 11, not case.moved)
+            scores[index] += np.log(time) / len(cases)
             cells.append(f"{100 * case.moved / time / copy:5.0f}%" if large else f"{time:6.1f}")
         print(f"{case.name:34}", *cells, flush=True)
+    print(f"{'time, geometric mean':34}", *(f"{x:6.3f}" for x in np.exp(scores - scores[0])))
+    print("best:", changes[int(scores.argmin())] or "the table as it is")
 
 
 if __name__ == "__main__":

@@ -135,3 +135,18 @@ FAMILIES = {
         *(_cast(source, target, "offset") for source, target in map(str.split, _CASTS[:3])),
     ],
 }
+
+_SORT_SHAPES = "sort_thread_bytes=160,sort_blocks=3 sort_look_back=4 sort_look_back=12 "
+CANDIDATES = {
+    "scan": "scan_tile_bytes=29000 scan_tile_bytes=37000 scan_tile_bytes=54000 scan_threads=128 "
+    "scan_prefetch_bytes=0 scan_prefetch_bytes=6000000 tree_bits=4 tree_bits=6",
+    "column": "column_threads=256,column_blocks=2 column_bytes=128 column_tree_bits=3 "
+    "column_walk_waves=6 scan_columns=15",
+    "reduce": "reduce_bytes=128,reduce_blocks=3 reduce_loads=8 reduce_piece_bytes=128 "
+    "reduce_fill=16 slab_bytes=0",
+    "run": "run_words=9 run_words=11 run_threads=256,run_words=9 run_list=512 run_rounds=1",
+    "cast": "cast_unroll=4 cast_unroll=8 cast_threads=256",
+    "sort": _SORT_SHAPES
+    + "sort_flat_threads=384,sort_flat_blocks=2 sort_mid_items=8 sort_tie_group=2",
+    "segments": _SORT_SHAPES + "sort_tiny_length=64 sort_tiny_slots=256 sort_local_items=12",
+}

@@ -19,7 +19,7 @@ from ..runtime.indexing import (
 from ..runtime.launch import Plan
 from ..runtime.layout import VECTOR_BYTES, Layout
 from .scan_columns import plan_columns
-from .shapes import Tree, ceil_div
+from .shapes import Tree, ceil_div, slot_allowance
 
 _IN, _OUT = 0, 1
 _SECTOR_BYTES = 32
@@ -81,8 +81,51 @@ def _plan_lines(job: _Job, along: Axis, lines: list[Axis]) -> Plan:
         if whole_sectors or too_wide:
             return plan_columns(*job, along, in_memory_order(lines, array))
     inner = faster(_OUT)
+    if inner and _tiling(job, size_of(inner)).shared_bytes > job.device.tuning.shared_bytes - 4096:
+        return plan_columns(*job, along, in_memory_order(lines, _OUT))
     walk = [line for line in in_memory_order(lines, _OUT) if line not in inner] + [along] + inner
     return _plan_rows(job, only(walk, _IN), only(walk, _OUT), along.size, size_of(inner))
+
+
+class _Tiling(NamedTuple):
+    """Of the rows kernel. A thread takes `steps` steps, each of whole vectors and whole rows."""
+
+    threads: int
+    vector: int
+    step: int
+    steps: int
+    one_tile: bool
+    shared_bytes: int
+    tree: Tree
+
+
+def _tiling(job: _Job, width: int) -> _Tiling:
+    tuning, size = job.device.tuning, job.source.size
+    in_size, out_size = job.source.dtype.itemsize, job.target.dtype.itemsize
+    threads = tuning.scan_threads if width <= 2 else tuning.scan_wide_threads
+    vector = vector_elements(out_size)
+    while math.lcm(vector, width) > _MOST_STEP:
+        vector //= 2
+    step = math.lcm(vector, width)
+    one_tile = vector * in_size == VECTOR_BYTES
+    step_bytes = threads * step * (out_size + in_size * (not one_tile))
+
+    def tree_for(steps: int) -> Tree:
+        bits = max(tuning.tree_bits - (width > 4), 1)
+        row_bytes = width * accumulator_bytes(job.target.dtype)
+        return Tree.for_blocks(
+            ceil_div(size, threads * step * steps), bits, row_bytes, threads // width
+        )
+
+    # The largest tile that fits, unless that would leave multiprocessors idle.
+    most = max(tuning.scan_tile_bytes // step_bytes, 1)
+    wanted = ceil_div(size, threads * step * job.device.multiprocessors * tuning.scan_small_tiles)
+    steps = min((most - 1) | 1, max(wanted, 3) | 1)
+    # Widening leaves little input in a tile, which must then grow to keep the scratch small.
+    while tree_for(steps).slot_bytes > slot_allowance(size * in_size):
+        steps += 2
+    shared = steps * step_bytes + 2 * VECTOR_BYTES
+    return _Tiling(threads, vector, step, steps, one_tile, shared, tree_for(steps))
 
 
 def _plan_rows(
@@ -90,27 +133,8 @@ def _plan_rows(
 ) -> Plan:
     tuning, size = job.device.tuning, job.source.size
     source, target = kernel_dtypes(job.source.dtype, job.target.dtype)
-    threads = tuning.scan_threads if width <= 2 else tuning.scan_wide_threads
-    vector = vector_elements(target.itemsize)
-    while math.lcm(vector, width) > _MOST_STEP:
-        vector //= 2
-    step = math.lcm(vector, width)
-    one_tile = vector * source.itemsize == VECTOR_BYTES
-    element_bytes = target.itemsize + source.itemsize * (not one_tile)
-
-    # The largest tile that fits, unless that would leave multiprocessors idle.
-    most = max(tuning.scan_tile_bytes // (threads * step * element_bytes), 1)
-    wanted = ceil_div(size, threads * step * job.device.multiprocessors * tuning.scan_small_tiles)
-    steps = min((most - 1) | 1, max(wanted, 3) | 1)
+    threads, vector, step, steps, one_tile, shared, tree = _tiling(job, width)
     tile = threads * steps * step
-    tiles = ceil_div(size, tile)
-
-    tree = Tree.for_blocks(
-        tiles,
-        max(tuning.tree_bits - (width > 4), 1),
-        width * accumulator_bytes(target),
-        threads // width,
-    )
     in_map, out_map = index_map(in_walk), index_map(out_walk)
     kernel = Kernel.of(
         "scan_rows",
@@ -131,5 +155,5 @@ def _plan_rows(
     ahead = ceil_div(tuning.scan_prefetch_bytes, tile * target.itemsize) * tile * waits
     params = [size, job.inclusive, steps, ahead, *divisor(length), *divisor(tile // width), *tree]
     params += in_map.words + out_map.words
-    launch = Launch(kernel, tiles, threads, params, tile * element_bytes + 2 * VECTOR_BYTES)
+    launch = Launch(kernel, ceil_div(size, tile), threads, params, shared)
     return Plan(job.device, [launch], tree.slot_bytes)

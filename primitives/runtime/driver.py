@@ -16,7 +16,7 @@ from typing import Any
 
 from .device import CALL_WORDS, Launch, Launcher
 
-_OUT_OF_MEMORY = 2
+_OUT_OF_MEMORY, _OTHER_STREAM_CAPTURING = 2, 906
 _CAPTURE_RELAXED = 2
 
 # A CUlaunchConfig (shape, stream, attributes), the addresses of the two arguments, and a Call.
@@ -50,7 +50,10 @@ def call(name: str, *arguments: Any) -> None:
 
 def is_capturing(stream: int) -> bool:
     state = c_int()
-    if status := _library().cuStreamIsCapturing(c_void_p(stream), byref(state)):
+    status = _library().cuStreamIsCapturing(c_void_p(stream), byref(state))
+    if status == _OTHER_STREAM_CAPTURING:  # what the default stream answers then
+        return False
+    if status:
         raise _error(status, "cuStreamIsCapturing")
     return state.value != 0
 

@@ -31,7 +31,13 @@ FAULTS = {
         KernelFault,
         "deadlock",
     ),
-    "misaligned": ("block/tile_copy.cuh", "elements_to_alignment<16>(from)", "0", KernelFault, "misaligned"),
+    "misaligned": (
+        "block/tile_copy.cuh",
+        "elements_to_alignment<16>(from)",
+        "0",
+        KernelFault,
+        "misaligned",
+    ),
 }
 
 

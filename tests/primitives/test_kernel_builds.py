@@ -2,39 +2,23 @@
 
 import re
 from functools import cache
-from types import SimpleNamespace
 
-import numpy as np
 import pytest
 
 from primitives import cast, radix_sort, reduce, run_length, scan, segmented_sort
 from primitives.jit.compiler import compile_source
 from primitives.jit.modules import KERNELS, full_options, kernel_source
-from primitives.runtime.layout import Layout
-from primitives.runtime.tuning import tuning_for
+from tests.primitives.recorder import Recorder
 
 pytest.importorskip("cuda.bindings.nvrtc", reason="needs cuda-bindings and NVRTC")
 
 N = 2**28
 
 
-class Recorder(SimpleNamespace):
-    """Stands in for a GPU, to learn which kernels the real plans ask for."""
-
-    __hash__ = object.__hash__
-
-    def prepare(self, launch):
-        assert launch.shared_bytes <= self.tuning.shared_bytes - 1024
-        self.kernels[launch.kernel] = None
-
-
 @cache
 def planned_kernels(architecture, thorough):
-    device = Recorder(tuning=tuning_for(architecture), multiprocessors=132, kernels={})
-
-    def array(dtype, *shape, strides=None, skew=0):
-        dtype = np.dtype(dtype)
-        return Layout(device, dtype, shape, strides, skew * dtype.itemsize)
+    device = Recorder(architecture)
+    array = device.array
 
     def scan_and_reduce(source, axis):
         scan._plan(source, array(source.dtype, *source.shape), True, axis, None, False)

@@ -194,6 +194,16 @@ def test_a_torch_graph(cupy):
         assert allocated[-1].item() == N * value
 
 
+def test_a_cupy_graph_of_mixed_arrays(cupy):
+    torch = pytest.importorskip("torch")
+    tensor, array = torch.ones(N, dtype=torch.int32, device="cuda"), cupy.zeros(N, np.int32)
+    with cupy.cuda.Stream() as stream:
+        stream.begin_capture()
+        array_scan(tensor, array)
+        stream.end_capture().launch()
+        assert array[-1] == N
+
+
 def test_a_warp_graph():
     wp = pytest.importorskip("warp")
     values = wp.ones(N, dtype=wp.int32, device="cuda")
