@@ -27,7 +27,7 @@ def plan_run_length(
     tile = threads * words * per_word * parts
     tiles = max(ceil_div(count, tile), 1)
 
-    tree = Tree.for_blocks(tiles, tuning.tree_bits, _HEADS_BYTES, threads)
+    tree = Tree.for_blocks(tiles, tuning.run_tree_bits, _HEADS_BYTES, threads)
     maps = [index_map(axes_of(layout)) for layout in (values, run_values, run_lengths)]
     kernel = Kernel.of(
         "run_length",

@@ -45,10 +45,11 @@ class Tuning:
     cast_threads: int = 128
     cast_unroll: int = 2
 
+    run_tree_bits: int = 6
     run_threads: int = 512
     run_words: int = 13  # 16-byte words a thread; odd
     run_list: int = 256  # heads that a warp lists at once
-    run_rounds: int = 2  # of that list, beyond which a warp writes without one
+    run_rounds: int = 4  # of that list, beyond which a warp writes without one
 
     sort_threads: int = 384
     sort_blocks: int = 2

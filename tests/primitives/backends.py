@@ -19,6 +19,7 @@ CRAMPED = replace(
     tree_bits=1,
     scan_tile_bytes=1,
     column_tree_bits=1,
+    run_tree_bits=1,
     reduce_fan_in=0,
     sort_tie_group=1000,
     sort_third_count=0,
