@@ -94,9 +94,9 @@ class Table:
     def markdown(self, heading: str) -> str:
         blocks = [" ".join(map(text.markdown, [heading, *self.summary()]))]
         for section in self._sections:
-            header, *rows = (map(text.markdown, row) for row in (section.header, *section.rows))
-            rule = ["---" if i < section.labels else "--:" for i in range(len(section.header))]
-            lines = [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]
+            header = list(map(text.markdown, section.header))
+            numeric = len(header) - section.labels
+            lines = text.markdown_table(header, section.rows, numeric, len(section.rows))
             blocks += [f"### {text.markdown(section.title)}", "\n".join(lines)]
         return "\n\n".join(blocks) + "\n"
 
