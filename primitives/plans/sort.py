@@ -1,7 +1,7 @@
 """The launches of the two sorts. docs/sorts.md explains how they fit together."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,13 @@ _REGISTERS = 65536
 _TIE_SMALL, _TIE_THREADS, _TIE_ITEMS = 32, 256, 4
 _TOP_DIGITS = 3  # the fewest that kernels/sort_choose.cu leaves to the passes
 _NO_SCRATCH = [0] * 24
+
+
+class _PassShape(NamedTuple):
+    threads: int
+    items: int  # pairs in a thread
+    blocks: int  # on a multiprocessor
+    one_wave: bool = False
 
 
 class SortPlanner:
@@ -167,9 +174,7 @@ class SortPlanner:
         """For the list of class `size`, or with None for the whole array."""
         threads = max(32 * warps, 128)
         groups = threads // (32 * warps)
-        shared = groups * (
-            self._rank_bytes(warps) - 32 + 32 * warps * items * self._pair_bytes + 32
-        )
+        shared = groups * (self._rank_bytes(warps) + 32 * warps * items * self._pair_bytes)
         registers = items * self._held_bytes // 4 + 48
         resident = max(
             min(_REGISTERS // (threads * registers), self._tuning.shared_bytes // shared), 1
@@ -180,33 +185,31 @@ class SortPlanner:
             "sort_local", None, words, blocks, threads, shared, FLAT=size is None, **traits
         )
 
-    def _pass_shape(self, flat: bool) -> tuple[int, int, int]:
-        """Threads, pairs a thread, and blocks on a multiprocessor."""
+    def _pass_shape(self, flat: bool) -> _PassShape:
         tuning = self._tuning
         items = min(tuning.sort_thread_bytes // self._held_bytes, 32)
         share = ceil_div(self._count, self._device.multiprocessors)
-        if not flat or share > 2 * tuning.sort_threads * items:
-            return (
-                self._large_shape(items, share)
-                if flat
-                else (tuning.sort_threads, items, tuning.sort_blocks)
-            )
+        if not flat:
+            return _PassShape(tuning.sort_threads, items, tuning.sort_blocks)
+        if share > 2 * tuning.sort_threads * items:
+            return self._large_shape(items, share)
         # One wave of tiles, as small as they can be: the time is all latency.
         threads = tuning.sort_mid_threads
         room = (tuning.shared_bytes - self._rank_bytes(threads // 32) - 2048) // self._pair_bytes
         wanted = max(power_above(ceil_div(share, threads)), tuning.sort_mid_items)
-        return threads, min(wanted, 8192 // threads, power_below(room // threads)), 1
+        items = min(wanted, 8192 // threads, power_below(room // threads))
+        return _PassShape(threads, items, 1, one_wave=True)
 
-    def _large_shape(self, items: int, share: int) -> tuple[int, int, int]:
+    def _large_shape(self, items: int, share: int) -> _PassShape:
         """Larger tiles write longer runs, but the last wave of them should be nearly full."""
         threads, blocks = self._tuning.sort_flat_threads, self._tuning.sort_flat_blocks
         choices = (items, items * 7 // 8, items * 3 // 4)
         best = min(choices, key=lambda n: ceil_div(share, threads * blocks * n) * (n + items / 4))
-        return threads, best, blocks
+        return _PassShape(threads, best, blocks)
 
     def _tile(self, flat: bool) -> int:
-        threads, items, _ = self._pass_shape(flat)
-        return threads * items
+        shape = self._pass_shape(flat)
+        return shape.threads * shape.items
 
     def _histogram(self, stage: Stage, words: list[int]) -> Launch:
         bins_bytes, processors = self._key_bytes * RADIX * 4, self._device.multiprocessors
@@ -234,8 +237,7 @@ class SortPlanner:
         )
 
     def _passes(self, stage: Stage, words: list[int], digits: int) -> list[Launch]:
-        threads, _, resident = self._pass_shape(not stage.segments)
-        one_wave = threads == self._tuning.sort_mid_threads and not stage.segments
+        threads, _, resident, one_wave = self._pass_shape(not stage.segments)
         blocks = min(stage.tiles, (resident + one_wave) * self._device.multiprocessors)
         shared = self._rank_bytes(threads // 32) + RADIX * 4 + stage.tile * self._pair_bytes
         traits = {

@@ -33,7 +33,7 @@ class Stage:
 
 
 class SortScratch:
-    """What must start as zero comes first, so that one memset covers it."""
+    """What must start as zero comes first, so that one launch clears it."""
 
     def __init__(self, key_bytes: int, value_bytes: int, has_room: bool, *stages: Stage) -> None:
         self.size = 0
