@@ -154,7 +154,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) lookback_reduce(Ca
   const i64 first_group = (i64)strip * (GROUPS * layer - SHIFTED) + z * across + x;
 
   // The slot that this block will publish is fetched while the input is.
-  if (WARM && GROUPS == 1 && lane == 0 && split + 1 < splits)
+  if (GROUPS == 1 && lane == 0 && split + 1 < splits)
     prefetch_sector(call.slots +
                     (((u64)strip * splits + split) * layer + z * across + x) * Words<Row>::COUNT);
 

@@ -131,7 +131,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) lookback_run_length(Call c
   const int count = lesser<i64>(TILE_ITEMS, p.size - first), warp = threadIdx.x / 32;
   const Value before_tile =
       first && threadIdx.x == 0 ? load_element(in + p.in(first - 1)) : Value{};
-  if (WARM && threadIdx.x == THREADS - 1) warm_slots(call.slots, p.tree, blockIdx.x);
+  if (threadIdx.x == THREADS - 1) warm_slots(call.slots, p.tree, blockIdx.x);
   load_tile<THREADS>(tile, in, p.in, first, count);
 
   // Mark the heads and count them.

@@ -122,7 +122,7 @@ lookback_scan_columns(Call call, Params p) {
         owned |= 1u << skew * sizeof(Out) * V;
     const auto writes = [&](const Out* to) { return !HALO || owned >> (u32)(u64)to % 32 & 1; };
 
-    if (WARM && last_lane)
+    if (last_lane)
       warm_slots(call.slots + ((i64)strip * across + x) * Words<Row>::COUNT, p.tree, tile);
 
     Row above{};

@@ -1,10 +1,10 @@
 // Prefix sums along the fastest axis: flat arrays, rows of any length, and a few interleaved
 // columns. The array is cut into equal tiles with no regard for where its lines begin.
 //
-// Traits: In, Out, THREADS, WIDTH (interleaved columns), V (elements an access), STEP (elements
-// that fill whole vectors and whole rows), MANY_LINES, PHASE (elements from a multiple of 16 bytes
-// to a dense input), ONE_TILE (the output overwrites the input in shared memory), IN_RANK,
-// OUT_RANK.
+// Traits: In, Out, THREADS, BLOCKS (on a multiprocessor), WIDTH (interleaved columns), V (elements
+// an access), STEP (elements that fill whole vectors and whole rows), MANY_LINES, PHASE (elements
+// from a multiple of 16 bytes to a dense input), ONE_TILE (the output overwrites the input in
+// shared memory), IN_RANK, OUT_RANK.
 #include "block/lanes.cuh"
 #include "block/scan.cuh"
 #include "block/tile_copy.cuh"
@@ -69,11 +69,6 @@ lookback_scan_rows(Call call, Params p) {
   In* in_tile = (In*)(ONE_TILE ? out_tile : out_tile + tile_items) + PHASE;
   const In* in = (const In*)call.array[0];
   if (p.ahead && threadIdx.x == 32) prefetch(in, first + p.ahead, tile_items, p.size);
-  if (const u32 column = threadIdx.x - 64; WARM && column < WIDTH) {
-    const u64* slots = call.slots + column * Words<Sum>::COUNT;
-    warm_slots(slots, p.tree, blockIdx.x);
-    if (WARM > 1 && p.ahead) warm_slots(slots, p.tree, blockIdx.x + 256);
-  }
   load_tile<THREADS>(in_tile, in, p.in, first, count);
 
   TilePlace place{blockIdx.x, 0, false, true};

@@ -148,8 +148,6 @@ lookback_scan_strips(Call call, Params p) {
   T* out = (T*)call.array[1] + p.out(line) + top * p.out_step + left;
   T* staged = (T*)dynamic_shared() + skew_of(in);
 
-  if (const u32 x = (THREADS - 1 - threadIdx.x) * PACK; WARM && x < p.share)
-    warm_slots(call.slots + (strip * p.share + x) / PACK * Words<Sum>::COUNT, p.tree, tile);
   if constexpr (GAPLESS) {
     load_tile<THREADS>(staged, in, IndexMap<0>{}, 0, rows * pitch);
   } else {

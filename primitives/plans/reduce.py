@@ -112,7 +112,6 @@ def plan_reduce(
         THREADS=tuning.reduce_threads,
         # Unpacking narrow elements takes more registers.
         BLOCKS=max(tuning.reduce_blocks - (source.itemsize < 4), 1),
-        WARM=tuning.reduce_warm,
         PRODUCT=product,
         V=access.width,
         ALONG=access.along,

@@ -33,7 +33,6 @@ def plan_run_length(
         "run_length",
         Value=dtype,
         THREADS=threads,
-        WARM=tuning.run_warm,
         ITEMS=words * per_word,
         PARTS=parts,
         LIST=tuning.run_list,

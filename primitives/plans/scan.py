@@ -144,7 +144,6 @@ def _plan_rows(
         Out=target,
         THREADS=threads,
         BLOCKS=tuning.scan_blocks if simple else 2 if width > 4 else 3,
-        WARM=tuning.scan_warm,
         WIDTH=width,
         V=vector,
         STEP=step,

@@ -108,7 +108,6 @@ def plan_columns(
         In=source,
         Out=target,
         THREADS=threads,
-        WARM=tuning.column_warm,
         BLOCKS=blocks,
         V=width,
         ROWS=rows,

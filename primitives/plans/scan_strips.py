@@ -90,7 +90,6 @@ def plan_strips(
         "scan_strips",
         T=dtype,
         THREADS=threads,
-        WARM=tuning.strip_warm,
         BLOCKS=tuning.shared_bytes // tile_bytes,
         IN_STEP=in_step or cut.gapless,
         GAPLESS=cut.gapless,

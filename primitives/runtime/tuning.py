@@ -9,14 +9,8 @@ MIB = 2**20
 class Tuning:
     tree_bits: int = 5  # log2 of a look-back node's children
 
-    scan_warm: int = 0
-    run_warm: int = 1
-    column_warm: int = 1
-    strip_warm: int = 0
-    reduce_warm: int = 1
-
     scan_threads: int = 256
-    scan_blocks: int = 5
+    scan_blocks: int = 5  # on a multiprocessor, which sets the register limit
     scan_wide_threads: int = 128  # for more than two interleaved columns
     scan_columns: int = 23  # the most that are scanned as interleaved
     scan_tile_bytes: int = 44 * 1024
@@ -24,7 +18,7 @@ class Tuning:
     scan_prefetch_bytes: int = 3 * MIB
 
     column_threads: int = 128
-    column_blocks: int = 4  # on a multiprocessor, which sets the register limit
+    column_blocks: int = 4
     column_bytes: int = 256  # of input in a thread
     column_scalar_threads: int = 256  # the same three, where no vector fits the rows
     column_scalar_blocks: int = 3
@@ -54,7 +48,7 @@ class Tuning:
     reduce_few_bytes: int = 8 * MIB  # of an input, up to which a lane should have one round
     reduce_shifted_width: int = 64  # the fewest unaligned columns that get wide loads
     reduce_shifted_length: int = 32  # and the fewest rows
-    reduce_shifted_bytes: int = 8388608  # and the least size
+    reduce_shifted_bytes: int = 8 * MIB  # and the smallest input
     reduce_fan_in: int = 8  # partial sums a lane adds at each level
 
     slab_bytes: int = 1023  # the largest slab that goes through shared memory

@@ -20,8 +20,8 @@ struct TilePlace {
   bool needs_sum;   // false spares the wait, and the result is then meaningless
 };
 
-// Fetches the slots that a tile will publish. Called first, it lets that wait for memory pass
-// during the tile's own, and not while later tiles stand in line.
+// Brings the slots that a tile will publish into L2. Done while the tile loads, it spares later
+// tiles a wait for memory.
 DEVICE void warm_slots(const u64* slots, const Tree& tree, u32 tile) {
   const u32 last_child = (1u << tree.bits) - 1;
 #pragma unroll 1
