@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from ctypes import byref, c_int, c_void_p
+from ctypes import byref, c_void_p
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -39,12 +39,6 @@ def _round_up(value: int, unit: int) -> int:
     return -(-value // unit) * unit
 
 
-def _number(function: str, *arguments: object) -> int:
-    value = c_int()
-    driver.call(function, byref(value), *arguments)
-    return value.value
-
-
 @cache
 def multiprocessors() -> tuple[Multiprocessor, ...]:
     """One for each GPU, and so none without a driver. Starts the driver, but makes no context."""
@@ -54,10 +48,10 @@ def multiprocessors() -> tuple[Multiprocessor, ...]:
         return ()
     return tuple(
         Multiprocessor._make([
-            *(_number("cuDeviceGetAttribute", which, index) for which in (39, 106, 82, 81, 111)),
-            128 if _number("cuDeviceGetAttribute", _COMPUTE_MAJOR, index) >= 8 else 256,
+            *(driver.ask("cuDeviceGetAttribute", which, index) for which in (39, 106, 82, 81, 111)),
+            128 if driver.ask("cuDeviceGetAttribute", _COMPUTE_MAJOR, index) >= 8 else 256,
         ])
-        for index in range(_number("cuDeviceGetCount"))
+        for index in range(driver.ask("cuDeviceGetCount"))
     )  # fmt: skip
 
 
@@ -67,11 +61,11 @@ def occupancy(device: int, threads: int, registers: int, shared_bytes: int) -> f
 
 
 def current_device() -> int:
-    return _number("cuCtxGetDevice") if driver.find_context() else 0
+    return driver.ask("cuCtxGetDevice") if driver.find_context() else 0
 
 
 def function_attribute(function: c_void_p, which: int) -> int:
-    return _number("cuFuncGetAttribute", which, function)
+    return driver.ask("cuFuncGetAttribute", which, function)
 
 
 def local_bytes(kernel: c_void_p) -> int:
@@ -79,7 +73,7 @@ def local_bytes(kernel: c_void_p) -> int:
     try:
         return function_attribute(kernel, _LOCAL_BYTES)
     except RuntimeError:
-        return _number("cuKernelGetAttribute", _LOCAL_BYTES, kernel, current_device())
+        return driver.ask("cuKernelGetAttribute", _LOCAL_BYTES, kernel, current_device())
 
 
 @contextmanager

@@ -28,6 +28,13 @@ class ForeignStream:
         return 0, self.handle
 
 
+def order_streams(first: int, then: int) -> None:
+    """Later work on `then` waits for what is on `first` now."""
+    event = require_cupy().cuda.Event(disable_timing=True)
+    driver.call("cuEventRecord", c_void_p(event.ptr), c_void_p(first))
+    driver.call("cuStreamWaitEvent", c_void_p(then), c_void_p(event.ptr), 0)
+
+
 class CudaDevice(Device):
     def __init__(self, index: int, target: str | None = None) -> None:
         """`target`, such as "compute_75", builds for another architecture than the GPU's own."""
@@ -88,10 +95,7 @@ class CudaDevice(Device):
     def current_stream(self) -> int:
         return self._get_stream(self.index).ptr
 
-    def order(self, first: int, then: int) -> None:
-        event = self._cupy.cuda.Event(disable_timing=True)
-        driver.call("cuEventRecord", c_void_p(event.ptr), c_void_p(first))
-        driver.call("cuStreamWaitEvent", c_void_p(then), c_void_p(event.ptr), 0)
+    order = staticmethod(order_streams)
 
     def synchronize(self, stream: int) -> None:
         self._cupy.cuda.runtime.streamSynchronize(stream)

@@ -51,6 +51,13 @@ def call(name: str, *arguments: Any) -> None:
         raise _error(status, name)
 
 
+def ask(name: str, *arguments: Any) -> int:
+    """The answer of a function whose first argument receives an int."""
+    answer = c_int()
+    call(name, byref(answer), *arguments)
+    return answer.value
+
+
 def has_happened(event: c_void_p) -> bool:
     status = _library().cuEventQuery(event)
     if status and status != _NOT_READY:

@@ -47,12 +47,6 @@ def device_index(device: Any, name: str = "device") -> int:
     return index
 
 
-def _ask(function: str, *arguments: Any) -> int:
-    answer = c_int()
-    driver.call(function, byref(answer), *arguments)
-    return answer.value
-
-
 def started_gpus() -> list[int]:
     """Those on which this process has a context. Asking starts none."""
 
@@ -62,7 +56,7 @@ def started_gpus() -> list[int]:
         return bool(active.value)
 
     try:
-        return list(filter(is_started, range(_ask("cuDeviceGetCount"))))
+        return list(filter(is_started, range(driver.ask("cuDeviceGetCount"))))
     except (OSError, RuntimeError):  # no driver, or nobody has initialised it
         return []
 
@@ -72,9 +66,9 @@ def present_architectures() -> set[int]:
     try:
         driver.call("cuInit", 0)
         return {
-            10 * _ask("cuDeviceGetAttribute", _CAPABILITY_MAJOR, index)
-            + _ask("cuDeviceGetAttribute", _CAPABILITY_MINOR, index)
-            for index in range(_ask("cuDeviceGetCount"))
+            10 * driver.ask("cuDeviceGetAttribute", _CAPABILITY_MAJOR, index)
+            + driver.ask("cuDeviceGetAttribute", _CAPABILITY_MINOR, index)
+            for index in range(driver.ask("cuDeviceGetCount"))
         }
     except (OSError, RuntimeError):
         return set()

@@ -7,7 +7,7 @@ from typing import Any
 from .. import arguments as check
 from ..errors import ArgumentTypeError
 from ..jit.modules import require_cupy
-from ..runtime.cuda import ForeignStream
+from ..runtime.cuda import ForeignStream, order_streams
 from ..runtime.driver import is_capturing
 from ..runtime.gpus import device_index
 from .device import ScopedDevice
@@ -68,13 +68,6 @@ def make_current(stream: Any, undo: ExitStack) -> list[int]:
     return [other for other in dict.fromkeys(map(handle_of, replaced)) if other != handle]
 
 
-def _order(first: int, then: int) -> None:
-    cuda = require_cupy().cuda
-    event = cuda.Event(disable_timing=True)
-    cuda.runtime.eventRecord(event.ptr, first)
-    cuda.runtime.streamWaitEvent(then, event.ptr)
-
-
 class ScopedStream(Scope):
     """Makes a stream, and its GPU, current in this thread. None changes nothing.
 
@@ -99,14 +92,14 @@ class ScopedStream(Scope):
             others = list(filter(is_capturing, others))
         for other in others:
             if self.sync_enter:
-                _order(other, self._handle)
+                order_streams(other, self._handle)
             if self.sync_exit:
                 undo.push(lambda *error, other=other: self._join(other, error[0] is not None))
         return self.stream
 
     def _join(self, other: int, failed: bool) -> None:
         try:
-            _order(self._handle, other)
+            order_streams(self._handle, other)
         except RuntimeError:
             if not failed:  # or this would hide what broke the stream
                 raise

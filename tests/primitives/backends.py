@@ -37,7 +37,10 @@ def emulated_device(cramped):
 
 @cache
 def gpu_device(target):
-    return cuda.CudaDevice(0, target)
+    device = cuda.CudaDevice(0, target)
+    if target:  # on one of the two, small arrays take the path of large ones
+        device.tuning = replace(device.tuning, reduce_shifted_bytes=0)
+    return device
 
 
 @cache
