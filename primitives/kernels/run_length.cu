@@ -5,8 +5,9 @@
 // array that memory can hold. Hence the short lists of heads, which a warp fills in rounds.
 //
 // Traits: Value, THREADS, ITEMS (a thread's elements in one part, at most 64, in an odd number of
-// 16-byte words), PARTS (of a warp's share), LIST (heads in a warp's list), PHASE (elements from a
-// multiple of 16 bytes to a dense input), and the three ranks.
+// 16-byte words), PARTS (of a warp's share), LIST (heads in a warp's list), UNROLL (runs that a
+// lane writes at a time), PHASE (elements from a multiple of 16 bytes to a dense input), and the
+// three ranks.
 #include "block/scan.cuh"
 #include "block/tile_copy.cuh"
 #include "core/numeric.cuh"
@@ -14,7 +15,7 @@
 
 struct Params {
   i64 size;
-  i64 dense;  // heads in a warp's part above which listing them does not pay
+  i64 many;  // heads in a part, above which `list_many` is the quicker
   Tree tree;
   IndexMap<IN_RANK> in;
   IndexMap<VALUES_RANK> values;
@@ -34,31 +35,39 @@ constexpr int V = 16 / sizeof(Value), WARPS = THREADS / 32, TILE_ITEMS = THREADS
 constexpr u32 SECTOR_RUNS = sizeof(Value) < 4 ? 32 / sizeof(Value) : 8;
 typedef Choose<(ITEMS > 32), u64, u32> Mask;
 
-DEVICE u32 nonzero_bytes(u32 word) {
-  return (((word & 0x7f7f7f7f) + 0x7f7f7f7f) | word) & 0x80808080;
+// Bit i is set where element i of the reader's vector differs from the one before it. `earlier` is
+// the word that ends in the element before the vector.
+template <class Reader> DEVICE u32 narrow_heads(const Reader& reader, u32& earlier) {
+  u32 flags[2] = {};
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    u32 word = reader.word(i * V / 4);
+    if (is_same<Value, bool>) word = nonzero_bytes(word);
+    const u32 shifted = __funnelshift_r(earlier, word, 32 - 8 * sizeof(Value));
+    if (sizeof(Value) == 1)  // the dot product gathers the bytes' top bits
+      flags[i / 2] = __dp4a(nonzero_bytes(word ^ shifted), 0x08040201u << i % 2 * 4, flags[i / 2]);
+    else
+      flags[0] += unequal_pairs<Value>(word, shifted) << 2 * i;
+    earlier = word;
+  }
+  return sizeof(Value) == 1 ? (flags[0] + (flags[1] << 8)) >> 7 : (flags[0] | flags[0] >> 15) & 255;
 }
 
-// Bit i is set where element i differs from the one before it.
-DEVICE Mask find_heads(const Value* items, Value previous) {
+// The same for a thread's ITEMS elements.
+template <class T> DEVICE Mask find_heads(const T* items, T previous) {
   Mask heads = 0;
-  TileReader<Value, V, PHASE> reader(items);
-  u32 earlier = (u32)bit_cast<Unsigned<sizeof(Value)>>(previous) << 24;
+  TileReader<T, V, PHASE> reader(items);
+  u32 earlier = (u32)bit_cast<Unsigned<sizeof(T)>>(previous)
+                << (is_same<T, bool> ? 31 : sizeof(T) == 1 ? 24 : 16);
 #pragma unroll
   for (int v = 0; v < ITEMS; v += V) {
     reader.advance(reader.take());
-    if constexpr (sizeof(Value) == 1) {
-      // Four at a time. The product gathers the top bits of the four bytes.
-#pragma unroll
-      for (int i = 0; i < V; i += 4) {
-        const u32 word = is_same<Value, bool> ? nonzero_bytes(reader.word(i)) >> 7 : reader.word(i);
-        heads |= (Mask)(nonzero_bytes(word ^ __funnelshift_r(earlier, word, 24)) * 0x204081 >> 28)
-                 << (v + i);
-        earlier = word;
-      }
+    if constexpr (sizeof(T) < 4) {
+      heads |= (Mask)narrow_heads(reader, earlier) << v;
     } else {
 #pragma unroll
       for (int i = 0; i < V; ++i) {
-        if (!(widen(reader.get(i)) == widen(previous))) heads |= (Mask)1 << (v + i);
+        if (!(reader.get(i) == previous)) heads |= (Mask)1 << (v + i);
         previous = reader.get(i);
       }
     }
@@ -66,65 +75,106 @@ DEVICE Mask find_heads(const Value* items, Value previous) {
   return heads;
 }
 
-// Writes a run's value, and the length of the run before it.
-DEVICE void write_head(const Call& call, const Params& p, u32 run, Value value, u32 length) {
-  ((Value*)call.array[1])[p.values(run)] = value;
-  if (run) ((int*)call.array[2])[p.lengths(run - 1)] = length;
-}
+// The heads that a warp's lanes have marked in one part of its share.
+struct Marks {
+  Mask heads;
+  int end, count;  // of those up to this lane's last, and of all
 
-// Writes the runs whose heads a warp's lanes have marked in `part`, which begins at position
-// `first` of the array, and moves `before` past them.
-DEVICE void write_runs(const Call& call, const Params& p, const Value* part, u32 first, Mask heads,
-                       Heads& before) {
-  struct Lists { u16 of_warp[WARPS][LIST]; };
-  u16* list = static_shared<Lists>().of_warp[threadIdx.x / 32];
-  if (!__any_sync(ALL_LANES, heads != 0)) return;
-  int rank = warp_inclusive_scan(__popcll(heads), lane_index());
-  int left = __shfl_sync(ALL_LANES, rank, 31);
-  rank -= __popcll(heads);
+  DEVICE void tally() {
+    end = warp_inclusive_scan(__popcll(heads), lane_index());
+    count = __shfl_sync(ALL_LANES, end, 31);
+  }
+};
 
-  u32 halves[] = {(u32)heads, (u32)((u64)heads >> 32)};
-  if (left > p.dense) {
-    // The whole warp takes each mask in turn, a lane to a bit.
-#pragma unroll 2
-    for (int source = 0; source < 32; ++source) {
+// Writes the runs that begin in one warp's share of a tile. It lists their heads in order first,
+// so that neighbouring lanes write neighbouring runs.
+struct RunWriter {
+  const Call& call;
+  const Params& p;
+  const Value* share;
+  u32 first;  // the share's position in the array
+  u16* list;
+  int listed;
+  Heads before;
+
+  DEVICE bool has_room(int count) const { return listed + count <= LIST; }
+
+  // For heads that fit the list.
+  DEVICE void list_few(const Marks& marks, int part) {
+    const int start = (part * 32 + lane_index()) * ITEMS;
+    u16* to = list + listed + marks.end;
 #pragma unroll
-      for (int half = 0; half * 32 < ITEMS; ++half) {
-        const u32 mask = __shfl_sync(ALL_LANES, halves[half], source),
-                  lower = mask & lanes_before();
-        const u32 start = source * ITEMS + 32 * half, at = start + lane_index();
-        const u32 previous = lower ? first + start + 31 - __clz(lower) : before.latest;
-        if (mask >> lane_index() & 1)
-          write_head(call, p, before.count + __popc(lower), part[at], first + at - previous);
-        if (mask) before = {before.count + __popc(mask), first + start + 31 - __clz(mask)};
+    for (int low = (ITEMS - 1) / 32 * 32; low >= 0; low -= 32) {
+      for (u32 mask = marks.heads >> low; mask;) {
+        const int bit = 31 - __clz(mask);
+        *--to = start + low + bit;
+        mask ^= 1u << bit;
       }
     }
-    return;
+    listed += marks.count;
   }
 
-  for (; left > 0; left -= LIST, rank -= LIST) {
-    // List the heads, so that neighbouring lanes write neighbouring runs.
+  // For any number. Four lanes share each mask, and a quarter of the part always fits the list.
+  DEVICE void list_many(const Marks& marks, int part) {
+    static_assert(8 * ITEMS <= LIST, "the list is too short");
+    constexpr int BITS = (ITEMS + 3) / 4;
+    const int low = lane_index() % 4 * BITS;
+#pragma unroll 1
+    for (int lanes = 0, done = 0; lanes < 32; lanes += 8) {
+      const int source = lanes + lane_index() / 4, start = (part * 32 + source) * ITEMS + low;
+      const int count = __shfl_sync(ALL_LANES, marks.end, lanes + 7) - done;
+      const Mask heads = __shfl_sync(ALL_LANES, marks.heads, source) >> low;
+      const int rank = __shfl_sync(ALL_LANES, marks.end, source) - __popcll(heads) - done;
+      if (!has_room(count)) write_list();
+      u16* to = list + listed + rank;
 #pragma unroll
-    for (int half = 0; half * 32 < ITEMS; ++half)
-      for (u32& mask = halves[half]; mask && rank < LIST; mask &= mask - 1)
-        list[rank++] = lane_index() * ITEMS + 32 * half + __ffs(mask) - 1;
-    __syncwarp();
+      for (int bit = 0; bit < BITS; ++bit)
+        if ((u32)heads >> bit & 1) *to++ = start + bit;
+      listed += count;
+      done += count;
+    }
+  }
 
+  DEVICE void add(const Marks& marks, int part) {
+    if (marks.count > lesser<int>(p.many, LIST)) return list_many(marks, part);
+    if (!has_room(marks.count)) write_list();
+    list_few(marks, part);
+  }
+
+  // A head writes its run's value, and the length of the run before it.
+  DEVICE void write_list() {
+    Value* values = (Value*)call.array[1];
+    int* lengths = (int*)call.array[2];
+    __syncwarp();
+    const u32 first_head = first + list[0];
     // Starting a few runs early makes the warp write whole sectors.
-    const int listed = lesser(left, LIST);
-#pragma unroll 2
-    for (int i = lane_index() - before.count % SECTOR_RUNS; i < listed; i += 32) {
-      if (i < 0) continue;
-      const u32 at = list[i];
-      write_head(call, p, before.count + i, part[at],
-                 i ? at - list[i - 1] : first + at - before.latest);
+#pragma unroll 1
+    for (int i = lane_index() - before.count % SECTOR_RUNS; i < listed; i += 32 * UNROLL) {
+      Value value[UNROLL];
+      int length[UNROLL];
+#pragma unroll
+      for (int u = 0; u < UNROLL; ++u) {
+        const int j = lesser<u32>(i + 32 * u, listed - 1);
+        value[u] = share[list[j]];
+        length[u] = list[j] - list[j - 1];
+      }
+      if (i == 0) length[0] = first_head - before.latest;
+      const i64 run = (i64)before.count + i;
+#pragma unroll
+      for (int u = 0; u < UNROLL; ++u) {
+        if ((u32)(i + 32 * u) >= listed) continue;
+        values[p.values(run + 32 * u)] = value[u];
+        if (u || run) lengths[p.lengths(run + 32 * u - 1)] = length[u];
+      }
     }
     before = {before.count + listed, first + list[listed - 1]};
+    listed = 0;
     __syncwarp();
   }
-}
+};
 
-extern "C" __global__ void __launch_bounds__(THREADS) lookback_run_length(Call call, Params p) {
+extern "C" __global__ void __launch_bounds__(THREADS, 2)
+lookback_run_length(Call call, Params p) {
   const Value* in = (const Value*)call.array[0];
   Value* tile = (Value*)dynamic_shared() + PHASE;
   const u32 first = blockIdx.x * TILE_ITEMS;
@@ -136,7 +186,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) lookback_run_length(Call c
 
   // Mark the heads and count them.
   const auto start_of = [&](int part) { return (warp * PARTS + part) * 32 * ITEMS; };
-  Mask heads[PARTS];
+  Marks marks[PARTS];
   Heads own{};
 #pragma unroll
   for (int part = 0; part < PARTS; ++part) {
@@ -144,23 +194,46 @@ extern "C" __global__ void __launch_bounds__(THREADS) lookback_run_length(Call c
     Mask mask = find_heads(tile + start, start ? load_element(tile + start - 1) : before_tile);
     if (first + start == 0) mask |= 1;
     if (live < ITEMS) mask &= ((Mask)1 << greater(live, 0)) - 1;
-    heads[part] = mask;
+    marks[part] = {mask};
     if (mask) own = own + Heads{(u32)__popcll(mask), first + start + 63 - __clzll(mask)};
   }
-  const BlockScan<Heads> scan = scan_of_warps<THREADS>(warp_total(own));
+  own = warp_total(own);
+  const BlockScan<Heads> scan = scan_of_warps<THREADS>(own);
+
+  // The parts that fit the list are put there during the wait.
+  struct Lists { u16 of_warp[WARPS][2 + LIST]; };  // a list's entry -1 is read, but not used
+  u16* list = static_shared<Lists>().of_warp[warp] + 2;
+  RunWriter writer{call, p, tile + start_of(0), first + start_of(0), list};
+  int early = own.count ? 0 : PARTS;
+  const auto list_early = [&] {
+    if (early) return;
+#pragma unroll
+    for (int part = 0; part < PARTS; ++part) marks[part].tally();
+#pragma unroll
+    for (int part = 0; part < PARTS; ++part)
+      if (early == part && writer.has_room(marks[part].count))
+        writer.list_few(marks[part], early++);
+  };
 
   // A tile inside a long run has nothing to write, and need not wait.
   const bool last_tile = blockIdx.x == p.tree.leaves;
   const Heads earlier = look_back<1>(
       call.slots, call.tag, p.tree, TilePlace{blockIdx.x, 0, false, scan.total.count || last_tile},
       scan.total, threadIdx.x == 0, threadIdx.x, THREADS,
-      [](const Heads& some) { return block_total<THREADS>(some); });
+      [](const Heads& some) { return block_total<THREADS>(some); }, list_early);
 
-  Heads before = earlier + scan.before;
+  writer.before = earlier + scan.before;
+#pragma unroll 1
+  for (int part = early; part < PARTS; ++part) {
+    Marks next = marks[0];  // an index that is no constant would move them all to local memory
 #pragma unroll
-  for (int part = 0; part < PARTS; ++part)
-    write_runs(call, p, tile + start_of(part), first + start_of(part), heads[part], before);
+    for (int i = 1; i < PARTS; ++i)
+      if (i == part) next = marks[i];
+    writer.add(next, part);
+  }
+  if (writer.listed) writer.write_list();
 
+  const Heads before = writer.before;
   if (last_tile && threadIdx.x == THREADS - 1) {
     if (before.count) ((int*)call.array[2])[p.lengths(before.count - 1)] = p.size - before.latest;
     *(int*)call.array[3] = before.count;

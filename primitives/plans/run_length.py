@@ -8,7 +8,7 @@ from ..runtime.layout import VECTOR_BYTES, Layout
 from .shapes import Tree, ceil_div
 
 _HEADS_BYTES, _MASK_BITS = 8, 64
-_SMALL_THREADS, _SMALL_WORDS = 256, 3
+_SMALL_WORDS, _SMALL_TILE_BYTES = 3, 12 * 1024
 
 
 def plan_run_length(
@@ -16,15 +16,16 @@ def plan_run_length(
 ) -> Plan:
     tuning = device.tuning
     dtype, _ = kernel_dtypes(values.dtype, values.dtype)
-    threads, per_word = tuning.run_threads, vector_elements(dtype.itemsize)
+    per_word = vector_elements(dtype.itemsize)
 
-    words = tuning.run_words
-    if count < device.multiprocessors * threads * words * per_word:
-        threads, words = min(threads, _SMALL_THREADS), min(words, _SMALL_WORDS)
-    parts = 1
-    if words * per_word > _MASK_BITS:
-        parts, words = words // _SMALL_WORDS, _SMALL_WORDS
-    tile = threads * words * per_word * parts
+    words, tile_bytes = tuning.run_words, tuning.run_tile_bytes
+    if count * dtype.itemsize < device.multiprocessors * tile_bytes:
+        words, tile_bytes = _SMALL_WORDS, _SMALL_TILE_BYTES
+    # A part's heads must fit a mask.
+    part_words = min(words, (_MASK_BITS // per_word - 1) | 1)
+    parts = round(words / part_words)
+    threads = tile_bytes // (parts * part_words * VECTOR_BYTES) // 32 * 32
+    tile = threads * parts * part_words * per_word
     tiles = max(ceil_div(count, tile), 1)
 
     tree = Tree.for_blocks(tiles, tuning.run_tree_bits, _HEADS_BYTES, threads)
@@ -33,7 +34,8 @@ def plan_run_length(
         "run_length",
         Value=dtype,
         THREADS=threads,
-        ITEMS=words * per_word,
+        ITEMS=part_words * per_word,
+        UNROLL=tuning.run_unroll,
         PARTS=parts,
         LIST=tuning.run_list,
         PHASE=0 if maps[0].rank else values.phase // dtype.itemsize,
@@ -41,11 +43,6 @@ def plan_run_length(
         VALUES_RANK=maps[1].rank,
         LENGTHS_RANK=maps[2].rank,
     )
-    params = [
-        count,
-        tuning.run_rounds * tuning.run_list,
-        *tree,
-        *(word for map_ in maps for word in map_.words),
-    ]
+    params = [count, tuning.run_many, *tree, *(word for map_ in maps for word in map_.words)]
     shared = tile * dtype.itemsize + VECTOR_BYTES
     return Plan(device, [Launch(kernel, tiles, threads, params, shared)], tree.slot_bytes)

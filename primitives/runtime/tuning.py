@@ -59,10 +59,11 @@ class Tuning:
     cast_unroll: int = 2
 
     run_tree_bits: int = 6
-    run_threads: int = 480
+    run_tile_bytes: int = 98 * 1024
     run_words: int = 13  # 16-byte words a thread; odd
-    run_list: int = 448  # heads that a warp lists at once
-    run_rounds: int = 2  # of that list, beyond which a warp writes without one
+    run_list: int = 512  # heads that a warp lists at once
+    run_many: int = 240  # heads in a warp's part above which it tests every bit of their masks
+    run_unroll: int = 4  # runs that a lane writes at a time
 
     sort_threads: int = 384  # of a pass over long segments
     sort_blocks: int = 2
@@ -100,7 +101,7 @@ PORTABLE = replace(
     strip_tile_bytes=56 * 1024,
     strip_narrow_tile_bytes=30 * 1024,
     slab_tile_bytes=16 * 1024,
-    run_threads=256,
+    run_tile_bytes=20 * 1024,
     run_words=5,
     sort_flat_threads=384,
     sort_flat_blocks=2,

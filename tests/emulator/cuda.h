@@ -91,6 +91,17 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned choices) {
     result |= (((unsigned long long)high << 32 | low) >> 8 * (choices >> 4 * i & 7) & 255) << 8 * i;
   return result;
 }
+inline unsigned __vadd2(unsigned a, unsigned b) {
+  return (a + b & 0xffff) | ((a >> 16) + (b >> 16)) << 16;
+}
+inline unsigned __dp4a(unsigned a, unsigned b, unsigned sum) {
+  for (int i = 0; i < 32; i += 8) sum += (a >> i & 255) * (b >> i & 255);
+  return sum;
+}
+inline int __dp4a(int a, int b, int sum) {
+  for (int i = 0; i < 32; i += 8) sum += (signed char)(a >> i) * (signed char)(b >> i);
+  return sum;
+}
 inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned by) {
   return ((unsigned long long)high << 32 | low) >> (by & 31);
 }

@@ -38,8 +38,21 @@ def test_any_view_and_count_matches_numpy(backend, data, shape, dtype, mean):
 
 @pytest.mark.parametrize("dtype", ALL_DTYPES, ids=str)
 def test_every_dtype_with_short_and_long_runs(backend, dtype):
-    for mean in (1, 5, 16, 30_000):
+    for mean in (1, 3, 7, 12, 16, 30_000):
         check(backend, runs_of(120_001, mean, dtype), views=["offset", "plain", "plain"])
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "i4"])
+def test_stretches_of_short_and_long_runs_alternate(backend, dtype):
+    rng = np.random.default_rng(0)
+    means = rng.choice([1, 2, 7, 40, 9000], 400).repeat(rng.integers(1, 1500, 400))
+    check(backend, summands(means.size + 1, dtype)[np.cumsum(rng.random(means.size) < 1 / means)])
+
+
+@pytest.mark.parametrize("dtype", FLOATS[:2], ids=str)
+def test_special_16_bit_floats_in_either_half_of_a_word(backend, dtype):
+    specials = np.uint16([0, 0x8000, 1, 0x8001, 0x7C00, 0x7F80, 0x7FFF, 0xFFFF, 0x3C00])
+    check(backend, np.random.default_rng(0).choice(specials, 3001).view(dtype))
 
 
 def test_any_nonzero_byte_is_true(path):

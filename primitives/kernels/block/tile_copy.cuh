@@ -20,6 +20,13 @@ DEVICE void copy_elements(T* to, const T* from, int begin, int end) {
   for (int i = begin + threadIdx.x; i < end; i += THREADS) to[i] = from[i];
 }
 
+// The first place from `room` on that lies in its 128 bytes as `source` does. A bulk copy to any
+// other is slower.
+template <class T> DEVICE T* aligned_like(const T* source, void* room) {
+  const u32 offset = (char*)room - dynamic_shared();
+  return (T*)((char*)room + ((u32)(u64)source - offset) % 128);
+}
+
 // Ends in a barrier. At most one call in a kernel for each NTH. For a dense array, `tile` must be
 // as far past a multiple of 16 bytes as the source is.
 template <int THREADS, int NTH = 0, class T, int RANK>
@@ -31,7 +38,7 @@ DEVICE void load_tile(T* tile, const T* array, const IndexMap<RANK>& map, i64 fi
     const int head = lesser(elements_to_alignment<16>(from), count);
     const int bytes = (count - head) * sizeof(T) & ~15;
     // The loose ends go to other warps than the first, which starts the bulk copy.
-    const int loose = THREADS - 1 - threadIdx.x,
+    const int loose = blockDim.x - 1 - threadIdx.x,
               at = loose + (loose < head ? 0 : bytes / sizeof(T));
     bulk_load<NTH>(to + head, from + head, bytes, [&] {
       if (at < count) to[at] = from[at];
@@ -60,10 +67,11 @@ template <class T, int V, int SKEW> struct TileReader {
   }
   DEVICE T get(int i) const { return i + SKEW < V ? low.get(i + SKEW) : high.get((i + SKEW) % V); }
 
-  // Of one-byte elements, the four from i on.
+  // Of narrow elements, those from i on that fill four bytes.
   DEVICE u32 word(int i) const {
-    const auto aligned = [&](int at) { return at < V ? low.word[at / 4] : high.word[at % V / 4]; };
-    return __funnelshift_r(aligned(i + SKEW), aligned(i + SKEW + 4), SKEW % 4 * 8);
+    const auto aligned = [&](int at) { return (at < 16 ? low : high).word[at % 16 / 4]; };
+    const int at = (i + SKEW) * sizeof(T);
+    return __funnelshift_r(aligned(at), aligned(at + 4), at % 4 * 8);
   }
 };
 

@@ -51,6 +51,11 @@ template <class To, class From> DEVICE To convert(From value) {
   else return (To)value;
 }
 
+// The top bit of each byte that is not zero.
+DEVICE u32 nonzero_bytes(u32 word) {
+  return (((word & 0x7f7f7f7f) + 0x7f7f7f7f) | word) & 0x80808080;
+}
+
 // N sums side by side, such as one for each column. `Sums<T, N>{}` is zero.
 template <class T, int N> struct Sums {
   T at[N];

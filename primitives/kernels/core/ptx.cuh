@@ -53,6 +53,26 @@ DEVICE u32 canonical_float(u32 bits) {
 #endif
 }
 
+// Compares two 16-bit values at once. Bit 0 is set where the low ones differ, bit 16 for the high.
+template <class T> DEVICE u32 unequal_pairs(u32 a, u32 b) {
+#if PTX_ARCH >= 900
+  u32 flags;
+  if constexpr (is_same<T, __half>)
+    asm("set.neu.u32.f16x2 %0, %1, %2;" : "=r"(flags) : "r"(a), "r"(b));
+  else if constexpr (is_half<T>)
+    asm("set.neu.u32.bf16x2 %0, %1, %2;" : "=r"(flags) : "r"(a), "r"(b));
+  else
+    asm("min.u16x2 %0, %1, %2;" : "=r"(flags) : "r"(a ^ b), "r"(0x10001));
+  return is_half<T> ? flags & 0x10001 : flags;
+#else
+  const auto differ = [](u16 x, u16 y) -> u32 {
+    if (is_same<T, __half>) return half_to_float(x) != half_to_float(y);
+    return is_half<T> ? bit_cast<float>((u32)x << 16) != bit_cast<float>((u32)y << 16) : x != y;
+  };
+  return differ(a, b) | differ(a >> 16, b >> 16) << 16;
+#endif
+}
+
 // Makes the compiler forget what it derived from `word`, so that it keeps the packed word in a
 // register and not every element unpacked from it.
 DEVICE void forget(u32& word) {
@@ -115,6 +135,18 @@ DEVICE void store_relaxed_pair(u64* to, u64 first, u64 second) {
 #else
   store_relaxed(to, first);
   store_relaxed(to + 1, second);
+#endif
+}
+
+// One store to global memory. In some loops the compiler would split a plain one into four.
+DEVICE void store_word(Word16* to, const Word16& word) {
+#if PTX_ARCH
+  asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};"
+               :
+               : "l"(to), "r"(word.part[0]), "r"(word.part[1]), "r"(word.part[2]),
+                 "r"(word.part[3]));
+#else
+  *to = word;
 #endif
 }
 

@@ -32,15 +32,19 @@ DEVICE void warm_slots(const u64* slots, const Tree& tree, u32 tile) {
   }
 }
 
+struct NoWork { DEVICE void operator()() const {} };
+
 // `lanes` threads share the work; `total` must give the sum of their arguments to those that
 // want the result, and to the one `publisher`, which alone needs `own`, the tile's sum.
-template <int BATCH, class T, class Total>
+// `meanwhile` runs once, when no later tile waits for this one any more.
+template <int BATCH, class T, class Total, class Work = NoWork>
 DEVICE T look_back(u64* slots, u32 tag, const Tree& tree, const TilePlace& place, const T& own,
-                   bool publisher, int lane, int lanes, Total total) {
+                   bool publisher, int lane, int lanes, Total total, Work meanwhile = {}) {
   const int bits = tree.bits;
   const u32 last_child = (1u << bits) - 1;
 
   const auto node = [&](int level, u32 index) {
+#pragma unroll 1
     for (int below = 0; below < level; ++below) index += (u32)tree.leaves >> below * bits;
     return slots + (u64)index * (u32)tree.pitch;
   };
@@ -63,8 +67,10 @@ DEVICE T look_back(u64* slots, u32 tag, const Tree& tree, const TilePlace& place
     if (publisher && has_readers)
       publish(node(level, index), tag, place.restarts ? own : before + own);
     const bool ends_parent = has_readers && (index & last_child) == last_child;
+    if (!ends_parent) meanwhile();
     if (!ends_parent && (!index || !place.needs_sum)) return before;
     int levels = 1;
+#pragma unroll 1
     while (!ends_parent && (u64)index >> levels * bits) ++levels;
     before = left_siblings(level, levels) + before;
     if (!ends_parent) return before;
