@@ -6,13 +6,13 @@
 //
 // Traits: In, Out, THREADS (at most), BLOCKS (on a multiprocessor), PRODUCT, V (elements a load),
 // ALONG (they lie along one line, not across V lines), RAGGED (lines start and end anywhere within
-// a vector), SHIFTED (rows of lines do), GROUPS and UNROLL (lines, and loads from each, in flight
-// in a thread; several lines only if one batch covers them), ROW_LANES (`lanes` where `across` is
-// 1, else 0), and the ranks of the five maps.
+// a vector), SHIFTED (rows of lines do), FOLD (lines in a row, where FOLD_ROWS of those are read as
+// one, or 0), GROUPS and UNROLL (lines, and loads from each, in flight in a thread; several lines
+// only if one batch covers them), ROW_LANES (`lanes` where `across` is 1, else 0), and the ranks of
+// the five maps.
 #include "block/lanes.cuh"
 #include "core/index.cuh"
-#include "core/numeric.cuh"
-#include "core/vector.cuh"
+#include "core/terms.cuh"
 #include "grid/slots.cuh"
 
 struct Params {
@@ -24,6 +24,8 @@ struct Params {
   i64 fan_in;
   i64 width;  // lines in a row, and loads that cover one, if SHIFTED
   Divisor row_groups;
+  i64 outer;  // rows at either end whose loads could then reach outside the array
+  i64 tail;   // rows that FOLD leaves over
   IndexMap<A_RANK> a_line;
   IndexMap<B_RANK> b_line;
   IndexMap<OUT_RANK> out_line;
@@ -32,27 +34,10 @@ struct Params {
 };
 
 typedef Accumulator<Out> Sum;
-constexpr int LINES = ALONG ? 1 : V;
+constexpr int LINES = ALONG ? 1 : V, FOLD_ROWS = 8;
 typedef Sums<Sum, LINES> Row;
 
-template <int N> struct Terms {
-  Vector<In, N> a, b;
-
-  DEVICE void load(const In* from_a, const In* from_b) {
-    a = load_vector<N>(from_a);
-    if constexpr (PRODUCT) b = load_vector<N>(from_b);
-  }
-
-  DEVICE Sum term(int i) const {
-    if constexpr (PRODUCT) return convert<Sum>(a.get(i)) * convert<Sum>(b.get(i));
-    else return convert<Sum>(a.get(i));
-  }
-
-  DEVICE void add_to(Row& row) const {
-#pragma unroll
-    for (int i = 0; i < N; ++i) row.at[i % LINES] += term(i);
-  }
-};
+template <int N> using Loaded = Terms<Sum, PRODUCT, In, N>;
 
 DEVICE u32 across_of(const Params& p) { return ROW_LANES ? 1 : p.across; }
 DEVICE u32 lanes_of(const Params& p) { return ROW_LANES ? ROW_LANES : p.lanes; }
@@ -85,7 +70,7 @@ template <bool WHOLE>
 DEVICE void add_batch(Row (&sum)[GROUPS], const In* const (&a)[GROUPS],
                       const In* const (&b)[GROUPS], const Params& p, i64 at, int left) {
   const int lanes = lanes_of(p);
-  Terms<V> terms[GROUPS][UNROLL];
+  Loaded<V> terms[GROUPS][UNROLL];
 #pragma unroll
   for (int g = 0; g < GROUPS; ++g) {
     Cursor<A_ALONG_RANK> in_a(a[g], p.a_along, at, lanes);
@@ -129,18 +114,43 @@ DEVICE Row unshifted(const Row& sums, int skew) {
   return own;
 }
 
-// Adds the first and last rows, whose vectors could reach outside the array.
+// Adds the outer rows, an element at a time.
 DEVICE void add_outer_rows(Row& sums, const In* a, const In* b, const Params& p, int lines) {
-  const i64 a_last = p.a_along(p.length - 1), b_last = p.b_along(p.length - 1);
-  Terms<1> first[LINES] = {}, last[LINES] = {};
+#pragma unroll 1
+  for (int row = 0; row < p.outer; ++row) {
+    const i64 opposite = p.length - 1 - row;
+    Loaded<1> first[LINES] = {}, last[LINES] = {};
 #pragma unroll
-  for (int i = 0; i < LINES; ++i) {
-    if (i >= lines) break;
-    first[i].load(a + i, b + i);
-    last[i].load(a + a_last + i, b + b_last + i);
+    for (int i = 0; i < LINES; ++i) {
+      if (i >= lines) break;
+      first[i].load(a + p.a_along(row) + i, b + p.b_along(row) + i);
+      last[i].load(a + p.a_along(opposite) + i, b + p.b_along(opposite) + i);
+    }
+#pragma unroll
+    for (int i = 0; i < LINES; ++i) sums.at[i] += first[i].term(0) + last[i].term(0);
   }
+}
+
+// Adds up the sums that belong to the same one of FOLD lines, and the rows that were left over.
+// `sums` are those from `first` on.
+DEVICE void store_folded(const Call& call, const Params& p, const Row& sums, i64 first) {
+  constexpr int JOINED = greater<int>(FOLD, 1) * FOLD_ROWS;
+  struct Joined { Sum at[JOINED]; };
+  Joined& joined = static_shared<Joined>();
 #pragma unroll
-  for (int i = 0; i < LINES; ++i) sums.at[i] += first[i].term(0) + last[i].term(0);
+  for (int i = 0; i < LINES; ++i)
+    if (first + i < JOINED) joined.at[first + i] = sums.at[i];
+  __syncthreads();
+  if ((int)threadIdx.x >= FOLD) return;
+  Sum total = 0;
+  for (int at = threadIdx.x; at < JOINED; at += FOLD) {
+    Loaded<1> left_over{};
+    const i64 where = p.length * JOINED + at;
+    if (at < p.tail * FOLD)
+      left_over.load((const In*)call.array[0] + where, (const In*)call.array[1] + where);
+    total += joined.at[at] + left_over.term(0);
+  }
+  ((Out*)call.array[1 + PRODUCT])[threadIdx.x] = convert<Out>(total);
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) lookback_reduce(Call call, Params p) {
@@ -152,11 +162,6 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) lookback_reduce(Ca
   const u32 x = threadIdx.x - row * across, lane = row - z * lanes;
   const u32 layer = ROW_LANES ? THREADS / lanes : across * (u32)p.stack;
   const i64 first_group = (i64)strip * (GROUPS * layer - SHIFTED) + z * across + x;
-
-  // The slot that this block will publish is fetched while the input is.
-  if (GROUPS == 1 && lane == 0 && split + 1 < splits)
-    prefetch_sector(call.slots +
-                    (((u64)strip * splits + split) * layer + z * across + x) * Words<Row>::COUNT);
 
   // Threads past the last line read it again, which spares the loads a test.
   const In *a[GROUPS], *b[GROUPS];
@@ -178,10 +183,10 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) lookback_reduce(Ca
 
   int skew = 0;
   if constexpr (SHIFTED) {
-    skew = (u32)(u64)(a[0] + p.a_along(1 + lane)) / sizeof(In) % V;
-    a[0] += p.a_along(1) - skew;
-    b[0] += p.b_along(1) - skew;
-    length -= 2;
+    skew = (u32)(u64)(a[0] + p.a_along(p.outer + lane)) / sizeof(In) % V;
+    a[0] += p.a_along(p.outer) - skew;
+    b[0] += p.b_along(p.outer) - skew;
+    length -= 2 * p.outer;
   }
 
   const int batch = lanes * UNROLL;
@@ -197,7 +202,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) lookback_reduce(Ca
     const int loose = p.length - length * V;
     for (int i = lane; i < loose; i += lanes) {
       const i64 where = i < head ? i - head : length * V + i - head;
-      Terms<1> term;
+      Loaded<1> term;
       term.load(a[0] + where, b[0] + where);
       term.add_to(sum[0]);
     }
@@ -210,7 +215,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) lookback_reduce(Ca
                 ? 0
                 : lesser<i64>(p.width - p.row_groups.divide(first_group).rest * V, V);
     if (split == 0 && lane == 0)
-      add_outer_rows(sum[0], a[0] + skew - p.a_along(1), b[0] + skew - p.b_along(1), p, lines);
+      add_outer_rows(sum[0], a[0] + skew - p.a_along(p.outer), b[0] + skew - p.b_along(p.outer), p,
+                     lines);
   }
 #pragma unroll
   for (int g = 0; g < GROUPS; ++g) sum[g] = line_total(sum[g], p, lane);
@@ -237,17 +243,21 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) lookback_reduce(Ca
     }
   }
 
+  if constexpr (FOLD) {
+    store_folded(call, p, sum[0], (lane ? p.groups : first_group) * LINES);
+  } else {
 #pragma unroll
-  for (int g = 0; g < GROUPS; ++g) {
-    const i64 group = first_group + g * layer;
-    if (lane || group >= p.groups) break;
-    Out* to = (Out*)call.array[1 + PRODUCT] + p.out_line(group);
-    Vector<Out, LINES> out;
+    for (int g = 0; g < GROUPS; ++g) {
+      const i64 group = first_group + g * layer;
+      if (lane || group >= p.groups) break;
+      Out* to = (Out*)call.array[1 + PRODUCT] + p.out_line(group);
+      Vector<Out, LINES> out;
 #pragma unroll
-    for (int i = 0; i < LINES; ++i) {
-      out.set(i, convert<Out>(sum[g].at[i]));
-      if (SHIFTED && i < lines) to[i] = out.get(i);
+      for (int i = 0; i < LINES; ++i) {
+        out.set(i, convert<Out>(sum[g].at[i]));
+        if (SHIFTED && i < lines) to[i] = out.get(i);
+      }
+      if (!SHIFTED) store_vector(to, out);
     }
-    if (!SHIFTED) store_vector(to, out);
   }
 }

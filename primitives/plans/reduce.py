@@ -22,12 +22,21 @@ from ..runtime.indexing import (
 from ..runtime.launch import Plan
 from ..runtime.layout import Layout
 from ..runtime.tuning import Tuning
-from .shapes import SLOT_BYTES, ceil_div, even_share, power_above, power_below, slot_allowance
+from .shapes import (
+    LINE_BYTES,
+    SLOT_BYTES,
+    ceil_div,
+    even_share,
+    power_above,
+    power_below,
+    slot_allowance,
+)
 
 _A, _B, _OUT = 0, 1, 2
 _RAGGED_BYTES = 1024  # lines from this size on repay handling their unaligned ends apart
 _MOST_GROUPS = 4
-_SHIFTED_LANES = 4  # the longest period
+_SHIFTED_LANES = 4  # at least
+_FOLD_ROWS = 8  # as in the kernel
 
 
 class _Access(NamedTuple):
@@ -36,6 +45,7 @@ class _Access(NamedTuple):
     ragged: bool
     beside: int  # loads from different lines that neighbour in memory
     period: int = 0  # if rows start anywhere within a load: after how many that repeats
+    outer: int = 0  # and the rows at either end whose loads could reach outside the array
 
 
 class _Block(NamedTuple):
@@ -67,9 +77,19 @@ def plan_reduce(
     if len(along) == 1 or length == 0:
         along = merged([Axis(length, along[0].steps if length else (1, 1, 0))])
 
+    fold, tail = _fold_width(tuning, arrays[_A], lines, along), length % _FOLD_ROWS
+    if fold:
+        length, joined = length // _FOLD_ROWS, fold * _FOLD_ROWS
+        lines, along = [Axis(joined, (1, 1, 1))], [Axis(length, (joined, joined, 0))]
+        # The output is then written an element at a time, and may lie anywhere.
+        arrays = (arrays[_A], arrays[_B], Layout(device, arrays[_OUT].dtype, (joined,)))
+
     access = _choose_access(tuning, arrays, lines, along, length)
     if slabs := _as_slabs(tuning, arrays, lines, along, access):
-        return Plan(device, [_slabs_launch(tuning, source, target, product, lines, *slabs)])
+        in_step = (arrays[_A].phase - arrays[_B].phase) % 4 == 0
+        return Plan(
+            device, [_slabs_launch(tuning, source, target, product, in_step, lines, *slabs)]
+        )
     row_lines = lines[-1].size if lines else 1
     if access.along:
         along = along if access.ragged else in_vectors(along, access.width)
@@ -117,6 +137,7 @@ def plan_reduce(
         ALONG=access.along,
         RAGGED=access.ragged,
         SHIFTED=bool(access.period),
+        FOLD=fold,
         GROUPS=block.groups,
         UNROLL=block.unroll,
         ROW_LANES=block.lanes if block.across == 1 else 0,
@@ -124,10 +145,20 @@ def plan_reduce(
     )
     params = [groups, length if access.ragged else loads, *block[:3]]
     params += [small_divisor(block.across), small_divisor(block.lanes), strips, splits, fan_in]
-    params += [row_lines, *divisor(access.beside)]
+    params += [row_lines, *divisor(access.beside), access.outer, tail]
     params += [word for map_ in line_maps + along_maps for word in map_.words]
     threads = block.across * block.lanes * block.stack
     return Plan(device, [Launch(kernel, strips * splits, threads, params)], slot_bytes)
+
+
+def _fold_width(tuning: Tuning, a: Layout, lines: list[Axis], along: list[Axis]) -> int:
+    """The width of a tall dense matrix whose rows are too short for wide loads, or else 0."""
+    if len(lines) != 1 or len(along) != 1 or a.dtype.itemsize >= 4:
+        return 0
+    (width, steps), (length, row_steps) = lines[0], along[0]
+    dense = steps == (1, 1, 1) and row_steps[:_OUT] == (width, width)
+    large = length * width * a.dtype.itemsize >= max(tuning.reduce_shifted_bytes, 2**12)
+    return width if dense and large and width < _FOLD_ROWS else 0
 
 
 def _choose_access(
@@ -143,22 +174,26 @@ def _choose_access(
     faster = [line for line in lines if 0 < abs(line.steps[_A]) < (pace or 2**63)]
     if faster:
         most = vector_elements(accumulator_bytes(out.dtype))
+        if itemsize == 1 and length >= tuning.reduce_long_length:
+            most *= 1 + (lines[-1].size >= tuning.reduce_long_width)
         width = vector_width(most, lines[-1], lines[:-1] + along, a, b, out)
         in_step = (a.phase - b.phase) // itemsize % most == 0 and all(
             (axis.steps[_A] - axis.steps[_B]) % most == 0 for axis in lines + along
         )
+        nearest = min(abs(step) for step in along[0].steps[:_OUT]) if along else 0
         if (
             width < most
             and in_step
             and len(along) == 1
             and lines[-1].steps == (1, 1, 1)
             and lines[-1].size >= tuning.reduce_shifted_width
-            and min(abs(step) for step in along[0].steps[:_OUT]) >= 2 * most
+            and nearest >= lines[-1].size
             and length >= tuning.reduce_shifted_length
             and a.size * itemsize >= tuning.reduce_shifted_bytes
         ):
             period = most // math.gcd(most, pace)
-            return _Access(most, False, False, ceil_div(lines[-1].size - 1, most) + 1, period)
+            beside = ceil_div(lines[-1].size - 1, most) + 1
+            return _Access(most, False, False, beside, period, ceil_div(2 * most, nearest))
         return _Access(width, False, False, size_of(faster) // width)
     if not along:
         return _Access(1, True, False, 1)
@@ -199,6 +234,7 @@ def _slabs_launch(
     source: np.dtype,
     target: np.dtype,
     product: bool,
+    in_step: bool,
     lines: list[Axis],
     length: int,
     width: int,
@@ -206,7 +242,12 @@ def _slabs_launch(
     threads, slab_bytes = tuning.slab_threads, length * width * source.itemsize * (1 + product)
     whole_words = vector_elements(source.itemsize)
     tile_slabs = max(tuning.slab_tile_bytes // slab_bytes // whole_words, 1) * whole_words
-    lanes = min(power_below(threads // (tile_slabs * width)), power_below(length), 32)
+    # Short lines are unrolled. Longer ones of narrow elements are read in 4-byte words.
+    line_bytes = length * source.itemsize
+    unrolled = width == 1 and line_bytes <= tuning.slab_unrolled_bytes
+    in_words = width == 1 and source.itemsize < 4 and not unrolled
+    steps, stride = (line_bytes // 4 - 2, round(line_bytes / 4)) if in_words else (length, length)
+    lanes = min(power_below(threads // (tile_slabs * width)), power_below(steps), 32)
     slabs, out_map = size_of(lines) // width, index_map(lines, _OUT)
     kernel = Kernel.of(
         "reduce_slabs",
@@ -214,14 +255,16 @@ def _slabs_launch(
         Out=target,
         THREADS=threads,
         PRODUCT=product,
-        LANES=lanes,
+        LANES=1 if unrolled else lanes,
+        LENGTH=length * unrolled,
+        IN_WORDS=in_words,
+        IN_STEP=in_step or not in_words,
         OUT_RANK=out_map.rank,
     )
-    params = [slabs, length, width, tile_slabs, (lanes - length) % (2 * lanes)]
-    params += [small_divisor(length), small_divisor(width), *out_map.words]
-    return Launch(
-        kernel, ceil_div(slabs, tile_slabs), threads, params, tile_slabs * slab_bytes + 32
-    )
+    params = [slabs, length, width, tile_slabs, (lanes - stride) % (2 * lanes)]
+    params += [steps, small_divisor(steps), small_divisor(width), *out_map.words]
+    shared = tile_slabs * slab_bytes + 2 * LINE_BYTES + 16  # words reach past a tile's ends
+    return Launch(kernel, ceil_div(slabs, tile_slabs), threads, params, shared)
 
 
 def _in_flight(tuning: Tuning, load_bytes: int) -> int:
@@ -231,7 +274,7 @@ def _in_flight(tuning: Tuning, load_bytes: int) -> int:
 def _shifted_block(tuning: Tuning, access: _Access, load_bytes: int, groups: int) -> _Block:
     """Strips overlap by one load, and a lane's rows are whole periods apart."""
     threads = tuning.reduce_threads
-    across = even_share(groups - 1, threads // _SHIFTED_LANES - 1) + 1
+    across = even_share(groups - 1, threads // max(_SHIFTED_LANES, access.period) - 1) + 1
     lanes = threads // across // access.period * access.period
     return _Block(across, lanes, 1, _in_flight(tuning, load_bytes), 1)
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 SLOT_BYTES = 8  # carries 4 bytes of a value
+LINE_BYTES = 128  # the most by which `aligned_like` moves a tile
 _SECTOR_SLOTS = 4
 
 

@@ -46,13 +46,16 @@ class Tuning:
     reduce_block_bytes: int = 192 * 1024  # a block's share, when lines are split
     reduce_fill: int = 40  # blocks a multiprocessor, at most, when lines are split
     reduce_few_bytes: int = 8 * MIB  # of an input, up to which a lane should have one round
-    reduce_shifted_width: int = 64  # the fewest unaligned columns that get wide loads
+    reduce_shifted_width: int = 5  # the fewest unaligned columns that get wide loads
     reduce_shifted_length: int = 32  # and the fewest rows
     reduce_shifted_bytes: int = 8 * MIB  # and the smallest input
+    reduce_long_width: int = 100  # the fewest columns of bytes that get loads twice as long
+    reduce_long_length: int = 256  # and the fewest rows
     reduce_fan_in: int = 8  # partial sums a lane adds at each level
 
     slab_bytes: int = 1023  # the largest slab that goes through shared memory
-    slab_threads: int = 256
+    slab_unrolled_bytes: int = 16  # the longest line that has a build of its own; at least 12
+    slab_threads: int = 128
     slab_tile_bytes: int = 26 * 1024
 
     cast_threads: int = 128

@@ -59,10 +59,42 @@ def test_middle_axes(backend, shape):
 
 @pytest.mark.parametrize("dtype", ["u1", "f2", "i4", "f8"])
 def test_columns_of_unaligned_rows(backend, dtype):
-    for width in (64, 65, 66, 67, 253, 1001):
+    for width in (5, 7, 9, 64, 65, 66, 67, 104, 253, 1001):
         check(backend, (100_000 // width, width), dtype, 0, a="offset", out="offset")
     check(backend, (3, 70, 131), dtype, 1, 66, b="plain")
     check(backend, (200, 2, 131), dtype, 0, a="padded", b="padded")
+
+
+@pytest.mark.parametrize("width", [2, 3, 7])
+@pytest.mark.parametrize("dtype", ["u1", "f2"])
+def test_few_narrow_columns_of_any_height(backend, dtype, width):
+    for height in (20_000, 20_001, 20_007):
+        check(backend, (height, width), dtype, 0, out="offset")
+    check(backend, (20_005, width), dtype, 0, 20_003, a="offset", b="offset")
+    check(backend, (20_005, width), dtype, 0, a="offset", b="plain")
+
+
+@pytest.mark.parametrize("dtype", ["i1", "i2", "f2"])
+def test_short_rows_of_narrow_elements(backend, dtype):
+    for length in (2, 5, 7, 9, 15, 17, 18, 19, 129, 511):
+        check(backend, (40_000 // length, length), dtype, 1, a="offset")
+        check(backend, (40_000 // length, length), dtype, 1, a="offset", b="plain")
+
+
+def test_a_nan_stays_in_its_own_short_row(backend):
+    values = np.ones((50, 11), np.float16)
+    values[10, 0] = values[20, -1] = values[31, 0] = values[41, -1] = np.nan
+    array = backend.put(values)
+    for result in (array_sum(array, axis=1), array_inner(array, array, axis=1)):
+        assert_same(backend.get(result), values.sum(1, keepdims=True))
+
+
+def test_any_nonzero_byte_counts_once(path):
+    mask = np.uint8([0, 1, 2, 128, 0, 255, 1] * 600).reshape(-1, 21)
+    array = path.put(mask.view(bool))
+    assert array_sum(array, dtype=np.int32) == np.count_nonzero(mask)
+    rows = path.get(array_sum(array, axis=1, dtype=np.int32))
+    assert rows.ravel().tolist() == np.count_nonzero(mask, 1).tolist()
 
 
 def test_operands_with_different_alignments_and_orders(backend):
@@ -70,10 +102,19 @@ def test_operands_with_different_alignments_and_orders(backend):
     check(backend, (300, 260), np.int32, a="padded", b="transposed", count=70_000)
 
 
-@pytest.mark.parametrize(("dtype", "wider"), [(bool, "i4"), ("i1", "i8"), ("f2", "f8")])
+@pytest.mark.parametrize(
+    ("dtype", "wider"), [(bool, "i4"), ("i1", "i8"), ("i1", "f4"), ("u1", "i2"), ("f2", "f8")]
+)
 def test_a_wider_dtype_holds_what_the_input_could_not(backend, dtype, wider):
     check(backend, 50_000, dtype, wider=wider)
-    check(backend, (900, 64), dtype, 0, wider=wider)
+    for shape, axis in [
+        ((900, 64), 0),
+        ((900, 101), 0),
+        ((9001, 3), 0),
+        ((900, 7), 1),
+        ((90, 35), 1),
+    ]:
+        check(backend, shape, dtype, axis, wider=wider)
 
 
 def test_without_out_the_result_is_a_host_scalar_or_keeps_the_axis(path):

@@ -61,3 +61,8 @@ template <int N, class T> DEVICE Vector<T, N> load_unaligned(const T* from) {
 template <int BYTES, class T> DEVICE int elements_to_alignment(const T* pointer) {
   return ((0 - (u32)(u64)pointer) & (BYTES - 1)) / sizeof(T);
 }
+
+// How many lie between the previous multiple of 16 bytes and `pointer`.
+template <class T> DEVICE int skew_of(const T* pointer) {
+  return (u32)(u64)pointer % 16 / sizeof(T);
+}

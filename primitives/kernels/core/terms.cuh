@@ -1,0 +1,36 @@
+// Adds up the elements of a vector, or with PRODUCT the products of two vectors' elements.
+#pragma once
+#include "core/numeric.cuh"
+#include "core/vector.cuh"
+
+template <class Sum, bool PRODUCT, class T, int N> struct Terms {
+  Vector<T, N> a, b;
+
+  DEVICE void load(const T* from_a, const T* from_b) {
+    a = load_vector<N>(from_a);
+    if constexpr (PRODUCT) b = load_vector<N>(from_b);
+  }
+
+  DEVICE Sum term(int i) const {
+    if constexpr (PRODUCT) return convert<Sum>(a.get(i)) * convert<Sum>(b.get(i));
+    else return convert<Sum>(a.get(i));
+  }
+
+  // Term i goes to sum i modulo LINES.
+  template <int LINES> DEVICE void add_to(Sums<Sum, LINES>& sums) const {
+    if constexpr (LINES == 1 && sizeof(T) == 1 && N >= 4) {
+      // Bytes go four to an instruction. So few cannot overflow 32 bits.
+      typedef Choose<((T)-1 < (T)0), int, u32> Whole;
+      Whole total = 0;
+#pragma unroll
+      for (int i = 0; i < N / 4; ++i) {
+        const u32 word = is_same<T, bool> ? nonzero_bytes(a.word[i]) >> 7 : a.word[i];
+        total = __dp4a((Whole)word, (Whole)(PRODUCT ? b.word[i] : 0x01010101), total);
+      }
+      sums.at[0] += (Sum)total;
+    } else {
+#pragma unroll
+      for (int i = 0; i < N; ++i) sums.at[i % LINES] += term(i);
+    }
+  }
+};
