@@ -16,6 +16,8 @@ struct Params {
   i64 inclusive;
   i64 steps;  // a thread's share; odd, so that threads start in different banks
   i64 ahead;  // elements to the tile that this block prefetches, or 0
+  i64 starts;     // a bit for each row of a step that starts a line, if the first does
+  i64 step_rows;  // modulo a line's
   Divisor line_rows, tile_rows;
   Tree tree;
   IndexMap<IN_RANK> in;
@@ -26,13 +28,16 @@ typedef Accumulator<Out> Sum;
 typedef Sums<Sum, WIDTH> Row;
 typedef TileReader<In, V, PHASE % V> Reader;
 
-// Counts a thread's rows down to each start of a line.
+// Counts a thread's rows down to each start of a line, a step at a time.
 struct LineStarts {
   int rows_left, line_rows;
 
-  DEVICE bool next_row_starts_line() {
-    const bool starts = MANY_LINES && rows_left == 0;
-    rows_left = (starts ? line_rows : rows_left) - 1;
+  // Bit i is set if the step's row i starts a line.
+  DEVICE u32 next_step(const Params& p) {
+    if (!MANY_LINES) return 0;
+    const u32 starts = (u32)p.starts << lesser(rows_left, STEP / WIDTH);
+    rows_left -= p.step_rows;
+    if (rows_left < 0) rows_left += line_rows;
     return starts;
   }
 };
@@ -89,13 +94,14 @@ lookback_scan_rows(Call call, Params p) {
   LineStarts ahead = starts;
 #pragma unroll(STEP <= 8 ? 4 : 1)
   for (int step = 0; step < steps; ++step) {
+    const u32 fresh = ahead.next_step(p);
 #pragma unroll
     for (int v = 0; v < STEP; v += V) {
       terms.advance(terms.take());
 #pragma unroll
       for (int i = 0; i < V; ++i) {
         const int column = (v + i) % WIDTH;
-        if (column == 0 && ahead.next_row_starts_line()) sum = Row{};
+        if (column == 0 && fresh >> (v + i) / WIDTH & 1) sum = Row{};
         sum.at[column] += convert<Sum>(terms.get(i));
       }
     }
@@ -108,12 +114,14 @@ lookback_scan_rows(Call call, Params p) {
   const Row earlier = earlier_tiles(call, p.tree, place, scan.total);
   Row base = scan.restart_before ? scan.before : earlier + scan.before;
 
-  // The running sum stays apart from the base, which could swallow small floats one by one.
+  // A running sum of floats stays apart from the base, which could swallow small ones one by one.
   Out* to = out_tile + threadIdx.x * items;
   const bool inclusive = p.inclusive;
-  sum = Row{};
+  sum = is_float<Out> ? Row{} : base;
+  if (!is_float<Out>) base = Row{};
 #pragma unroll(STEP <= 8 ? 4 : 1)
   for (int step = 0; step < steps; ++step) {
+    const u32 fresh = starts.next_step(p);
 #pragma unroll
     for (int v = 0; v < STEP; v += V) {
       // A skewed run ends in the next thread's first vector, which that thread is overwriting.
@@ -122,7 +130,7 @@ lookback_scan_rows(Call call, Params p) {
 #pragma unroll
       for (int i = 0; i < V; ++i) {
         const int column = (v + i) % WIDTH;
-        if (column == 0 && starts.next_row_starts_line()) sum = base = Row{};
+        if (column == 0 && fresh >> (v + i) / WIDTH & 1) sum = base = Row{};
         const Sum without = sum.at[column];
         sum.at[column] += convert<Sum>(again.get(i));
         out.set(i, convert<Out>(base.at[column] + (inclusive ? sum.at[column] : without)));

@@ -1,12 +1,13 @@
-// Prefix sums down long columns whose rows suit no wide load: they start anywhere, or have narrow
-// elements. A tile of a strip of columns moves through shared memory in aligned 16-byte words, and
-// is scanned there an element at a time.
+// Prefix sums down columns whose rows suit no wide load, where scan_rings.cu does not serve: in
+// place, padded or short. A tile of a strip of columns moves through shared memory in aligned
+// 16-byte words, and is scanned there an element at a time.
 //
 // Traits: T, THREADS, BLOCKS, IN_STEP (the two arrays' rows are aligned alike), GAPLESS (a tile is
 // one piece of each), IN_RANK and OUT_RANK.
 #include "block/lanes.cuh"
 #include "block/tile_copy.cuh"
 #include "core/numeric.cuh"
+#include "core/packed.cuh"
 #include "grid/look_back.cuh"
 
 struct Params {
@@ -19,6 +20,7 @@ struct Params {
   i64 row_strips, strips;
   i64 pitch;                // in shared memory: `in_step` modulo V, so that words stay aligned
   i64 words;                // that a row can touch
+  i64 ahead;                // elements to the tile that a GAPLESS block prefetches, or 0
   SmallDivisor by_words;
   Tree tree;
   IndexMap<IN_RANK> in;     // from a row's number to its start
@@ -26,25 +28,15 @@ struct Params {
 };
 
 typedef Accumulator<T> Sum;
-constexpr int V = 16 / sizeof(T), PACK = is_float<T> || sizeof(T) >= 4 ? 1 : 4 / sizeof(T);
-
-// The wrapped sums of PACK neighbouring columns, which then share one slot.
-struct Packed {
-  static constexpr u32 TOPS = PACK == 4 ? 0x80808080 : 0x80008000;
-  u32 bits;
-
-  DEVICE Packed operator+(const Packed& other) const {
-    return {((bits & ~TOPS) + (other.bits & ~TOPS)) ^ ((bits ^ other.bits) & TOPS)};
-  }
-};
+constexpr int V = 16 / sizeof(T), PACK = pack_of<T>;  // neighbouring columns share a slot
 
 // The sum of this column over the tiles above, given `own`, this tile's, in the last lane.
 template <class Value>
 DEVICE Value sum_above(const Call& call, const Params& p, u32 tile, u32 strip, int x, int lane,
                        Value own) {
-  if constexpr (PACK > 1 && !is_same<Value, Packed>) {
+  if constexpr (PACK > 1 && !is_same<Value, Packed<T>>) {
     const int shift = x % PACK * 8 * sizeof(T);
-    const Packed packed{warp_total((u32)(Unsigned<sizeof(T)>)own << shift, PACK)};
+    const Packed<T> packed{warp_total((u32)(Unsigned<sizeof(T)>)own << shift, PACK)};
     return sum_above(call, p, tile, strip, x, lane, packed).bits >> shift;
   } else {
     // The next strip publishes the columns that the two have in common. The last has none.
@@ -71,8 +63,6 @@ template <int ROWS> DEVICE void scan_rows(T*& column, const Params& p, Sum base,
     *column = convert<T>(base + (p.inclusive ? sum : without));
   }
 }
-
-DEVICE int skew_of(const T* pointer) { return (u32)(u64)pointer % 16 / sizeof(T); }
 
 // The rows of a tile, and the columns of it that exist.
 struct Extent { int rows, columns; };
@@ -146,9 +136,11 @@ lookback_scan_strips(Call call, Params p) {
   const i64 in_at = p.in(line) + top * p.in_step + left;
   const T* in = (const T*)call.array[0] + in_at;
   T* out = (T*)call.array[1] + p.out(line) + top * p.out_step + left;
-  T* staged = (T*)dynamic_shared() + skew_of(in);
+  T* staged = GAPLESS ? aligned_like(in, dynamic_shared()) : (T*)dynamic_shared() + skew_of(in);
 
   if constexpr (GAPLESS) {
+    if (p.ahead && threadIdx.x == 32)
+      prefetch(in - top * pitch, top * pitch + p.ahead, rows * pitch, p.length * pitch);
     load_tile<THREADS>(staged, in, IndexMap<0>{}, 0, rows * pitch);
   } else {
     // Whole words could reach outside the array there.

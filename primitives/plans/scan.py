@@ -1,4 +1,4 @@
-"""Chooses between kernels/scan_rows.cu and kernels/scan_columns.cu, and shapes the launch."""
+"""Shapes kernels/scan_rows.cu, or hands columns that are too wide for it to scan_columns.py."""
 
 import math
 from typing import NamedTuple
@@ -23,7 +23,7 @@ from .shapes import Tree, ceil_div, slot_allowance
 
 _IN, _OUT = 0, 1
 _SECTOR_BYTES = 32
-_MOST_STEP = 96  # elements that the rows kernel unrolls
+_MOST_STEP = 124  # elements that the rows kernel unrolls
 
 
 class _Job(NamedTuple):
@@ -72,16 +72,17 @@ def _plan_lines(job: _Job, along: Axis, lines: list[Axis]) -> Plan:
         ordered = in_memory_order(lines, array)
         return [line for line in ordered if 0 < abs(line.steps[array]) < abs(along.steps[array])]
 
-    itemsize = job.target.dtype.itemsize
+    tuning, itemsize = job.device.tuning, job.target.dtype.itemsize
+    most = tuning.scan_byte_columns if itemsize == 1 else tuning.scan_columns
     for array in (_OUT, _IN):
         width = size_of(faster(array))
         # Narrow rows would waste the columns kernel's sectors, unless they fill at least two.
         whole_sectors = width * itemsize % (2 * _SECTOR_BYTES) == 0
-        too_wide = width > job.device.tuning.scan_columns or width * itemsize > 3 * _SECTOR_BYTES
+        too_wide = width > most or width * itemsize > 3 * _SECTOR_BYTES
         if whole_sectors or too_wide:
             return plan_columns(*job, along, in_memory_order(lines, array))
     inner = faster(_OUT)
-    if inner and _tiling(job, size_of(inner)).shared_bytes > job.device.tuning.shared_bytes - 4096:
+    if inner and _tiling(job, size_of(inner)).shared_bytes > tuning.shared_bytes - 4096:
         return plan_columns(*job, along, in_memory_order(lines, _OUT))
     walk = [line for line in in_memory_order(lines, _OUT) if line not in inner] + [along] + inner
     return _plan_rows(job, only(walk, _IN), only(walk, _OUT), along.size, size_of(inner))
@@ -107,7 +108,8 @@ def _tiling(job: _Job, width: int) -> _Tiling:
     while math.lcm(vector, width) > _MOST_STEP:
         vector //= 2
     step = math.lcm(vector, width)
-    one_tile = vector * in_size == VECTOR_BYTES
+    # A thread can save one vector from its neighbour's output, so the input may lag by no more.
+    one_tile = in_size == out_size and job.source.phase < vector * in_size
     step_bytes = threads * step * (out_size + in_size * (not one_tile))
 
     def tree_for(steps: int) -> Tree:
@@ -118,9 +120,14 @@ def _tiling(job: _Job, width: int) -> _Tiling:
         )
 
     # The largest tile that fits, unless that would leave multiprocessors idle.
-    most = max(tuning.scan_tile_bytes // step_bytes, 1)
+    tile_bytes = tuning.scan_tile_bytes if width <= 8 else tuning.scan_wide_tile_bytes
+    most = max(tile_bytes // step_bytes, 1)
     wanted = ceil_div(size, threads * step * job.device.multiprocessors * tuning.scan_small_tiles)
     steps = min((most - 1) | 1, max(wanted, 3) | 1)
+    # One block is done sooner than several that wait for each other, unless it has much to do.
+    alone = ceil_div(size, threads * step) | 1
+    if alone * step_bytes <= tuning.scan_lone_bytes:
+        steps = max(steps, alone)
     # Widening leaves little input in a tile, which must then grow to keep the scratch small.
     while tree_for(steps).slot_bytes > slot_allowance(size * in_size):
         steps += 2
@@ -156,7 +163,9 @@ def _plan_rows(
     # Tiles of short lines hardly wait for each other, and gain nothing by a prefetch.
     waits = in_map.rank == 0 and length * width > 32 * tile
     ahead = ceil_div(tuning.scan_prefetch_bytes, tile * target.itemsize) * tile * waits
-    params = [size, job.inclusive, steps, ahead, *divisor(length), *divisor(tile // width), *tree]
-    params += in_map.words + out_map.words
+    step_rows = step // width
+    starts = sum(1 << row for row in range(0, step_rows, length))
+    params = [size, job.inclusive, steps, ahead, starts, step_rows % length]
+    params += [*divisor(length), *divisor(tile // width), *tree, *in_map.words, *out_map.words]
     launch = Launch(kernel, ceil_div(size, tile), threads, params, shared)
     return Plan(job.device, [launch], tree.slot_bytes)

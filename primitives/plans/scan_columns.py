@@ -1,4 +1,4 @@
-"""Shapes kernels/scan_columns.cu."""
+"""Shapes kernels/scan_columns.cu, unless the rings or the strips kernel suits the arrays better."""
 
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from ..runtime.indexing import (
 )
 from ..runtime.launch import Plan
 from ..runtime.layout import Layout
+from .scan_rings import plan_rings
 from .scan_strips import plan_strips
 from .shapes import Tree, ceil_div, even_share, power_above, power_below, slot_allowance
 
@@ -81,6 +82,16 @@ def plan_columns(
     widest = min(max(tuning.column_strip_bytes // load_bytes, 1), threads // 2, groups)
     enough = device.multiprocessors * blocks * tuning.column_walk_waves
     grid = grid_for(widest)
+
+    # Rings serve long columns better, unless wide loads suit those and few blocks must wait.
+    small = in_layout.size * source.itemsize < tuning.ring_least_bytes
+    at_ease = (load_bytes >= 8 or source.itemsize >= 4) and small
+    at_ease |= load_bytes >= 8 and not ragged and groups >= widest * enough
+    shortest = tuning.strip_length if source.itemsize == 1 else tuning.ring_length
+    tries = length >= shortest and not at_ease and not in_place
+    if tries and (plan := plan_rings(device, in_layout, out_layout, inclusive, along, lines)):
+        return plan
+
     # Narrow loads do well only on wide rows, in strips that write whole sectors.
     wide = lines[-1].size * source.itemsize > tuning.strip_bytes
     does_well = load_bytes == 4 and wide and (not ragged or (width == 1 and grid.across <= 32))

@@ -9,7 +9,7 @@ from ..runtime.indexing import Axis, index_map, size_of, small_divisor, vector_e
 from ..runtime.launch import Plan
 from ..runtime.layout import Layout
 from ..runtime.tuning import Tuning
-from .shapes import Tree, ceil_div, slot_allowance
+from .shapes import LINE_BYTES, Tree, ceil_div, slot_allowance
 
 _IN, _OUT = 0, 1
 _FEWEST_ROWS = 16  # of a thread, where tiles shrink to fill the GPU
@@ -100,6 +100,8 @@ def plan_strips(
     params = [width, along.size, inclusive, *along.steps]
     params += [sum(min(step, 0) for step in reach), sum(max(step, 0) for step in reach) + 1]
     params += [cut.across, lanes, rows, cut.share, cut.in_row, strips, cut.pitch]
-    params += [cut.words, small_divisor(cut.words), *tree, *in_map.words, *out_map.words]
-    shared = (lanes * rows * cut.pitch + 3 * word) * size
+    tile = lanes * rows * width
+    ahead = ceil_div(tuning.scan_prefetch_bytes, tile * size * strips) * tile
+    params += [cut.words, ahead, small_divisor(cut.words), *tree, *in_map.words, *out_map.words]
+    shared = (lanes * rows * cut.pitch + 2 * word) * size + LINE_BYTES
     return Plan(device, [Launch(kernel, strips * tiles, threads, params, shared)], tree.slot_bytes)

@@ -13,8 +13,11 @@ class Tuning:
     scan_blocks: int = 5  # on a multiprocessor, which sets the register limit
     scan_wide_threads: int = 128  # for more than two interleaved columns
     scan_columns: int = 23  # the most that are scanned as interleaved
+    scan_byte_columns: int = 31  # the same for elements of one byte
     scan_tile_bytes: int = 44 * 1024
+    scan_wide_tile_bytes: int = 72 * 1024  # for more than eight interleaved columns
     scan_small_tiles: int = 2  # a multiprocessor, below which tiles shrink
+    scan_lone_bytes: int = 40 * 1024  # up to which one block scans the whole array
     scan_prefetch_bytes: int = 3 * MIB
 
     column_threads: int = 128
@@ -27,6 +30,17 @@ class Tuning:
     column_strip_bytes: int = 128
     column_tree_bits: int = 4
     column_walk_waves: int = 3  # of strips, from which blocks walk instead of looking back
+
+    ring_length: int = 1000  # the shortest columns that rings scan, unless of bytes
+    ring_least_bytes: int = 64 * MIB  # of an array that they scan although wide loads suit it
+    ring_threads: int = 256
+    ring_tile_bytes: int = 72 * 1024
+    ring_tall_tile_bytes: int = 110 * 1024  # where the scratch allowance needs it
+    ring_narrow_threads: int = 128  # the same two, for rows that fill half a warp at most
+    ring_narrow_tile_bytes: int = 54 * 1024
+    ring_held: int = 4  # more rows of a thread, in registers; a multiple of 4
+    ring_prefetch_bytes: int = 2 * MIB
+    ring_tree_bits: int = 4
 
     strip_length: int = 32  # the shortest columns that go through shared memory instead
     strip_threads: int = 512
@@ -101,6 +115,11 @@ PORTABLE = replace(
     scan_tile_bytes=21 * 1024,
     scan_blocks=3,
     scan_columns=15,
+    scan_byte_columns=15,
+    scan_wide_tile_bytes=21 * 1024,
+    ring_tile_bytes=30 * 1024,
+    ring_tall_tile_bytes=60 * 1024,
+    ring_narrow_tile_bytes=20 * 1024,
     strip_tile_bytes=56 * 1024,
     strip_narrow_tile_bytes=30 * 1024,
     slab_tile_bytes=16 * 1024,

@@ -12,6 +12,8 @@ from primitives.runtime.layout import dense_strides
 from primitives.runtime.tuning import HOPPER
 from tests.emulator.device import EmulatedArray, EmulatedDevice, Memory
 
+# Small arrays then take the paths of large ones.
+AS_IF_LARGE = {"reduce_shifted_bytes": 0, "ring_length": 32, "ring_least_bytes": 0}
 # Only settings that are not compiled in, so that the builds are shared. Small arrays then reach
 # deep look-back trees and several levels of partial sums.
 CRAMPED = replace(
@@ -20,10 +22,11 @@ CRAMPED = replace(
     scan_tile_bytes=1,
     column_tree_bits=1,
     run_tree_bits=1,
+    ring_tree_bits=1,
     reduce_fan_in=0,
-    reduce_shifted_bytes=0,
     sort_tie_group=1000,
     sort_third_count=0,
+    **AS_IF_LARGE,
 )
 
 OUTPUT_VIEWS = ("plain", "offset", "strided", "padded", "transposed", "reversed")
@@ -38,8 +41,8 @@ def emulated_device(cramped):
 @cache
 def gpu_device(target):
     device = cuda.CudaDevice(0, target)
-    if target:  # on one of the two, small arrays take the path of large ones
-        device.tuning = replace(device.tuning, reduce_shifted_bytes=0)
+    if target:
+        device.tuning = replace(device.tuning, **AS_IF_LARGE)
     return device
 
 

@@ -42,6 +42,8 @@ def planned_kernels(architecture, thorough):
     scan_and_reduce(array("f2", N // 17, 17), 1)
     scan_and_reduce(array("bfloat16", N // 64, 64), 0)
     scan_and_reduce(array("f2", N // 1001, 1001), 0)
+    scan_and_reduce(array("bfloat16", 64, N // 64), 0)
+    scan._plan(*[array("f2", N // 67, 67)] * 2, True, 0, None, True)
     scan_and_reduce(array("f4", N), None)
     encode(array("f2", N))
     cast._plan(array("f8", N), array("bfloat16", N), None)
@@ -57,7 +59,9 @@ def planned_kernels(architecture, thorough):
             cast._plan(array(dtype, N, skew=1), array("i2", N), None)
             for shape, axis in [((N // 3, 3), 0), ((N // 100, 100), 1), ((2, N), 0)]:
                 scan_and_reduce(array(dtype, *shape), axis)
-            for width in (23, 1001, 1024):
+            for length in (7, 35):
+                scan_and_reduce(array(dtype, N // length, length), 1)
+            for width in (23, 35, 501, 1001, 1024):
                 scan_and_reduce(array(dtype, N // width, width), 0)
         scan_and_reduce(array("f4", 2**14, 2**14, strides=(4, 2**16)), 1)
         scan_and_reduce(array("f4", 2**14, 2**13, strides=(2**16, 4)), None)

@@ -89,8 +89,40 @@ def test_more_than_2_to_the_32_elements(roomy):
     assert bool((out[:-256].reshape(-1, 256) == roomy.arange(1, 257).astype(np.uint8)).all())
     array_scan(ones.reshape(-1, 1024), out.reshape(-1, 1024), axis=0)
     assert out[-3:].tolist() == [3, 7, 3]
+    rows = size // 1001
+    odd = array_scan(ones[-rows * 1001 :].reshape(rows, -1), axis=0)
+    assert odd[-1, -3:].tolist() == [rows % 256, (rows + 4) % 256, rows % 256]
     wide = array_cast(ones, roomy.zeros(size, np.float16))
     assert wide[-3:].tolist() == [1, 5, 1] and wide.min() == 1
+
+
+@pytest.mark.parametrize("name", ["gpu", "gpu-sm75"])
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f2", "f4", "f8"])
+def test_full_grids_scan_and_sum_at_odd_widths(monkeypatch, name, dtype):
+    cupy = open_backend(name, monkeypatch).cupy
+    values = cupy.random.default_rng(0).integers(-3, 4, 2**26 + 1, np.int8).astype(dtype)
+    wide = np.float64 if dtype[0] == "f" else np.int64
+    for width in (3, 17, 35, 129, 301, 501, 1024, 40_001):
+        matrix = values[width % 2 :][: 2**26 // width * width].reshape(-1, width)
+        for axis in (0, 1):
+            expected = matrix.cumsum(axis, wide).astype(dtype)
+            assert bool((array_scan(matrix, axis=axis) == expected).all()), (width, axis)
+            assert bool((array_sum(matrix, axis=axis) == expected.take([-1], axis)).all())
+
+
+@pytest.mark.parametrize("name", ["gpu", "gpu-sm75"])
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f2", "i4", "i8"])
+def test_full_grids_encode_runs_of_any_length(monkeypatch, name, dtype):
+    cupy = open_backend(name, monkeypatch).cupy
+    uniform = cupy.random.default_rng(0).random(2**24 + 5, np.float32)
+    firsts, lengths = cupy.empty(uniform.size, dtype), cupy.empty(uniform.size, np.int32)
+    for mean in (1, 3, 7, 12, 16, 5000):
+        values = (cupy.cumsum(uniform <= 1 / mean) % 101).astype(dtype)
+        starts = cupy.r_[0, cupy.flatnonzero(values[1:] != values[:-1]) + 1, values.size]
+        runs = runlength_encode(values, firsts, lengths)
+        assert runs == starts.size - 1
+        assert bool((firsts[:runs] == values[starts[:-1]]).all())
+        assert bool((lengths[:runs] == cupy.diff(starts)).all())
 
 
 def test_run_length_encoding_at_its_limit(roomy):

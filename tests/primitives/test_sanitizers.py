@@ -36,9 +36,10 @@ def workload(target):
 
     import primitives as p
     from primitives.runtime import cuda
+    from tests.primitives.backends import AS_IF_LARGE
 
     cuda.devices[0] = device = cuda.CudaDevice(0, None if target == "native" else target)
-    device.tuning = replace(device.tuning, reduce_shifted_bytes=0)  # small arrays reach that path
+    device.tuning = replace(device.tuning, **AS_IF_LARGE)
     # Without the pool an allocation ends where its array does, so memcheck sees any overrun.
     cupy.cuda.set_allocator(None)
     rng = np.random.default_rng(0)
@@ -68,6 +69,12 @@ def workload(target):
         p.array_inner(unaligned, unaligned, axis=0)
         p.array_scan(unaligned, axis=0)
         p.array_scan(unaligned, unaligned, axis=0)
+        for width in (3, 7, 35):
+            narrow = array(dtype, 1501, width, skew=1, below=3)
+            p.array_scan(narrow, axis=0)
+            p.array_sum(narrow, axis=0)
+            p.array_inner(narrow, array(dtype, 1501, width, below=3), axis=1)
+    p.array_scan(array("u1", 70_001, 501), axis=0)  # tall enough for rows in registers
     p.array_scan(array("f4", 300, 70).T, array("f4", 70, 300), axis=1)
     p.array_scan(array("f4", 300, 70).T)
     runs = cupy.asarray(np.arange(3_100_000, dtype=np.int32) // 3000)

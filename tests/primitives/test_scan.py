@@ -35,13 +35,28 @@ def test_every_dtype_over_several_tiles(backend, dtype):
 
 def test_sizes_round_every_tile_boundary(backend):
     # Tiles are odd multiples of 1024 elements, and the tree grows at powers of two of them.
-    for size in around(1, 4, *range(3072, 23000, 2048), 2 * 3072, 16 * 3072, 17 * 3072, 32 * 11264):
+    for size in around(
+        1, 4, 9 * 1024, *range(3072, 23000, 2048), 2 * 3072, 16 * 3072, 17 * 3072, 32 * 11264
+    ):
         check_scan(backend, size, np.int32)
 
 
 def test_rows_of_every_length_restart(backend):
     for length in around(2, 12, 44, 384, 3072, 11264, 3 * 11264):
         check_scan(backend, (60_000 // length + 2, length), np.int32, 1, length % 2 == 0)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f2"])
+def test_short_rows_of_narrow_elements_restart_within_a_vector(backend, dtype):
+    for length in (1, 2, 3, 7, 15, 16, 17, 100):
+        check_scan(backend, (30_000 // length, length), dtype, 1, length % 2 == 0)
+    check_scan(backend, (700, 5, 3), dtype, 1)
+
+
+@pytest.mark.parametrize(("dtype", "width"), [("u1", 7), ("u1", 31), ("i2", 17), ("f2", 23)])
+def test_interleaved_narrow_columns(backend, dtype, width):
+    for view in ("plain", "offset"):
+        check_scan(backend, (120_000 // width, width), dtype, 0, views=(view, "plain"))
 
 
 @pytest.mark.parametrize("width", [2, 3, 8, 15, 16, 23, 24, 25, 32, 100, 1001, 1024])
@@ -63,7 +78,32 @@ def test_tall_columns_of_unaligned_rows(backend, dtype, width):
     assert_same(both.read(), np.cumsum(exact(both.values), 0).astype(dtype))
 
 
-@pytest.mark.parametrize("width", [1, 7])
+@pytest.mark.parametrize(
+    ("dtype", "width"),
+    [
+        ("u1", 40),
+        ("u1", 243),
+        ("u1", 501),
+        ("u1", 512),
+        ("i2", 100),
+        ("bfloat16", 259),
+        ("f8", 101),
+    ],
+)
+def test_dense_columns_whose_rows_start_anywhere_in_a_word(backend, dtype, width):
+    for height, views in [(1279, ("plain", "offset")), (1280, ("offset", "plain"))]:
+        check_scan(backend, (height, width), dtype, 0, height % 2 == 0, views)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4"])
+@pytest.mark.parametrize("width", [37, 301])
+def test_a_nan_stays_in_its_own_column(backend, dtype, width):
+    values = np.ones((1100, width), dtype)
+    values[0, 0] = values[500, -1] = values[-1, -2] = values[700, 20] = np.nan
+    assert_same(backend.get(array_scan(backend.put(values), axis=0)), np.cumsum(values, 0))
+
+
+@pytest.mark.parametrize("width", [1, 7, 17])
 def test_bytes_at_every_kind_of_address(backend, width):
     values = summands(15 + 9000 * width, np.uint8)
     memory = backend.upload(values)
@@ -130,10 +170,12 @@ def test_float32_ones_do_not_stall_on_the_host():
     assert array_scan(np.ones(2**25, np.float32))[-1] == 2**25
 
 
-def test_a_large_prefix_does_not_swallow_small_terms(backend):
-    values = np.ones(20_001, np.float32)
+@pytest.mark.parametrize("width", [1, 33])
+def test_a_large_prefix_does_not_swallow_small_terms(backend, width):
+    values = np.ones((20_001, width), np.float32)
     values[0] = 2**24
-    assert abs(backend.get(array_scan(backend.put(values)))[-1] - (2**24 + 20_000)) < 100
+    last = backend.get(array_scan(backend.put(values), axis=0))[-1]
+    assert abs(last - (2**24 + 20_000)).max() < 100
 
 
 @pytest.mark.parametrize(("shape", "axis"), [((200_000,), 0), ((3, 70_000), 1), ((6000, 32), 0)])
