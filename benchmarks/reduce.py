@@ -66,6 +66,10 @@ class SumAspect(sweeps.Aspect, _Sum):
     pass
 
 
+class SumWidth(sweeps.Width, _Sum):
+    pass
+
+
 class SumView(sweeps.View, _Sum):
     pass
 

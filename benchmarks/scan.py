@@ -52,5 +52,9 @@ class ScanAspect(sweeps.Aspect, _Scan):
     pass
 
 
+class ScanWidth(sweeps.Width, _Scan):
+    pass
+
+
 class ScanView(sweeps.View, _Scan):
     pass

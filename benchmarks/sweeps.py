@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from .base import PrimitiveBenchmark
 from .harness.benchmark import Peer
 from .inputs import Array, summands
@@ -94,6 +96,17 @@ class Aspect(Operation):
 
     def setup(self, axis: int, rows: int) -> None:
         self.prepare("float32", (rows, ASPECT_SIZE // rows), axis)
+
+
+class Width(Operation):
+    """Odd widths, whose rows start anywhere within a wide load, for each size of element."""
+
+    params = [["uint8", "float16", "float32"], [3, 35, 131, 501, 1001], [0, 1], [2**30]]
+    param_names = ["dtype", "width", "axis", "bytes"]
+    quick_params = [[], [], [], []]
+
+    def setup(self, dtype: str, width: int, axis: int, size: int) -> None:
+        self.prepare(dtype, (size // np.dtype(dtype).itemsize // width, width), axis)
 
 
 class View(Operation):

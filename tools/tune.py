@@ -161,7 +161,7 @@ def best_change(watch: Stopwatch, cases: list[Case], texts: list[str]) -> dict[s
         for index, cuda.devices[0] in enumerate(devices):
             time = watch.microseconds(case.call, arrays, 5 if large else 11, not case.moved)
             scores[index] += np.log(time) / len(cases)
-            cells.append(f"{100 * case.moved / time / copy:5.0f}%" if large else f"{time:6.1f}")
+            cells.append(f"{100 * case.moved / time / copy:5.1f}%" if large else f"{time:6.1f}")
         print(f"{case.name:34}", *cells, flush=True)
     ratios = np.exp(scores - scores[0])
     print(f"{'time, geometric mean':34}", *(f"{ratio:6.3f}" for ratio in ratios))

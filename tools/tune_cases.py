@@ -11,29 +11,10 @@ import numpy as np
 import primitives
 
 N = 2**28
-_NARROW = (
-    2,
-    3,
-    5,
-    8,
-    15,
-    16,
-    17,
-    23,
-    25,
-    32,
-    67,
-    100,
-    131,
-    256,
-    301,
-    1001,
-    1004,
-    2**12,
-    2**14,
-    2**17,
-)
-_WIDTHS = (*_NARROW, 511 * 1001, 2**22, 2**22 + 1, N // 17, N // 3)
+_NARROW = (2, 3, 5, 8, 9, 15, 16, 17, 22, 23, 25, 32, 67, 100, 131, 256, 301, 501, 1001, 1004)
+_WIDTHS = (*_NARROW, 2**12, 2**14, 2**17, 511 * 1001, 2**22, 2**22 + 1, N // 17, N // 3)
+# For the other sizes of element: one of each kind that the plans tell apart, and the slowest known.
+_ODD_WIDTHS = (3, 7, 17, 35, 100, 131, 241, 259, 501, 1001, 2**10, 2**14, 10**7 + 1)
 
 
 class Array(NamedTuple):
@@ -64,7 +45,7 @@ def _case(name: str, call: Callable[..., Any], *arrays: Array, moved: int = 0) -
 
 
 def _flat() -> Iterator[Array]:
-    yield from (Array((2**power,)) for power in (10, 16, 20, 22, 24, 28))
+    yield from (Array((2**power,)) for power in (10, 13, 16, 20, 22, 24, 28))
     for dtype in ("u1", "f2", "i4", "f8"):
         for view in ("plain", "offset"):
             yield Array((2**30 // np.dtype(dtype).itemsize,), dtype, view=view)
@@ -73,9 +54,10 @@ def _flat() -> Iterator[Array]:
 def _matrices(axis: int) -> Iterator[tuple[Array, int]]:
     for width in _WIDTHS:
         yield Array((N // width, width)), axis
-    for dtype, width in itertools.product(("u1", "f2", "f8"), (100, 1001, 2**14)):
+    for dtype, width in itertools.product(("u1", "f2", "f8"), _ODD_WIDTHS):
         yield Array((2**30 // np.dtype(dtype).itemsize // width, width), dtype), axis
     yield from ((Array((N // width, width), view="offset"), axis) for width in (16, 100, 2**14))
+    yield Array((2**19, 2**10), "f2", view="offset"), axis
     yield Array((2**14, 2**14), view="transposed"), axis
     yield Array((256, 4096)), axis
     if axis == 0:
@@ -144,7 +126,11 @@ FAMILIES = {
     "run": [
         *(_encode("i4", 2**power, 16) for power in (16, 20, 24)),
         *(_encode("i4", N, mean) for mean in (1, 2, 3, 4, 6, 16, 256, 4096, 2**20)),
-        *(_encode(d, 2**30 // int(d[1]), m) for d in ("u1", "i2", "i8") for m in (2, 16, 4096)),
+        *(
+            _encode(dtype, 2**30 // int(dtype[1]), mean)
+            for dtype in ("u1", "i2", "i8")
+            for mean in (1, 2, 4, 6, 8, 12, 16, 256, 4096)
+        ),
     ],
     "sort": [
         *(_sort("i4", power) for power in (10, 13, 14, 16, 18, 19, 20, 21, 22, 24, 27)),
@@ -181,10 +167,11 @@ CANDIDATES = {
     "scan": "scan_tile_bytes=29000 scan_tile_bytes=37000 scan_tile_bytes=54000 scan_threads=128 "
     "scan_blocks=4 scan_prefetch_bytes=0 scan_prefetch_bytes=6000000 tree_bits=4 tree_bits=6",
     "column": "column_threads=256,column_blocks=2 column_bytes=128 column_tree_bits=3 "
-    "column_walk_waves=6 scan_columns=15 strip_bytes=256",
+    "column_walk_waves=6 scan_columns=15 strip_bytes=256 scan_wide_tile_bytes=56000 "
+    "ring_tree_bits=3 ring_prefetch_bytes=0 ring_narrow_tile_bytes=43000",
     "reduce": "reduce_bytes=128,reduce_blocks=3 reduce_loads=8 reduce_piece_bytes=128 "
     "reduce_fill=16 slab_bytes=0",
-    "run": "run_words=11 run_threads=512,run_list=256,run_rounds=4 run_threads=256 run_rounds=1",
+    "run": "run_words=11 run_tile_bytes=64000,run_words=9 run_many=400 run_unroll=2 run_unroll=7",
     "cast": "cast_unroll=4 cast_unroll=8 cast_threads=256",
     "sort": _SORT_SHAPES
     + "sort_flat_threads=1024,sort_flat_registers=26 sort_mid_items=8 sort_tie_group=2",

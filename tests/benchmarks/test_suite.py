@@ -24,6 +24,8 @@ SMALL_CASES = [
     (scan.Scan, ("uint8", N), 2 * N),
     (scan.ScanAxis, ("4x16x64", 1), 8 * N),
     (scan.ScanView, ("32x128", None, "transposed"), 8 * N),
+    (scan.ScanWidth, ("float16", 32, 0, 2 * N), 4 * N),
+    (reduce.SumWidth, ("uint8", 32, 1, N), N + N // 32),
     (reduce.Sum, ("int32", N), 4 * N + 4),
     (reduce.SumView, ("32x128", 0, "offset"), 4 * N + 4 * 128),
     (reduce.Inner, ("float16", N), 4 * N + 2),
