@@ -1,18 +1,19 @@
 // Sums and inner products of short lines in dense arrays of shape (slabs, length, width), where
 // no wide load fits the lines. Whole slabs come into shared memory as they lie.
 //
-// Traits: In, Out, THREADS, PRODUCT, LANES (threads that share a line), LENGTH (of lines so short
-// that they are unrolled, or 0), IN_WORDS (lines of narrow elements are read 4 bytes at a time),
-// IN_STEP (those are aligned alike in both arrays), OUT_RANK.
+// Traits: In, Out, THREADS, PRODUCT, LANES (threads that share a line), ONE_LINE (the width is 1),
+// LENGTH (of lines so short that they are unrolled, or 0), IN_WORDS (longer lines of narrow
+// elements are read 4 bytes at a time), IN_STEP (those are aligned alike in both arrays),
+// OUT_RANK.
 #include "block/tile_copy.cuh"
 #include "core/terms.cuh"
 #include "warp/scan.cuh"
 
 struct Params {
   i64 slabs, length, width;
-  i64 tile_slabs;  // fill whole 16-byte words
-  i64 skew;        // each slab starts this many steps later than the last, in other banks
-  i64 steps;       // a line's rows, or if IN_WORDS the fewest words between its first and last
+  i64 tile_slabs;
+  i64 skew;   // each slab starts this many steps later than the last, in other banks
+  i64 steps;  // a line's rows, or if IN_WORDS the fewest words between its first and last
   SmallDivisor by_steps, by_width;
   IndexMap<OUT_RANK> out;
 };
@@ -46,14 +47,14 @@ template <class T> DEVICE Total sum_of_elements(const T* a, const T* b, const Pa
     terms.load(a + at, b + at);
     terms.add_to(sum);
   };
-  if constexpr (sizeof(T) == 1 && LENGTH > 4) {
+  if constexpr (sizeof(T) == 1 && ONE_LINE && LENGTH > 4) {
 #pragma unroll
     for (int i = 0; i < LENGTH; i += 4)
       add_words(sum, load_unaligned<4>(a + i), load_unaligned<4>(b + i),
                 ~0u >> 8 * greater(i + 4 - LENGTH, 0));
   } else {
 #pragma unroll
-    for (int i = 0; i < LENGTH; ++i) add(i);
+    for (int i = 0; i < LENGTH; ++i) add(ONE_LINE ? i : i * (int)p.width);
   }
   if (!LENGTH) for_steps(p, slab, p.length, p.width, add);
   return sum;
@@ -77,8 +78,7 @@ template <class T> DEVICE Total sum_of_words(const T* a, const T* b, const Param
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) lookback_reduce_slabs(Call call, Params p) {
-  const int width = LENGTH || IN_WORDS ? 1 : p.width;
-  const int slab_items = LENGTH ? LENGTH : p.length * width;
+  const int width = ONE_LINE ? 1 : p.width, slab_items = (LENGTH ? LENGTH : p.length) * width;
   const i64 first_slab = blockIdx.x * p.tile_slabs;
   const int slabs = lesser(p.tile_slabs, p.slabs - first_slab), lines = slabs * width;
   const i64 first = first_slab * slab_items;
@@ -97,7 +97,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) lookback_reduce_slabs(Call
        line += THREADS / LANES) {
     Total sum{};
     if (line < lines) {
-      const int slab = width > 1 ? p.by_width.divide(line) : line;
+      const int slab = ONE_LINE ? line : p.by_width.divide(line);
       const int top = slab * (slab_items - width) + line;
       if constexpr (IN_WORDS) sum = sum_of_words(a + top, b + top, p, slab);
       else sum = sum_of_elements(a + top, b + top, p, slab);

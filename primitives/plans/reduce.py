@@ -3,8 +3,6 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from ..dtypes import accumulator_bytes, kernel_dtypes
 from ..runtime.device import Device, Kernel, Launch
 from ..runtime.indexing import (
@@ -22,15 +20,8 @@ from ..runtime.indexing import (
 from ..runtime.launch import Plan
 from ..runtime.layout import Layout
 from ..runtime.tuning import Tuning
-from .shapes import (
-    LINE_BYTES,
-    SLOT_BYTES,
-    ceil_div,
-    even_share,
-    power_above,
-    power_below,
-    slot_allowance,
-)
+from .reduce_slabs import plan_slabs
+from .shapes import SLOT_BYTES, ceil_div, even_share, power_above, power_below, slot_allowance
 
 _A, _B, _OUT = 0, 1, 2
 _RAGGED_BYTES = 1024  # lines from this size on repay handling their unaligned ends apart
@@ -85,11 +76,9 @@ def plan_reduce(
         arrays = (arrays[_A], arrays[_B], Layout(device, arrays[_OUT].dtype, (joined,)))
 
     access = _choose_access(tuning, arrays, lines, along, length)
-    if slabs := _as_slabs(tuning, arrays, lines, along, access):
-        in_step = (arrays[_A].phase - arrays[_B].phase) % 4 == 0
-        return Plan(
-            device, [_slabs_launch(tuning, source, target, product, in_step, lines, *slabs)]
-        )
+    poor = not fold and _loads_are_poor(tuning, access, source.itemsize, length)
+    if poor and (plan := plan_slabs(device, arrays, lines, along, product)):
+        return plan
     row_lines = lines[-1].size if lines else 1
     if access.along:
         along = along if access.ragged else in_vectors(along, access.width)
@@ -209,62 +198,11 @@ def _choose_access(
     return _Access(width, True, False, 1)
 
 
-def _as_slabs(
-    tuning: Tuning,
-    arrays: tuple[Layout, Layout, Layout],
-    lines: list[Axis],
-    along: list[Axis],
-    access: _Access,
-) -> tuple[int, int] | None:
-    """The length and width of the slabs, where kernels/reduce_slabs.cu suits the arrays."""
-    itemsize = arrays[_A].dtype.itemsize
-    if len(along) != 1 or not lines or along[0].size == 0 or access.width * itemsize > 4:
-        return None
-    length, width = along[0].size, along[0].steps[_A]
-    if width == 1 and itemsize >= 4:
-        return None
-    inner = [line for line in lines if line.steps[_A] < width]
-    walk = [line for line in lines if line not in inner] + along + inner
-    dense = all(index_map(walk, array).rank == 0 for array in (_A, _B))
-    return (length, width) if dense and length * width * itemsize <= tuning.slab_bytes else None
-
-
-def _slabs_launch(
-    tuning: Tuning,
-    source: np.dtype,
-    target: np.dtype,
-    product: bool,
-    in_step: bool,
-    lines: list[Axis],
-    length: int,
-    width: int,
-) -> Launch:
-    threads, slab_bytes = tuning.slab_threads, length * width * source.itemsize * (1 + product)
-    whole_words = vector_elements(source.itemsize)
-    tile_slabs = max(tuning.slab_tile_bytes // slab_bytes // whole_words, 1) * whole_words
-    # Short lines are unrolled. Longer ones of narrow elements are read in 4-byte words.
-    line_bytes = length * source.itemsize
-    unrolled = width == 1 and line_bytes <= tuning.slab_unrolled_bytes
-    in_words = width == 1 and source.itemsize < 4 and not unrolled
-    steps, stride = (line_bytes // 4 - 2, round(line_bytes / 4)) if in_words else (length, length)
-    lanes = min(power_below(threads // (tile_slabs * width)), power_below(steps), 32)
-    slabs, out_map = size_of(lines) // width, index_map(lines, _OUT)
-    kernel = Kernel.of(
-        "reduce_slabs",
-        In=source,
-        Out=target,
-        THREADS=threads,
-        PRODUCT=product,
-        LANES=1 if unrolled else lanes,
-        LENGTH=length * unrolled,
-        IN_WORDS=in_words,
-        IN_STEP=in_step or not in_words,
-        OUT_RANK=out_map.rank,
-    )
-    params = [slabs, length, width, tile_slabs, (lanes - stride) % (2 * lanes)]
-    params += [steps, small_divisor(steps), small_divisor(width), *out_map.words]
-    shared = tile_slabs * slab_bytes + 2 * LINE_BYTES + 16  # words reach past a tile's ends
-    return Launch(kernel, ceil_div(slabs, tile_slabs), threads, params, shared)
+def _loads_are_poor(tuning: Tuning, access: _Access, itemsize: int, length: int) -> bool:
+    """Shifting has a fixed cost, which short lines of narrow elements do not repay."""
+    if access.period:
+        return itemsize < 4 and length < tuning.slab_narrow_length
+    return access.width * itemsize <= 4
 
 
 def _in_flight(tuning: Tuning, load_bytes: int) -> int:

@@ -68,7 +68,11 @@ class Tuning:
     reduce_fan_in: int = 8  # partial sums a lane adds at each level
 
     slab_bytes: int = 1023  # the largest slab that goes through shared memory
-    slab_unrolled_bytes: int = 16  # the longest line that has a build of its own; at least 12
+    slab_narrow_bytes: int = 44 * 1024  # the same for several lines of 1- or 2-byte elements
+    slab_narrow_length: int = 128  # from which such lines take shifted loads instead
+    slab_unrolled_bytes: int = (
+        16  # of a row that gets its own build, at least 12; twice for columns
+    )
     slab_threads: int = 128
     slab_tile_bytes: int = 26 * 1024
 
@@ -122,6 +126,7 @@ PORTABLE = replace(
     ring_narrow_tile_bytes=20 * 1024,
     strip_tile_bytes=56 * 1024,
     strip_narrow_tile_bytes=30 * 1024,
+    slab_narrow_bytes=12 * 1024,
     slab_tile_bytes=16 * 1024,
     run_tile_bytes=20 * 1024,
     run_words=5,

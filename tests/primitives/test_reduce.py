@@ -55,6 +55,7 @@ def test_every_aspect_ratio(backend, width, axis):
 @pytest.mark.parametrize("shape", [(500, 16, 3), (3, 9000, 3), (7, 101, 51), (40, 3, 260)], ids=str)
 def test_middle_axes(backend, shape):
     check(backend, shape, np.int32, 1, b="plain")
+    check(backend, shape, np.int8, 1, a="offset", b="plain")
 
 
 @pytest.mark.parametrize("dtype", ["u1", "f2", "i4", "f8"])
