@@ -1,14 +1,15 @@
-// Prefix sums down the columns of dense matrices, in aligned 16-byte words wherever the rows start.
+// Prefix sums down the columns of dense matrices, in aligned words wherever the rows start. A word
+// is V elements, which fill 16 bytes of the output.
 //
 // A ring of threads holds one row of a strip, a word each. Every row starts DRIFT elements further
 // into a word than the one above, so the running sums turn round the ring by as much, and the input
 // is never shifted. The few columns where the ring closes get wrong sums; strips overlap by more
 // than that. A strip ignores the ends of rows: its column -1 is the last one of the row above.
 //
-// Traits: T, THREADS (at most), BLOCKS (on a multiprocessor), RING (threads), GAPLESS (one strip
-// has whole rows, and its tile loads as one piece), HELD (rows of a thread that wait in registers,
-// not shared memory), DRIFT (the width modulo a word, as near to 0 as may be), LAG (elements from
-// an input word to an output word, likewise), IN_RANK and OUT_RANK.
+// Traits: In, Out, THREADS (at most), BLOCKS (on a multiprocessor), RING (threads), GAPLESS (one
+// strip has whole rows, and its tile loads as one piece), HELD (rows of a thread that wait in
+// registers, not shared memory), DRIFT (the width modulo a word, as near to 0 as may be), LAG
+// (elements from an input word to an output word, likewise), IN_RANK and OUT_RANK.
 #include "block/lanes.cuh"
 #include "block/tile_copy.cuh"
 #include "core/numeric.cuh"
@@ -30,33 +31,33 @@ struct Params {
   IndexMap<OUT_RANK> out;
 };
 
-constexpr int V = 16 / sizeof(T), SPAN = RING * V, PACK = pack_of<T>, CELLS = V / PACK;
+constexpr int V = 16 / sizeof(Out), SPAN = RING * V;
+constexpr int PACK = is_same<In, Out> ? pack_of<Out> : 1, CELLS = V / PACK;
 constexpr int BATCH = 4;  // rows, after which the sums have turned by whole cells
-typedef Vector<T, V> Word;
-typedef Choose<(PACK > 1), Packed<T>, Accumulator<T>> Cell;
+typedef Vector<In, V> Word;
+typedef Choose<(PACK > 1), Packed<Out>, Accumulator<Out>> Cell;
 typedef Sums<Cell, CELLS> Row;
 typedef Sums<Cell, 8 / sizeof(Cell)> Piece;  // of a ring's sums, which one thread publishes
 constexpr int PIECES = RING * sizeof(Row) / sizeof(Piece), IN_WARP = Ring<RING>::IN_WARP;
 
-// From a word to its terms, and back. Only 16-bit floats have sums that are wider than they are.
 template <class Sum = Cell> DEVICE Sums<Sum, CELLS> terms_of(const Word& word) {
   Sums<Sum, CELLS> row;
-  if constexpr (sizeof(row) > sizeof(word)) {
-#pragma unroll
-    for (int i = 0; i < V; ++i) row.at[i] = widen(word.get(i));
-  } else {
+  if constexpr (is_same<Sum, Packed<Out>>) {
     row = bit_cast<decltype(row)>(word);
+  } else {
+#pragma unroll
+    for (int i = 0; i < V; ++i) row.at[i] = convert<Sum>(word.get(i));
   }
   return row;
 }
 
-template <class Sum> DEVICE Word word_of(const Sums<Sum, CELLS>& row) {
-  Word word;
-  if constexpr (sizeof(row) > sizeof(word)) {
-#pragma unroll
-    for (int i = 0; i < V; ++i) word.set(i, convert<T>(row.at[i]));
+template <class Sum> DEVICE Vector<Out, V> output_of(const Sums<Sum, CELLS>& row) {
+  Vector<Out, V> word;
+  if constexpr (is_same<Sum, Packed<Out>>) {
+    word = bit_cast<decltype(word)>(row);
   } else {
-    word = bit_cast<Word>(row);
+#pragma unroll
+    for (int i = 0; i < V; ++i) word.set(i, convert<Out>(row.at[i]));
   }
   return word;
 }
@@ -82,16 +83,16 @@ struct Column {
   int rows, width;  // not counting the HELD rows at the bottom
   Walk top;
   int begin, end;  // of the matrix, as `Walk::at` counts
-  T* staged;       // in shared memory: the ring's rows if GAPLESS, else this thread's words
+  In* staged;      // in shared memory: the ring's rows if GAPLESS, else this thread's words
   int pitch;       // between those
   Word held[HELD ? HELD : 1];
 
   DEVICE bool holds(int at, int count) const { return begin <= at && at <= end - count; }
 
-  template <bool EDGE> DEVICE void stage(const T* in, Walk& walk, int count) const {
+  template <bool EDGE> DEVICE void stage(const In* in, Walk& walk, int count) const {
 #pragma unroll(EDGE ? 1 : BATCH)
     for (int row = 0; row < count; ++row, walk.next(width)) {
-      T* to = staged + row * pitch;
+      In* to = staged + row * pitch;
       if (!EDGE || holds(walk.at(), V)) {
         async_copy((Word*)to, (const Word*)(in + walk.at()));
         continue;
@@ -103,7 +104,7 @@ struct Column {
     }
   }
 
-  template <bool EDGE> DEVICE void load(const T* in) {
+  template <bool EDGE> DEVICE void load(const In* in) {
     Walk walk = top;
     if (EDGE && HELD) {
       for (int row = 0; row < rows; ++row) walk.next(width);
@@ -154,14 +155,14 @@ struct Column {
     return sum;
   }
 
-  template <bool EDGE> DEVICE void store_scan(T* out, const Params& p, Row base, u32 share) {
+  template <bool EDGE> DEVICE void store_scan(Out* out, const Params& p, Row base, u32 share) {
     // The running sum stays apart from the base where that could swallow small floats one by one.
-    constexpr bool APART = is_float<T> && !is_half<T>;
-    const u32 phase = (u32)(u64)out / sizeof(T), last = p.grain - 1;
+    constexpr bool APART = is_float<Out> && !is_half<Out>;
+    const u32 phase = (u32)(u64)out / sizeof(Out), last = p.grain - 1;
     Row sum = APART ? Row{} : base;
     for_each<EDGE>([&](const Word& terms, const Walk& walk) {
       const Row with = sum + terms_of(terms), own = p.inclusive ? with : sum;
-      const Word word = ring.turned<LAG * (int)sizeof(T)>(word_of(APART ? base + own : own));
+      const auto word = ring.turned<LAG * (int)sizeof(Out)>(output_of(APART ? base + own : own));
       sum = turned(with);
       if (APART) base = turned(base);
 
@@ -241,8 +242,8 @@ lookback_scan_rings(Call call, Params p) {
   const u32 tile = blockIdx.x / (u32)p.strips, strip = blockIdx.x % (u32)p.strips;
   const u32 matrix = strip / (u32)p.row_strips;
   const int left = (strip - matrix * p.row_strips) * p.share;
-  const T* in = (const T*)call.array[0] + p.in(matrix);
-  T* out = (T*)call.array[1] + p.out(matrix);
+  const In* in = (const In*)call.array[0] + p.in(matrix);
+  Out* out = (Out*)call.array[1] + p.out(matrix);
   const i64 tile_rows = rings * rows, tile_top = tile * tile_rows * width;
   const i64 corner = tile_top + left - p.halo, first = corner + (i64)ring.index * rows * width;
 
@@ -252,20 +253,20 @@ lookback_scan_rings(Call call, Params p) {
     prefetch(in, tile_top + p.ahead + left * tile_rows, p.share * tile_rows, p.size);
 
   constexpr i64 FAR = 1 << 30;
-  Column column{ring, rows - HELD, width, Walk{ring.place * V - skew_of(in + first), 0}};
+  Column column{ring, rows - HELD, width, Walk{ring.place * V - skew_of(in + first) % V, 0}};
   column.begin = greater(-first, -FAR);
   column.end = greater(lesser(p.size - first, FAR), -FAR);
   const bool at_edge =
       __any_sync(ALL_LANES, column.begin > -2 * V || column.end < rows * width + SPAN + V);
 
   Cell* table = (Cell*)dynamic_shared() + RING * CELLS;
-  T* staged = (T*)(table + rings * RING * CELLS);
+  In* staged = (In*)(table + rings * RING * CELLS);
   if constexpr (GAPLESS) {
     // The words at either end of the tile have leftovers, which reach only the wrong sums.
     staged = aligned_like(in + corner, staged + V);
     const int outside = greater<i64>(-corner, 0);
     const int count = lesser(p.size - corner, tile_rows * width + p.halo) - outside;
-    if (threadIdx.x < outside) staged[threadIdx.x] = T{};
+    if (threadIdx.x < outside) staged[threadIdx.x] = In{};
     load_tile<THREADS>(staged + outside, in + corner + outside, IndexMap<0>{}, 0, count);
     column.staged = staged + ring.index * rows * width;
   } else {
@@ -276,7 +277,7 @@ lookback_scan_rings(Call call, Params p) {
     at_edge ? column.load<true>(in + first) : column.load<false>(in + first);
   }
 
-  const u32 top = column.top.column + skew_of(in + left - p.halo) + SPAN;
+  const u32 top = column.top.column + skew_of(in + left - p.halo) % V + SPAN;
   const u32 bottom = top + SPAN - rows * DRIFT % SPAN;
   const Row base =
       sums_above(call, p, tile, slots, table, ring, column.total(), bottom / PACK, top / PACK);

@@ -74,6 +74,9 @@ def _plan_lines(job: _Job, along: Axis, lines: list[Axis]) -> Plan:
 
     tuning, itemsize = job.device.tuning, job.target.dtype.itemsize
     most = tuning.scan_byte_columns if itemsize == 1 else tuning.scan_columns
+    in_size = job.source.dtype.itemsize
+    if in_size < itemsize and job.source.size * in_size >= tuning.ring_least_bytes:
+        most = tuning.scan_widened_bytes // accumulator_bytes(job.target.dtype)
     for array in (_OUT, _IN):
         width = size_of(faster(array))
         # Narrow rows would waste the columns kernel's sectors, unless they fill at least two.

@@ -83,29 +83,31 @@ def plan_columns(
     enough = device.multiprocessors * blocks * tuning.column_walk_waves
     grid = grid_for(widest)
 
-    # Rings serve long columns better, unless wide loads suit those and few blocks must wait.
+    # Rings do better, unless this kernel's loads are wide enough and few blocks must wait.
+    alike = in_layout.dtype == out_layout.dtype
     small = in_layout.size * source.itemsize < tuning.ring_least_bytes
-    at_ease = (load_bytes >= 8 or source.itemsize >= 4) and small
-    at_ease |= load_bytes >= 8 and not ragged and groups >= widest * enough
-    shortest = tuning.strip_length if source.itemsize == 1 else tuning.ring_length
-    tries = length >= shortest and not at_ease and not in_place
+    at_ease = small and (load_bytes >= 8 or source.itemsize >= 4)
+    at_ease |= alike and load_bytes >= 8 and not ragged and groups >= widest * enough
+    squat = length < tuning.ring_length and lines[-1].size > tuning.ring_width
+    at_ease |= alike and squat and source.itemsize > 1
+    tries = length >= tuning.strip_length and not at_ease and not in_place
     if tries and (plan := plan_rings(device, in_layout, out_layout, inclusive, along, lines)):
         return plan
 
     # Narrow loads do well only on wide rows, in strips that write whole sectors.
     wide = lines[-1].size * source.itemsize > tuning.strip_bytes
     does_well = load_bytes == 4 and wide and (not ragged or (width == 1 and grid.across <= 32))
-    alike = lines[-1].steps == (1, 1) and in_layout.dtype == out_layout.dtype
-    if load_bytes <= 4 and not does_well and alike and length >= tuning.strip_length:
-        return plan_strips(device, in_layout, out_layout, inclusive, in_place, along, lines)
     if groups >= widest * enough:
         grid = grid_for(widest if grid.halo else min(power_below(groups // enough), threads), True)
     # Narrower strips have taller tiles, and so fewer sums to publish.
-    while widest > 1 and tree_for(grid).slot_bytes > slot_allowance(
-        in_layout.size * source.itemsize
-    ):
+    allowance = slot_allowance(in_layout.size * source.itemsize)
+    while widest > 1 and tree_for(grid).slot_bytes > allowance:
         widest = power_above(widest) // 2
         grid = grid_for(widest)
+    does_well &= bool(grid.halo) or not overlap
+    fits_strips = alike and lines[-1].steps == (1, 1) and length >= tuning.strip_length
+    if load_bytes <= 4 and not does_well and fits_strips:
+        return plan_strips(device, in_layout, out_layout, inclusive, in_place, along, lines)
 
     def run_of(array: int, layout: Layout) -> int:
         alone = only([along, *lines], array)

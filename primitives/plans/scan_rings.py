@@ -22,6 +22,7 @@ _STRIP_RINGS = (32, 16, 8)
 class _Job(NamedTuple):
     device: Device
     source: Layout
+    target: Layout
     matrices: int
     length: int
     width: int
@@ -34,13 +35,14 @@ class _Job(NamedTuple):
 
     @property
     def word(self) -> int:
-        return vector_elements(self.itemsize)
+        return vector_elements(self.target.dtype.itemsize)
 
     @property
     def sums_bytes(self) -> int:
-        """For one word of elements. Narrow integers are added where they lie."""
-        dtype = self.source.dtype
-        return self.word * accumulator_bytes(dtype) if is_float(dtype) else VECTOR_BYTES
+        """For one word. Narrow integers are added where they lie, unless they are widened."""
+        source, target = kernel_dtypes(self.source.dtype, self.target.dtype)
+        packed = source == target and not is_float(target)
+        return VECTOR_BYTES if packed else self.word * accumulator_bytes(target)
 
 
 class _Strips(NamedTuple):
@@ -85,7 +87,7 @@ def _shape(job: _Job, cut: _Strips, threads: int, tile_bytes: int, held: int = 0
     warps = min(threads // _WARP, needed)
     rings = warps * in_warp
 
-    row_bytes = job.width * job.itemsize if cut.gapless else cut.ring * VECTOR_BYTES
+    row_bytes = (job.width if cut.gapless else cut.ring * job.word) * job.itemsize
     other_bytes = (rings + 1) * ring_sums + (cut.ring + 3) * VECTOR_BYTES + LINE_BYTES
     fitting = (tile_bytes - other_bytes) // (rings * row_bytes)
     batches = ceil_div(length, rings * _BATCH)
@@ -128,18 +130,22 @@ def _shapes(job: _Job) -> Iterator[_Shape | None]:
         yield _shape(job, cut, threads, tall) or _shape(job, cut, threads, tall, spare)
 
 
+def _skew(layout: Layout) -> int:
+    return layout.phase // layout.dtype.itemsize
+
+
 def _job(
     device: Device, source: Layout, target: Layout, along: Axis, lines: list[Axis]
 ) -> _Job | None:
     *outer, (width, steps) = lines
-    size, word = source.dtype.itemsize, vector_elements(source.dtype.itemsize)
+    word = vector_elements(target.dtype.itemsize)
     dense = steps == (1, 1) and along.steps == (width, width)
     in_step = all((axis.steps[_IN] - axis.steps[_OUT]) % word == 0 for axis in outer)
-    if not (dense and in_step and source.dtype == target.dtype and width >= word):
+    if not (dense and in_step and width >= word):
         return None
-    even = math.gcd(2 * word, width, target.phase // size, *(axis.steps[_OUT] for axis in outer))
-    both_even = math.gcd(word, even, source.phase // size)
-    return _Job(device, source, size_of(outer), along.size, width, even, both_even)
+    even = math.gcd(2 * word, width, _skew(target), *(axis.steps[_OUT] for axis in outer))
+    both_even = math.gcd(word, even, _skew(source))
+    return _Job(device, source, target, size_of(outer), along.size, width, even, both_even)
 
 
 def _nearest_zero(number: int, modulus: int) -> int:
@@ -156,24 +162,26 @@ def plan_rings(
         return None
 
     cut, tree = shape.cut, shape.tree
+    in_dtype, out_dtype = kernel_dtypes(source.dtype, target.dtype)
     in_map, out_map = (index_map(lines[:-1], array, dense_step=None) for array in (_IN, _OUT))
     kernel = Kernel.of(
         "scan_rings",
-        T=kernel_dtypes(source.dtype, target.dtype)[0],
+        In=in_dtype,
+        Out=out_dtype,
         THREADS=shape.most_threads,
         BLOCKS=shape.blocks,
         RING=cut.ring,
         HELD=shape.held,
         GAPLESS=cut.gapless,
         DRIFT=_nearest_zero(job.width, job.word),
-        LAG=_nearest_zero((source.phase - target.phase) // job.itemsize, job.word),
+        LAG=_nearest_zero(_skew(source) - _skew(target), job.word),
         IN_RANK=in_map.rank,
         OUT_RANK=out_map.rank,
     )
     row_strips = ceil_div(job.width, cut.share)
     strips = job.matrices * row_strips
     band = shape.warps * (_WARP // cut.ring) * shape.rows * job.width
-    ahead = round(device.tuning.ring_prefetch_bytes / (band * job.itemsize)) * band
+    ahead = round(device.tuning.ring_prefetch_bytes / (band * target.dtype.itemsize)) * band
     params = [job.width, job.length * job.width, inclusive, shape.rows, cut.share, cut.grain]
     params += [cut.halo, row_strips, strips, ahead, *tree, *in_map.words, *out_map.words]
     blocks, threads = strips * (tree.leaves + 1), _WARP * shape.warps

@@ -14,6 +14,7 @@ class Tuning:
     scan_wide_threads: int = 128  # for more than two interleaved columns
     scan_columns: int = 23  # the most that are scanned as interleaved
     scan_byte_columns: int = 31  # the same for elements of one byte
+    scan_widened_bytes: int = 48  # and the most bytes of their sums, where a large array is widened
     scan_tile_bytes: int = 44 * 1024
     scan_wide_tile_bytes: int = 72 * 1024  # for more than eight interleaved columns
     scan_small_tiles: int = 2  # a multiprocessor, below which tiles shrink
@@ -31,7 +32,8 @@ class Tuning:
     column_tree_bits: int = 4
     column_walk_waves: int = 3  # of strips, from which blocks walk instead of looking back
 
-    ring_length: int = 1000  # the shortest columns that rings scan, unless of bytes
+    ring_length: int = 1000  # columns shorter than this do not take rings
+    ring_width: int = 8192  # if there are more of them than this, unless of bytes
     ring_least_bytes: int = 64 * MIB  # of an array that they scan although wide loads suit it
     ring_threads: int = 256
     ring_tile_bytes: int = 72 * 1024
@@ -42,7 +44,7 @@ class Tuning:
     ring_prefetch_bytes: int = 2 * MIB
     ring_tree_bits: int = 4
 
-    strip_length: int = 32  # the shortest columns that go through shared memory instead
+    strip_length: int = 32  # the shortest columns that take rings or strips
     strip_threads: int = 512
     strip_tile_bytes: int = 108 * 1024
     strip_narrow_threads: int = 384  # the same two, for rows that make one strip

@@ -63,6 +63,9 @@ def planned_kernels(architecture, thorough):
                 scan_and_reduce(array(dtype, N // length, length), 1)
             for width in (23, 35, 501, 1001, 1024):
                 scan_and_reduce(array(dtype, N // width, width), 0)
+        for width in (35, 1001):
+            shape = (N // width, width)
+            scan._plan(array("u1", *shape), array("i4", *shape), True, 0, np.dtype("i4"), False)
         scan_and_reduce(array("f4", 2**14, 2**14, strides=(4, 2**16)), 1)
         scan_and_reduce(array("f4", 2**14, 2**13, strides=(2**16, 4)), None)
     return list(device.kernels)

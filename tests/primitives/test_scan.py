@@ -122,10 +122,13 @@ def test_input_and_output_laid_out_differently(backend, views, axis):
 @pytest.mark.parametrize(
     ("dtype", "wider"),
     [
+        (bool, "u1"),
         (bool, "i4"),
         (bool, "i8"),
         (bool, "f4"),
         ("i1", "i8"),
+        ("u1", "i2"),
+        ("i1", "f2"),
         ("u2", "i4"),
         ("f2", "f4"),
         ("i4", "f8"),
@@ -133,6 +136,8 @@ def test_input_and_output_laid_out_differently(backend, views, axis):
 )
 def test_a_wider_dtype_holds_what_the_input_could_not(backend, dtype, wider):
     check_scan(backend, 20_001, dtype, None, False, ("offset", "plain"), wider)
+    for width, views in [(37, ("offset", "plain")), (301, ("plain", "offset"))]:
+        check_scan(backend, (1500, width), dtype, 0, width < 100, views, wider)
 
 
 @pytest.mark.parametrize("view", OUTPUT_VIEWS)
