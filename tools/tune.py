@@ -26,7 +26,7 @@ from primitives.runtime.device import Kernel
 from primitives.runtime.layout import dense_strides
 from primitives.runtime.tuning import HOPPER, Tuning, tuning_for
 
-from .tune_cases import CANDIDATES, FAMILIES, Array, Case
+from .tune_cases import CANDIDATES, FAMILIES, PADDING, Array, Case
 
 _WORTH_WRITING = 0.99  # of the mean time; smaller gains are within the noise
 
@@ -41,7 +41,8 @@ _EVICT = """extern "C" __global__ void evict(const int4* data, int count, int* s
 
 def _strides(array: Array) -> tuple[int, ...]:
     order = list(range(len(array.shape)))[:: -1 if array.view == "transposed" else 1]
-    return dense_strides(array.shape, np.dtype(array.dtype).itemsize, order)
+    room = (*array.shape[:-1], array.shape[-1] + PADDING * (array.view == "padded"))
+    return dense_strides(room, np.dtype(array.dtype).itemsize, order)
 
 
 def _skew(array: Array) -> int:

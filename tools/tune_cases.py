@@ -11,6 +11,7 @@ import numpy as np
 import primitives
 
 N = 2**28
+PADDING = 2  # elements after each row of a padded view
 _NARROW = (2, 3, 5, 8, 9, 15, 16, 17, 22, 23, 25, 32, 67, 100, 131, 256, 301, 501, 1001, 1004)
 _WIDTHS = (*_NARROW, 2**12, 2**14, 2**17, 511 * 1001, 2**22, 2**22 + 1, N // 17, N // 3)
 # For the other sizes of element: one of each kind that the plans tell apart, and the slowest known.
@@ -21,7 +22,7 @@ class Array(NamedTuple):
     shape: tuple[int, ...]
     dtype: str = "f4"
     fill: str = "random"  # or "output", "runs MEAN", "bits WIDTH", "normal", "skewed", ...
-    view: str = "plain"  # or "offset", "transposed"
+    view: str = "plain"  # or "offset", "transposed", "padded"
 
     @property
     def nbytes(self) -> int:
@@ -48,19 +49,21 @@ def _flat() -> Iterator[Array]:
     yield from (Array((2**power,)) for power in (10, 13, 16, 20, 22, 24, 28))
     for dtype in ("u1", "f2", "i4", "f8"):
         for view in ("plain", "offset"):
-            yield Array((2**30 // np.dtype(dtype).itemsize,), dtype, view=view)
+            yield _gibibyte(dtype, view=view)
 
 
 def _matrices(axis: int) -> Iterator[tuple[Array, int]]:
     for width in _WIDTHS:
         yield Array((N // width, width)), axis
     for dtype, width in itertools.product(("u1", "f2", "f8"), _ODD_WIDTHS):
-        yield Array((2**30 // np.dtype(dtype).itemsize // width, width), dtype), axis
+        yield _gibibyte(dtype, width), axis
     yield from ((Array((N // width, width), view="offset"), axis) for width in (16, 100, 2**14))
     yield Array((2**19, 2**10), "f2", view="offset"), axis
     yield Array((2**14, 2**14), view="transposed"), axis
     yield Array((256, 4096)), axis
     if axis == 0:
+        for dtype, length, width in itertools.product(("u1", "f2", "f4"), (9, 40), (35, 1001)):
+            yield _gibibyte(dtype, length, width), 1
         yield from (
             (Array(shape), 1) for shape in [(512, 1001, 511), (2**22, 16, 3), (2**18, 9, 100)]
         )
@@ -71,8 +74,20 @@ def _scan(source: Array, axis: int | None = None) -> Case:
     return _case(f"scan {axis}", partial(primitives.array_scan, axis=axis), source, target)
 
 
+def _gibibyte(dtype: str, *sides: int, view: str = "plain") -> Array:
+    """With a first axis as long as that takes."""
+    room = math.prod(sides) + PADDING * (view == "padded")
+    return Array((2**30 // np.dtype(dtype).itemsize // room, *sides), dtype, view=view)
+
+
+def _scan_widening(dtype: str, wider: str, width: int) -> Case:
+    target = _gibibyte(wider, width)._replace(fill="output")
+    call = partial(primitives.array_scan, axis=0, dtype=wider)
+    return _case(f"to {wider}", call, Array(target.shape, dtype), target)
+
+
 def _scan_in_place(dtype: str, width: int) -> Case:
-    array = Array((2**30 // np.dtype(dtype).itemsize // width, width), dtype, "output")
+    array = _gibibyte(dtype, width)._replace(fill="output")
     return _case("in place", lambda a: primitives.array_scan(a, a, axis=0), array, moved=2**31)
 
 
@@ -111,13 +126,17 @@ def _sort_segments(mean: int, power: int = 24, dtype: str = "i4", fill: str = ""
 
 
 _MATRICES = [*_matrices(0), *_matrices(1)]
+_AWKWARD = [*itertools.product(("u1", "f2", "f4", "f8"), (35, 131, 1001))]
+_WIDENED = [("u1", "i2"), ("u1", "i4"), ("f2", "f4"), ("i4", "i8")]
 _CASTS = ("f4 f2", "i4 f8", "u1 f4", "f8 f4", "f4 i4", "f4 u1", "i1 i1", "f8 f2", "f2 f4", "? i8")
 
 FAMILIES = {
     "scan": [*map(_scan, _flat()), *(_scan(*pair) for pair in _matrices(1))],
     "column": [
         *(_scan(*pair) for pair in _matrices(0)),
-        *(_scan_in_place(dtype, width) for dtype in ("f4", "f2") for width in (67, 1001)),
+        *(_scan_in_place(*each) for each in _AWKWARD),
+        *(_scan(_gibibyte(*each, view="padded"), 0) for each in _AWKWARD),
+        *(_scan_widening(*pair, width) for pair in _WIDENED for width in (2, 3, 17, 131, 1001)),
     ],
     "reduce": [
         *(case for source in _flat() for case in _reductions(source)),
