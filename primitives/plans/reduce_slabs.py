@@ -43,7 +43,8 @@ def plan_slabs(
     if tile_slabs > (word := vector_elements(source.itemsize)):
         tile_slabs -= tile_slabs % word  # tiles then start as the array does
 
-    # Short lines of narrow elements are unrolled, and longer rows read in 4-byte words.
+    # Short lines of narrow elements are unrolled, and longer rows read in 4-byte words. Columns
+    # have no such way, and are unrolled to twice the length.
     line_bytes = length * source.itemsize
     unrolled = source.itemsize < 4 and line_bytes <= tuning.slab_unrolled_bytes * min(width, 2)
     in_words = width == 1 and not unrolled

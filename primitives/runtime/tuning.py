@@ -22,7 +22,7 @@ class Tuning:
     scan_prefetch_bytes: int = 3 * MIB
 
     column_threads: int = 128
-    column_blocks: int = 4
+    column_blocks: int = 4  # as `scan_blocks`
     column_bytes: int = 256  # of input in a thread
     column_scalar_threads: int = 256  # the same three, where no vector fits the rows
     column_scalar_blocks: int = 3
@@ -72,9 +72,7 @@ class Tuning:
     slab_bytes: int = 1023  # the largest slab that goes through shared memory
     slab_narrow_bytes: int = 44 * 1024  # the same for several lines of 1- or 2-byte elements
     slab_narrow_length: int = 128  # from which such lines take shifted loads instead
-    slab_unrolled_bytes: int = (
-        16  # of a row that gets its own build, at least 12; twice for columns
-    )
+    slab_unrolled_bytes: int = 16  # of a row, up to which it is unrolled; at least 12
     slab_threads: int = 128
     slab_tile_bytes: int = 26 * 1024
 
