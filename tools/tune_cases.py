@@ -64,6 +64,8 @@ def _matrices(axis: int) -> Iterator[tuple[Array, int]]:
     if axis == 0:
         for dtype, length, width in itertools.product(("u1", "f2", "f4"), (9, 40), (35, 1001)):
             yield _gibibyte(dtype, length, width), 1
+        for dtype, length in itertools.product(("u1", "f2"), (3, 9)):
+            yield _gibibyte(dtype, length, 1_000_001), 1
         yield from (
             (Array(shape), 1) for shape in [(512, 1001, 511), (2**22, 16, 3), (2**18, 9, 100)]
         )

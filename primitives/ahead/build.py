@@ -70,6 +70,9 @@ def planned_kernels(tuning: Tuning, selection: Selection) -> list[Kernel]:
                 for *shape, axis in product(calls.SIDES, calls.SIDES, (0, 1)):
                     if shape[0] * shape[1] < 2**34:
                         calls.ALONG_AXES[family](device.array(dtype, *shape), axis)
+                    if axis == 0 and shape[0] * shape[1] <= calls.BATCHED:
+                        batch = 2**26 // (shape[0] * shape[1])
+                        calls.ALONG_AXES[family](device.array(dtype, batch, *shape), 1)
         if selection.flavour.verify_fp:
             calls.checks(device.array)
 

@@ -32,6 +32,7 @@ _SHARES = {MULTIPROCESSORS * share for share in range(8000, 26_000, 1000)}  # pi
 SIZES = sorted({*range(33), *_SHORT, *_LONG, *_SHARES, *(2**power for power in range(31))})
 _SIDES = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 17, 20, 24, 32, 33, 50, 64, 100, 101, 128, 256, 500)
 SIDES = (*_SIDES, 1000, 1001, 1024, 4096, 10_001, 2**16, 10**6 + 1, 2**22)
+BATCHED = 2**12  # elements of a matrix, up to which a batch of them is tried too
 
 
 def scan(array: Array, dtype: np.dtype, n: int) -> None:

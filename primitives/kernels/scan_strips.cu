@@ -6,7 +6,7 @@
 // one piece of each), IN_RANK and OUT_RANK.
 #include "block/lanes.cuh"
 #include "block/tile_copy.cuh"
-#include "core/numeric.cuh"
+#include "core/column.cuh"
 #include "core/packed.cuh"
 #include "grid/look_back.cuh"
 
@@ -47,20 +47,6 @@ DEVICE Value sum_above(const Call& call, const Params& p, u32 tile, u32 strip, i
         call.slots + column / PACK * Words<Value>::COUNT, call.tag, p.tree,
         TilePlace{tile, 0, false, true}, own, publisher, lane, p.lanes,
         [&](const Value& part) { return sum_of_lanes<THREADS>(part, x, p.across, p.lanes); });
-  }
-}
-
-// Scans ROWS more rows of a column in place.
-template <int ROWS> DEVICE void scan_rows(T*& column, const Params& p, Sum base, Sum& sum) {
-  const int pitch = p.pitch;
-  T held[ROWS];
-#pragma unroll
-  for (int i = 0; i < ROWS; ++i) held[i] = column[i * pitch];
-#pragma unroll
-  for (int i = 0; i < ROWS; ++i, column += pitch) {
-    const Sum without = sum;
-    sum += convert<Sum>(held[i]);
-    *column = convert<T>(base + (p.inclusive ? sum : without));
   }
 }
 
@@ -159,15 +145,10 @@ lookback_scan_strips(Call call, Params p) {
   Sum base = sum_of_lanes<THREADS>(own, x, p.across, lane);
   if (p.tree.leaves) base = sum_above(call, p, tile, strip, x, lane, base + own) + base;
 
-  Sum sum{};
-  int row = 0;
-  for (; row + 8 <= own_rows; row += 8) scan_rows<8>(column, p, base, sum);
-  for (; row < own_rows; ++row) scan_rows<1>(column, p, base, sum);
+  scan_in_place(column, greater(own_rows, 0), pitch, base, p.inclusive);
 
   if constexpr (GAPLESS) {
-    const int head = lesser(elements_to_alignment<16>(staged), rows * pitch);
-    store_tile<THREADS>(out, IndexMap<0>{}, head, staged + head, rows * pitch - head);
-    copy_elements<THREADS>(out, staged, 0, head);
+    store_skewed_tile<THREADS>(out, staged, rows * pitch);
   } else {
     __syncthreads();
     store_rows(out, staged, p, {rows, columns}, left == 0);

@@ -20,7 +20,7 @@ def _are_slabs(tuning: Tuning, a: Layout, lines: list[Axis], along: Axis) -> boo
     if any(index_map(walk, array).rank for array in (_A, _B)):
         return False
     # A block takes whole slabs, so large ones fill the GPU only in a large array.
-    large = width > 1 and itemsize < 4 and a.size * itemsize >= tuning.reduce_shifted_bytes
+    large = width > 1 and itemsize < 4 and a.size * itemsize >= tuning.slab_least_bytes
     most = tuning.slab_narrow_bytes if large else tuning.slab_bytes
     return along.size * width * itemsize <= most
 

@@ -1,4 +1,4 @@
-"""Shapes kernels/scan_columns.cu, unless the rings or the strips kernel suits the arrays better."""
+"""Shapes kernels/scan_columns.cu, unless the slabs, rings or strips kernel suits better."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,9 @@ from ..runtime.indexing import (
 )
 from ..runtime.launch import Plan
 from ..runtime.layout import Layout
+from ..runtime.tuning import Tuning
 from .scan_rings import plan_rings
+from .scan_slabs import plan_slabs
 from .scan_strips import plan_strips
 from .shapes import Tree, ceil_div, even_share, power_above, power_below, slot_allowance
 
@@ -30,6 +32,19 @@ class _Grid(NamedTuple):
     halo: int
     strips: int
     tiles: int  # of a strip
+
+
+def _suits_rings(
+    tuning: Tuning, source: Layout, alike: bool, load_bytes: int, length: int, width: int
+) -> bool:
+    """Not small arrays that have wide loads here, nor squat ones, whose tiles never wait."""
+    itemsize = source.dtype.itemsize
+    if source.size * itemsize < tuning.ring_least_bytes and (load_bytes >= 8 or itemsize >= 4):
+        return False
+    if alike and itemsize < 4 and load_bytes < 8 and length < tuning.ring_narrow_most:
+        return length >= tuning.ring_narrow_least
+    squat = length < tuning.ring_length and width > tuning.ring_width
+    return length >= tuning.strip_length and not (alike and squat and itemsize > 1)
 
 
 def plan_columns(
@@ -83,21 +98,22 @@ def plan_columns(
     enough = device.multiprocessors * blocks * tuning.column_walk_waves
     grid = grid_for(widest)
 
-    # Rings do better, unless this kernel's loads are wide enough and few blocks must wait.
     alike = in_layout.dtype == out_layout.dtype
-    small = in_layout.size * source.itemsize < tuning.ring_least_bytes
-    at_ease = small and (load_bytes >= 8 or source.itemsize >= 4)
-    at_ease |= alike and load_bytes >= 8 and not ragged and groups >= widest * enough
-    squat = length < tuning.ring_length and lines[-1].size > tuning.ring_width
-    at_ease |= alike and squat and source.itemsize > 1
-    tries = length >= tuning.strip_length and not at_ease and not in_place
+    narrow = alike and load_bytes <= 4
+    if narrow and (plan := plan_slabs(device, in_layout, inclusive, along, lines)):
+        return plan
+
+    many_strips = groups >= widest * enough
+    at_ease = alike and load_bytes >= 8 and not ragged and many_strips
+    tries = _suits_rings(tuning, in_layout, alike, load_bytes, length, lines[-1].size)
+    tries &= not in_place and not at_ease
     if tries and (plan := plan_rings(device, in_layout, out_layout, inclusive, along, lines)):
         return plan
 
     # Narrow loads do well only on wide rows, in strips that write whole sectors.
     wide = lines[-1].size * source.itemsize > tuning.strip_bytes
     does_well = load_bytes == 4 and wide and (not ragged or (width == 1 and grid.across <= 32))
-    if groups >= widest * enough:
+    if many_strips:
         grid = grid_for(widest if grid.halo else min(power_below(groups // enough), threads), True)
     # Narrower strips have taller tiles, and so fewer sums to publish.
     allowance = slot_allowance(in_layout.size * source.itemsize)
@@ -105,8 +121,8 @@ def plan_columns(
         widest = power_above(widest) // 2
         grid = grid_for(widest)
     does_well &= bool(grid.halo) or not overlap
-    fits_strips = alike and lines[-1].steps == (1, 1) and length >= tuning.strip_length
-    if load_bytes <= 4 and not does_well and fits_strips:
+    fits_strips = narrow and lines[-1].steps == (1, 1) and length >= tuning.strip_length
+    if fits_strips and not does_well:
         return plan_strips(device, in_layout, out_layout, inclusive, in_place, along, lines)
 
     def run_of(array: int, layout: Layout) -> int:

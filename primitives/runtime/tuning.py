@@ -34,6 +34,8 @@ class Tuning:
 
     ring_length: int = 1000  # columns shorter than this do not take rings
     ring_width: int = 8192  # if there are more of them than this, unless of bytes
+    ring_narrow_least: int = 10  # but those of 1- or 2-byte elements do, from this length
+    ring_narrow_most: int = 128  # to this
     ring_least_bytes: int = 64 * MIB  # of an array that they scan although wide loads suit it
     ring_threads: int = 256
     ring_tile_bytes: int = 72 * 1024
@@ -44,7 +46,7 @@ class Tuning:
     ring_prefetch_bytes: int = 2 * MIB
     ring_tree_bits: int = 4
 
-    strip_length: int = 32  # the shortest columns that take rings or strips
+    strip_length: int = 32  # the shortest columns that take strips, or otherwise rings
     strip_threads: int = 512
     strip_tile_bytes: int = 108 * 1024
     strip_narrow_threads: int = 384  # the same two, for rows that make one strip
@@ -71,10 +73,12 @@ class Tuning:
 
     slab_bytes: int = 1023  # the largest slab that goes through shared memory
     slab_narrow_bytes: int = 44 * 1024  # the same for several lines of 1- or 2-byte elements
+    slab_least_bytes: int = 8 * MIB  # of an array, for such slabs to fill the GPU
     slab_narrow_length: int = 128  # from which such lines take shifted loads instead
     slab_unrolled_bytes: int = 16  # of a row, up to which it is unrolled; at least 12
     slab_threads: int = 128
     slab_tile_bytes: int = 26 * 1024
+    slab_scan_length: int = 256  # the longest such lines that are scanned there
 
     cast_threads: int = 128
     cast_unroll: int = 2

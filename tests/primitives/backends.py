@@ -13,7 +13,7 @@ from primitives.runtime.tuning import HOPPER
 from tests.emulator.device import EmulatedArray, EmulatedDevice, Memory
 
 # Small arrays then take the paths of large ones.
-AS_IF_LARGE = {"reduce_shifted_bytes": 0, "ring_least_bytes": 0}
+AS_IF_LARGE = {"reduce_shifted_bytes": 0, "ring_least_bytes": 0, "slab_least_bytes": 0}
 # Only settings that are not compiled in, so that the builds are shared. Small arrays then reach
 # deep look-back trees and several levels of partial sums.
 CRAMPED = replace(

@@ -42,6 +42,7 @@ def planned_kernels(architecture, thorough):
     scan_and_reduce(array("f2", N // 17, 17), 1)
     scan_and_reduce(array("bfloat16", N // 64, 64), 0)
     scan_and_reduce(array("f2", N // 1001, 1001), 0)
+    scan_and_reduce(array("f2", N // 315, 9, 35), 1)
     scan_and_reduce(array("bfloat16", 64, N // 64), 0)
     scan._plan(*[array("f2", N // 67, 67)] * 2, True, 0, None, True)
     scan_and_reduce(array("f4", N), None)

@@ -76,6 +76,7 @@ def workload(target):
             p.array_inner(narrow, array(dtype, 1501, width, below=3), axis=1)
     for width in (37, 301):
         p.array_scan(array("u1", 1501, width, skew=1), axis=0, dtype="i4")
+        p.array_scan(array("u1", 29, 37, width, skew=1), axis=1)
         p.array_sum(array("u1", 9, 40, width, skew=1), axis=1)
     p.array_scan(array("u1", 70_001, 501), axis=0)  # tall enough for rows in registers
     p.array_scan(array("f4", 300, 70).T, array("f4", 70, 300), axis=1)

@@ -95,6 +95,18 @@ def test_dense_columns_whose_rows_start_anywhere_in_a_word(backend, dtype, width
         check_scan(backend, (height, width), dtype, 0, height % 2 == 0, views)
 
 
+@pytest.mark.parametrize("dtype", ["u1", "i2", "bfloat16"])
+@pytest.mark.parametrize(
+    "shape", [(700, 2, 35), (90, 15, 101), (3, 40, 301), (2, 11, 5001)], ids=str
+)
+def test_short_middle_axes_of_narrow_elements(backend, dtype, shape):
+    for views in [("plain", "plain"), ("offset", "plain"), ("plain", "offset")]:
+        check_scan(backend, shape, dtype, 1, views[0] == "plain", views)
+    both = backend.place(summands(shape, dtype), "offset")
+    array_scan(both.array, both.array, axis=1)
+    assert_same(both.read(), np.cumsum(exact(both.values), 1).astype(dtype))
+
+
 @pytest.mark.parametrize("dtype", ["f2", "f4"])
 @pytest.mark.parametrize("width", [37, 301])
 def test_a_nan_stays_in_its_own_column(backend, dtype, width):

@@ -99,3 +99,10 @@ DEVICE void store_tile(T* array, const IndexMap<RANK>& map, i64 first, const T* 
     copy_elements<THREADS>(to, tile, done, count);
   }
 }
+
+// The same for a tile at any address, and a dense array.
+template <int THREADS, class T> DEVICE void store_skewed_tile(T* to, const T* tile, int count) {
+  const int head = lesser(elements_to_alignment<16>(tile), count);
+  store_tile<THREADS>(to, IndexMap<0>{}, head, tile + head, count - head);
+  copy_elements<THREADS>(to, tile, 0, head);
+}

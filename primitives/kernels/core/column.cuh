@@ -1,0 +1,26 @@
+// One thread's scan of a column in shared memory.
+#pragma once
+#include "core/numeric.cuh"
+
+// Loads all ROWS before it stores any, so that their waits overlap.
+template <int ROWS, class T, class Sum>
+DEVICE void scan_batch(T*& column, int pitch, Sum base, Sum& sum, bool inclusive) {
+  T held[ROWS];
+#pragma unroll
+  for (int i = 0; i < ROWS; ++i) held[i] = column[i * pitch];
+#pragma unroll
+  for (int i = 0; i < ROWS; ++i, column += pitch) {
+    const Sum without = sum;
+    sum += convert<Sum>(held[i]);
+    *column = convert<T>(base + (inclusive ? sum : without));
+  }
+}
+
+template <class T, class Sum>
+DEVICE void scan_in_place(T* column, int rows, int pitch, Sum base, bool inclusive) {
+  Sum sum{};
+  for (; rows >= 8; rows -= 8) scan_batch<8>(column, pitch, base, sum, inclusive);
+  if (rows & 4) scan_batch<4>(column, pitch, base, sum, inclusive);
+  if (rows & 2) scan_batch<2>(column, pitch, base, sum, inclusive);
+  if (rows & 1) scan_batch<1>(column, pitch, base, sum, inclusive);
+}
