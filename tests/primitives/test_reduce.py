@@ -82,6 +82,14 @@ def test_short_rows_of_narrow_elements(backend, dtype):
         check(backend, (40_000 // length, length), dtype, 1, a="offset", b="plain")
 
 
+@pytest.mark.parametrize("dtype", ["u1", "f2"])
+def test_narrow_columns_round_every_choice_of_kernel(emulator, dtype):
+    for length in around(16, 32, 128, 256):
+        check(emulator, (3, length, 101), dtype, 1)
+    for width in around(5, 8, 100):
+        check(emulator, (1100, width), dtype, 0, a="offset")
+
+
 def test_a_nan_stays_in_its_own_short_row(backend):
     values = np.ones((50, 11), np.float16)
     values[10, 0] = values[20, -1] = values[31, 0] = values[41, -1] = np.nan

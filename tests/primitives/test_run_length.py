@@ -38,7 +38,7 @@ def test_any_view_and_count_matches_numpy(backend, data, shape, dtype, mean):
 
 @pytest.mark.parametrize("dtype", ALL_DTYPES, ids=str)
 def test_every_dtype_with_short_and_long_runs(backend, dtype):
-    for mean in (1, 3, 7, 12, 16, 30_000):
+    for mean in (1, 3, 5, 7, 12, 16, 30_000):
         check(backend, runs_of(120_001, mean, dtype), views=["offset", "plain", "plain"])
 
 

@@ -107,6 +107,16 @@ def test_short_middle_axes_of_narrow_elements(backend, dtype, shape):
     assert_same(both.read(), np.cumsum(exact(both.values), 1).astype(dtype))
 
 
+@pytest.mark.parametrize("dtype", ["u1", "f2"])
+def test_narrow_columns_round_every_choice_of_kernel(emulator, dtype):
+    for length in around(7, 256):
+        check_scan(emulator, (5, length, 35), dtype, 1)
+    for length in around(10, 32, 128):
+        check_scan(emulator, (length, 8193), dtype, 0)
+    for width in around(8, 23, 31):
+        check_scan(emulator, (3000, width), dtype, 0)
+
+
 @pytest.mark.parametrize("dtype", ["f2", "f4"])
 @pytest.mark.parametrize("width", [37, 301])
 def test_a_nan_stays_in_its_own_column(backend, dtype, width):
