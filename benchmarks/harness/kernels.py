@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 Activity = Any  # a record of `primitives.profiler`
-Breakdown = dict[str, Any]  # as stored; docs/benchmarks.md lists the fields
+Breakdown = dict[str, Any]  # as stored; docs/format.md lists the fields
 
 LONGEST_NAME = 400
 # asv reports a row whose median moves. On top of this, no five bytes move it by 0.2%.
