@@ -1,9 +1,12 @@
 import os
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from reports.cli.main import main
 from tests.primitives.backends import why_no_gpu
+from tests.reports.folders import Folder
 
 # Each example may build a kernel, so there are few. LOOKBACK_EXAMPLES=500 searches harder.
 settings.register_profile(
@@ -20,3 +23,21 @@ settings.load_profile("seeded")
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and why_no_gpu():
         pytest.skip(why_no_gpu())
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty results folder in its default place, with no repository around it."""
+    monkeypatch.chdir(tmp_path)
+    return Folder(tmp_path / ".asv" / "results")
+
+
+@pytest.fixture
+def command(capsys):
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main(list(map(str, arguments)))
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=stop.value.code, out=out, err=err)
+
+    return run

@@ -1,0 +1,89 @@
+"""What release 1b02c1f stored and printed. Later ones may add columns and keys, and no more.
+
+`results/` is `lookback run --quick` on each commit of history.py, and `outputs/` is what that
+release made of it. `sample/` is its report on the shipped sample.
+"""
+
+import csv
+import json
+import lzma
+import shutil
+import sysconfig
+
+import pytest
+
+from reports import load_results
+from reports.running import installation
+from tests.released.history import HERE, make_repository
+
+
+@pytest.fixture
+def commits(tmp_path, monkeypatch):
+    root = tmp_path / "shop"
+    hashes = make_repository(root)
+    shutil.copytree(HERE / "results", root / ".asv/results")
+    monkeypatch.chdir(root)
+    monkeypatch.setenv("LOOKBACK_BACKEND", "host")
+    return hashes
+
+
+def rows(text):
+    return list(csv.DictReader(text.splitlines()))
+
+
+def assert_extends(found, released):
+    assert len(found) == len(released)
+    for new, old in zip(found, released, strict=True):
+        assert list(new.items())[: len(old)] == list(old.items())
+
+
+def test_the_sample_gives_the_same_files(tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("reports.report.write_dashboard", lambda *_: tmp_path)  # the slow part
+    assert command("report", "--sample", "--out", tmp_path).status == 0
+    released = lzma.decompress((HERE / "sample/results.csv.xz").read_bytes()).decode()
+    assert_extends(rows((tmp_path / "results.csv").read_text()), rows(released))
+    changes = (json.loads((f / "changes.json").read_text()) for f in (tmp_path, HERE / "sample"))
+    assert_extends(*changes)
+
+
+def test_stored_results_and_settings_give_the_same_files(commits, tmp_path, command):
+    out = tmp_path / "report"
+    result = command("report", "--out", out)
+    assert (result.status, result.err) == (0, "")
+    for name, parse in (("results.csv", rows), ("changes.json", json.loads)):
+        assert_extends(*(parse((f / name).read_text()) for f in (out, HERE / "outputs")))
+    assert len(load_results(".asv/results")) == len(rows((out / "results.csv").read_text()))
+
+
+def test_check_gives_the_same_verdicts(commits, command):
+    result = command("check", commits[2], commits[3], "--format", "json")
+    found, released = json.loads(result.out), json.loads((HERE / "outputs/check.json").read_text())
+    assert result.status == 1
+    assert_extends(found.pop("cases"), released.pop("cases"))
+    assert_extends([found], [released])
+
+
+def test_the_suite_still_runs_and_resumes_its_history(commits, tmp_path, monkeypatch, command):
+    # As if on the machine, and under the Python, that stored them.
+    probe = installation.probe() | {"model": "AMD EPYC"}
+    monkeypatch.setattr(installation, "probe", lambda: probe)
+    python = sysconfig.get_python_version()
+    for path in list(tmp_path.glob("shop/.asv/results/*/*-py3.11.json")):
+        text = path.read_text().replace('3.11"', f'{python}"')
+        path.unlink()
+        path.with_name(path.name.replace("3.11", python)).write_text(text)
+    monkeypatch.setattr("reports.report.make_report", lambda results, out, **_: out)
+    before = load_results(".asv/results")
+
+    result = command("run", "--quick", commits[-1])
+    assert result.status == 0 and "1 skipped, 5 already stored" in result.out
+    assert load_results(".asv/results").equals(before)
+
+    result = command("run", "--quick", "--force", commits[-1])
+    assert result.status == 0 and "5 measured, 1 skipped" in result.out
+    after = load_results(".asv/results")
+    labels = ["commit", "machine", "env", "benchmark", "params", "status", "unit"]
+    assert after[labels].equals(before[labels])
+    exact = before["unit"] != "seconds"
+    assert after["value"][exact].equals(before["value"][exact])
