@@ -1,5 +1,5 @@
 """`python -m reports`: the `lookback` command, for a checkout that is not installed."""
 
-from .cli.main import main
+from lookback.cli.main import main
 
 main()

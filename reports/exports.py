@@ -10,7 +10,7 @@ import pandas as pd
 
 from reports.analysis.changes import Findings
 from reports.analysis.history import History
-from reports.loading.table import RATE_COLUMNS, TEXT_COLUMNS, tidy_table
+from reports.results.table import RATE_COLUMNS, TEXT_COLUMNS, tidy_table
 from reports.text import csv_cell
 
 _CHUNK_ROWS = 50_000

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from reports.errors import UserError
-from reports.loading.files import decode_text
-from reports.loading.suite import Case
+from reports.results.files import decode_text
+from reports.results.suite import Case
 
 FILE_NAME = "lookback.toml"
 FORMAT = 1

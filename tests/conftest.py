@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import HealthCheck, settings
 
-from reports.cli.main import main
+from lookback.cli.main import main
 from tests.primitives.backends import why_no_gpu
 from tests.reports.folders import Folder
 

@@ -26,23 +26,25 @@ LAYERS = {
     "benchmarks": ["harness", "inputs peers", "*"],
     "reports": [
         "errors text measurements",
-        "loading running",
-        "settings starter cluster",
+        "results",
+        "settings",
         "analysis",
-        "* loading.table",
-        "report gate",
-        "cli __init__",
-        "__main__",
+        "* results.table",
+        "report",
+        "__init__ __main__",
     ],
+    "lookback": ["__init__", "run", "cluster gate init", "cli"],
 }
-# `lookback build` compiles the library's kernels. The benchmarks import `primitives` by name, as
-# each case starts, since the commit being measured may lack it.
-MAY_CROSS = {("reports.cli.build", "primitives")}
+# The benchmarks import `primitives` only by name, as each case starts, since the commit being
+# measured may lack it.
+MAY_USE = {"lookback": {"primitives", "benchmarks", "lookback_bench", "reports"}}
+ENTRY_POINT = ("reports.__main__", "lookback.cli.main")  # `python -m reports`
 HARNESS_CLASS = "benchmarks.harness.benchmark"
 FOREIGN = {
     "primitives": {"asv", "distributed", "jax", "torch", "warp"},
     "benchmarks": {"distributed", "pandas"},
     "reports": {"cupy", "torch", "warp"},
+    "lookback": {"cupy", "torch", "warp"},
 }
 
 
@@ -83,8 +85,8 @@ def is_allowed(module, target):
     here, there = module.partition(".")[0], target.partition(".")[0]
     if here == there:
         return rank(target) <= rank(module)
-    ours = {*LAYERS, "lookback_bench", "tests", "tools"}
-    return (module, there) in MAY_CROSS or there not in ours | FOREIGN[here]
+    ours = {*LAYERS, "lookback_bench", "tests", "tools"} - MAY_USE.get(here, set())
+    return (module, target) == ENTRY_POINT or there not in ours | FOREIGN[here]
 
 
 def test_no_module_imports_from_above_or_from_another_package():
@@ -107,6 +109,8 @@ def test_no_modules_import_each_other():
         ("benchmarks.scan", "from primitives.runtime import cuda"),
         ("reports.analysis.steps", "from reports.dashboard.pages import Pages"),
         ("reports.report", "import cupy"),
+        ("reports.report", "from lookback.run import locks"),
+        ("lookback.run.store", "from ..cli import main"),
     ],
 )
 def test_a_wrong_import_would_be_found(module, source):
@@ -115,7 +119,7 @@ def test_a_wrong_import_would_be_found(module, source):
 
 
 def test_the_command_line_and_the_report_load_no_gpu_or_cluster_library():
-    code = "import sys, reports.cli.main, reports.report; print(*sys.modules)"
+    code = "import sys, lookback.cli.main, reports.report; print(*sys.modules)"
     env = {**os.environ, "PYTHONPATH": f"{ROOT}:{os.environ.get('PYTHONPATH', '')}"}
     loaded = subprocess.check_output([sys.executable, "-c", code], env=env, text=True).split()
     assert "reports.dashboard.site" in loaded

@@ -8,7 +8,7 @@ import numpy as np
 
 from reports.analysis.detect import Evidence, Move, Shape, edge_jump, find_moves
 from reports.analysis.history import History, Series, Stretch
-from reports.loading.folder import FAILED
+from reports.results.folder import FAILED
 from reports.text import relative_change
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reports.analysis.ancestry import Ancestry, ancestors, find_ancestry
-from reports.loading.folder import Results, Source
+from reports.results.folder import Results, Source
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from reports.analysis.commits import Commit, order_commits
 from reports.analysis.noise import GPU_TICK_SECONDS, assumed_noise, relative_error
 from reports.analysis.scale import Scale
 from reports.analysis.steps import Fit, fit_series
-from reports.loading.folder import OK, SKIPPED, Results, read_folder, require_values
-from reports.loading.kernels import Breakdown, KernelReader
-from reports.loading.suite import Case
+from reports.results.folder import OK, SKIPPED, Results, read_folder, require_values
+from reports.results.kernels import Breakdown, KernelReader
+from reports.results.suite import Case
 from reports.settings import Policy, Settings
 
 Rows = NDArray[np.intp]

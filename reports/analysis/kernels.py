@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from reports.analysis.changes import Change
 from reports.analysis.history import History
-from reports.loading.kernels import Breakdown, Kernel
+from reports.results.kernels import Breakdown, Kernel
 from reports.text import quantity
 
 #: The fields of a kernel that are exact, with their labels and units.

@@ -14,7 +14,7 @@ from reports.dashboard.gallery import Plot
 from reports.dashboard.kernel_tables import kernel_table
 from reports.dashboard.measures import changes_between, measure_cells
 from reports.dashboard.pages import Link, Pages, Table
-from reports.loading.folder import FAILED
+from reports.results.folder import FAILED
 from reports.text import number, percent
 
 _MOST_HISTORIES = 6

@@ -18,7 +18,7 @@ from reports.dashboard.kernel_tables import why_table
 from reports.dashboard.measures import measure_cells
 from reports.dashboard.pages import Link, Pages, Table
 from reports.dashboard.parallel import run_all
-from reports.loading.folder import DISTURBANCES, FAILED
+from reports.results.folder import DISTURBANCES, FAILED
 from reports.text import day, percent
 
 # Beyond the newest commits' rows, names come from one shared script. Repeating them on a

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from reports.analysis.history import History
-from reports.loading.folder import OK, STATUS_NAMES
-from reports.loading.table import rates
+from reports.results.folder import OK, STATUS_NAMES
+from reports.results.table import rates
 from reports.text import number, percent, quantity
 
 _OPTIONAL = {

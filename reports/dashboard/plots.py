@@ -26,7 +26,7 @@ from reports.dashboard.canvas import (
     clipped,
 )
 from reports.dashboard.sweeps import Sweep
-from reports.loading.folder import FAILED
+from reports.results.folder import FAILED
 from reports.text import day, percent, scale_for, short
 
 Floats = NDArray[np.float64]

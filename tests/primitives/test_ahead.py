@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import primitives as p
+from lookback.cli.main import main
 from primitives.ahead import build
 from primitives.ahead.recorder import Recorder
 from primitives.dtypes import NUMERIC
@@ -21,7 +22,6 @@ from primitives.jit.flavour import Flavour
 from primitives.jit.modules import KERNELS, full_options, kernel_source
 from primitives.runtime import targets
 from primitives.runtime.tuning import HOPPER, PORTABLE
-from reports.cli.main import main
 
 pytest.importorskip("cuda.bindings.nvrtc", reason="needs cuda-bindings and NVRTC")
 

@@ -12,8 +12,8 @@ import sysconfig
 
 import pytest
 
+from lookback.run import installation
 from reports import load_results
-from reports.running import installation
 from tests.released.history import HERE, make_repository
 
 

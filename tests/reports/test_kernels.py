@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
+from lookback.gate.rerun import compare_by_running
 from reports.analysis.kernels import explain, typical
-from reports.gate.rerun import compare_by_running
-from reports.loading.kernels import Breakdown, Kernel
+from reports.results.kernels import Breakdown, Kernel
+from tests.lookback.gate.simulation import SimulatedMeasurer
 from tests.reports.folders import commit_id
-from tests.reports.simulation import SimulatedLab
 
 SCATTER = Kernel("scatter", 410e-6, 1e-6, 4, 64, 2048, 0, 100, 256)
 SLOWER = replace(SCATTER, seconds=520e-6, registers=96)
@@ -79,14 +79,16 @@ def test_one_odd_process_is_outvoted():
 
 
 def test_a_check_by_running_explains_what_it_convicts():
-    class Lab(SimulatedLab):
+    class Measurer(SimulatedMeasurer):
         def measure(self, commit, cases):
             kernels = Breakdown((SLOWER if commit == "head" else SCATTER,), True)
             readings = super().measure(commit, cases).items()
             return {case: replace(reading, kernels=kernels) for case, reading in readings}
 
-    lab = Lab(lambda commit, n: 520e-6 if (commit, n) == ("head", 1) else 410e-6, [0.001] * 2)
-    same, slower = compare_by_running(lab, "base", "head")
+    measurer = Measurer(
+        lambda commit, n: 520e-6 if (commit, n) == ("head", 1) else 410e-6, [0.001] * 2
+    )
+    same, slower = compare_by_running(measurer, "base", "head")
     assert same.why is None and slower.why.changes[0].changed == ("seconds", "registers")
 
 

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from reports import load_results, text
 from reports.dashboard import gallery, site
 from reports.dashboard.sweeps import lay_out
-from reports.loading.suite import Suite
+from reports.results.suite import Suite
 from tests.reports.folders import commit_id, row
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from reports.cli.report import SAMPLE
+from lookback.cli.report import SAMPLE
 
 
 def test_the_sample_is_small_and_names_no_machine():

@@ -1,0 +1,38 @@
+"""`lookback bisect`."""
+
+from typing import Annotated
+
+import typer
+
+from lookback.cli.check import ThresholdOption, settings_for, show
+from lookback.cli.report import asv_folder
+from reports.errors import UserError
+
+
+def bisect(
+    good: Annotated[str, typer.Argument(help="A commit that is still fast.")],
+    bad: Annotated[str, typer.Argument(help="A later commit that is slower, or fails.")],
+    bench: Annotated[
+        list[str], typer.Option(metavar="REGEX", help="The cases to watch, parameters included.")
+    ],
+    threshold: ThresholdOption = None,
+) -> None:
+    """Find the commit between GOOD and BAD that made some cases slower."""
+    from lookback.gate.measurer import open_measurer
+    from lookback.gate.render import text_table
+    from lookback.gate.search import find_culprit
+    from lookback.gate.verdicts import Comparison
+    from reports.analysis.ancestry import read_log
+
+    results = asv_folder() / "results"
+    with open_measurer(bench, results, settings_for(results, threshold)) as measurer:
+        good, bad = measurer.resolve(good), measurer.resolve(bad)
+        parents, subjects = read_log(measurer.repo, [bad]) if measurer.repo else ({}, {})
+        if bad not in parents:
+            raise UserError("Bisection needs commits, and the working tree is not committed.")
+        culprit = find_culprit(measurer, parents, good, bad)
+    table = text_table(
+        culprit.verdicts, Comparison(culprit.parent, culprit.commit, culprit.verdicts)
+    )
+    headline = f"First bad commit: {culprit.commit} {subjects[culprit.commit]}"
+    show("\n".join([headline, "", "Against its parent:", *table]))

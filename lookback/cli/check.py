@@ -1,0 +1,93 @@
+"""`lookback check`."""
+
+import enum
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lookback.cli.report import ResultsOption, asv_folder
+from reports.errors import UserError
+
+if TYPE_CHECKING:
+    from lookback.gate.verdicts import Comparison
+    from reports.settings import Settings
+
+ThresholdOption = Annotated[
+    float | None, typer.Option(metavar="PERCENT", help="The least change that counts. Default: 1.")
+]
+
+
+class Format(enum.StrEnum):
+    text = "text"
+    markdown = "markdown"
+    json = "json"
+
+
+def check(
+    base: Annotated[str, typer.Argument(help="The commit to compare with.")],
+    head: Annotated[
+        str, typer.Argument(help="The commit to judge. With --run, . is the working tree.")
+    ],
+    run: Annotated[
+        bool, typer.Option("--run", help="Measure both now instead of reading stored results.")
+    ] = False,
+    bench: Annotated[
+        list[str] | None,
+        typer.Option(metavar="REGEX", help="Only cases that match, parameters included."),
+    ] = None,
+    results: ResultsOption = None,
+    threshold: ThresholdOption = None,
+    form: Annotated[
+        Format, typer.Option("--format", help="How to print the verdicts.")
+    ] = Format.text,
+) -> None:
+    """Say whether HEAD is slower than BASE. Exits with 1 if it is, or if a case newly fails."""
+    from lookback.gate import render
+
+    results = results or asv_folder() / "results"
+    settings = settings_for(results, threshold)
+    if run:
+        comparison = _measured(base, head, bench or [], results, settings)
+    else:
+        from lookback.gate.stored import compare_stored
+        from reports.analysis.history import open_history
+
+        comparison = compare_stored(open_history(results, settings), base, head, bench or [])
+    styles = {"text": render.as_text, "markdown": render.as_markdown, "json": render.as_json}
+    show(styles[form](comparison))
+    raise typer.Exit(0 if comparison.passed else 1)
+
+
+def settings_for(results: Path, threshold: float | None) -> "Settings":
+    from reports.settings import find_settings
+
+    if threshold is not None and not 0 <= threshold < float("inf"):
+        raise UserError(f"--threshold must be a number of percent, 0 or more, not {threshold}")
+    settings = find_settings(results)
+    return settings if threshold is None else replace(settings, threshold=threshold / 100)
+
+
+def show(text: str) -> None:
+    """Print even where the terminal's encoding lacks a character of some name."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding))
+
+
+def _measured(
+    base: str, head: str, bench: list[str], results: Path, settings: "Settings"
+) -> "Comparison":
+    from lookback.gate.measurer import open_measurer
+    from lookback.gate.rerun import compare_by_running
+    from lookback.gate.verdicts import Comparison
+
+    with open_measurer(bench, results, settings) as measurer:
+        if head == "HEAD" and measurer.resolve(".") != measurer.resolve(head):
+            print(
+                "Uncommitted changes are left out. Write . for HEAD to judge them.", file=sys.stderr
+            )
+        base, head = measurer.resolve(base), measurer.resolve(head)
+        verdicts = compare_by_running(measurer, base, head)
+    return Comparison(base, head, verdicts, measurer.processes)

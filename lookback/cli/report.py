@@ -1,0 +1,48 @@
+"""`lookback report`."""
+
+import webbrowser
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import reports
+from reports.errors import UserError
+
+SAMPLE = Path(reports.__file__).with_name("sample")
+
+ResultsOption = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="An asv results folder. Default: .asv/results.")
+]
+
+
+def report(
+    results: ResultsOption = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Report folder. Default: .asv/report.")
+    ] = None,
+    sample: Annotated[
+        bool, typer.Option("--sample", help="Use the GPU results that come with Lookback.")
+    ] = False,
+    show: Annotated[bool, typer.Option("--open", help="Open the dashboard in a browser.")] = False,
+) -> None:
+    """Write the dashboard, results.csv, changes.json and summary.md."""
+    from reports.report import make_report
+
+    if sample:
+        if results:
+            raise UserError("--sample and --results both name the results; give one of them")
+        results, out = SAMPLE, out or asv_folder() / "sample-report"
+    index = make_report(results or asv_folder() / "results", out or asv_folder() / "report")
+    print(f"Report: {index}")
+    if show and not webbrowser.open(index.resolve().as_uri()):
+        print("No browser was found here. Copy the report's folder to a machine that has one.")
+
+
+def asv_folder() -> Path:
+    """`.asv` beside the nearest asv.conf.json, where `lookback run` writes, or else here."""
+    from lookback.run.project import find_config
+
+    config = find_config(Path.cwd())
+    beside = config.parent / ".asv" if config and config.parent != Path.cwd() else None
+    return beside if beside and not Path(".asv").is_dir() else Path(".asv")

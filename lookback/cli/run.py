@@ -1,0 +1,244 @@
+"""`lookback run`."""
+
+import contextlib
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from reports import text
+from reports.errors import UserError
+
+if TYPE_CHECKING:
+    from ..run import Outcome, Progress, Revision, Session
+    from ..run.project import Project
+    from ..run.recorder import Request
+    from ..run.suite import Definition
+
+FAILURES_SHOWN = 20
+
+
+def run(
+    revisions: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="REVISIONS",
+            help="Commits, or ranges like v1..main. Default: the working tree.",
+        ),
+    ] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="Fewer cases and samples.")] = False,
+    bench: Annotated[
+        list[str] | None,
+        typer.Option(metavar="REGEX", help="Only cases that match, parameters included."),
+    ] = None,
+    peers: Annotated[bool, typer.Option("--peers", help="Time CUB, CuPy and PyTorch too.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Measure stored cases again.")] = False,
+    results: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Results folder. Default: .asv/results.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Report folder. Default: .asv/report.")
+    ] = None,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Spread the commits over this Dask cluster."),
+    ] = None,
+    workers: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="Spread them over N local workers, one a GPU."),
+    ] = None,
+    wait: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0, help="How long a cluster may lack workers.")
+    ] = 60,
+) -> None:
+    """Measure the working tree or some commits, and write the report."""
+    from ..cluster.connect import require_dask
+    from ..run import Session, locks
+    from ..run.project import Project, find_config
+    from ..run.recorder import Request
+
+    for option, folder in (("--results", results), ("--out", out)):
+        if folder and folder.exists() and not folder.is_dir():
+            raise UserError(f"{option} {folder} is not a folder")
+    if scheduler is not None and workers:
+        raise UserError("--workers starts a cluster and --scheduler joins one; give only one")
+    if scheduler is not None and not scheduler.strip():
+        raise UserError("--scheduler is empty; an address looks like tcp://HOST:8786")
+    if spread := bool(scheduler or workers):
+        require_dask()
+    outputs = [folder for folder in (results, out) if folder]
+    with _interruptible(), (Project if spread else Session).open(outputs=outputs) as source:
+        if not find_config(Path.cwd()):
+            print("No asv.conf.json: measuring Lookback's own suite. `lookback init` starts yours.")
+        results = results or source.results_dir
+        out = out or source.results_dir.with_name("report")
+        named = {r.commit: r for spec in revisions or () for r in source.revisions(spec)}
+        job = _Job(
+            list(named.values()) or [source.working_tree],
+            Request(results, bench or (), quick, peers, force),
+            out / "peers.md" if peers else None,
+        )
+        if isinstance(source, Project):
+            job.run_on_cluster(source, scheduler, workers or 0, wait)
+        else:
+            job.run_here(source)
+
+    from reports.report import make_report
+
+    if not job.abandoned or any(results.glob("*/*.json")):
+        with locks.hold(results / ".report-lock"):  # two runs would tear each other's pages
+            print(f"Report: {make_report(results, out, repo=source.repo)}")
+    if job.abandoned:
+        names = ", ".join(revision.name for revision in job.abandoned)
+        raise UserError(
+            f"workers kept dying on {names}. Measure there without a cluster to see why"
+        )
+    raise typer.Exit(int(job.failed))
+
+
+@dataclass
+class _Job:
+    revisions: "list[Revision]"
+    request: "Request"
+    markdown: Path | None  # where the table goes as well
+    failed: bool = False
+    abandoned: "Sequence[Revision]" = ()
+
+    def run_here(self, session: "Session") -> None:
+        from ..run import Interrupted
+
+        print(session.description, flush=True)
+        for revision in self.revisions:
+            try:
+                with _progress_bar(revision.name) as progress:
+                    outcome = session.measure(revision, **vars(self.request), progress=progress)
+            except Interrupted as stop:
+                if stop.outcome.measured:
+                    self._show_table(
+                        revision, stop.outcome, session.definitions, session.description
+                    )
+                    _show_trouble(stop.outcome)
+                raise
+            self._show(revision, outcome, session.definitions, session.description)
+
+    def run_on_cluster(
+        self, project: "Project", scheduler: str | None, workers: int, wait: float
+    ) -> None:
+        from ..cluster.connect import open_client
+        from ..cluster.dispatch import Dispatcher
+        from ..run.rig import describe_hardware
+
+        self.request.results_dir.mkdir(parents=True, exist_ok=True)  # fail before measuring
+        title = text.count(len(self.revisions), "commit")
+        with open_client(scheduler, workers, wait) as client, _progress_bar(title) as progress:
+            say = partial(print, flush=True)
+            cluster = Dispatcher(
+                client, project, self.request, wait=wait, say=say, progress=progress
+            )
+            with contextlib.closing(cluster.run(self.revisions)) as finished:
+                for done in finished:
+                    hardware = describe_hardware(done.setup.probe)
+                    self._show(done.revision, done.outcome, done.setup.definitions, hardware)
+            self.abandoned = cluster.abandoned
+
+    def _show(
+        self,
+        revision: "Revision",
+        outcome: "Outcome",
+        definitions: "Mapping[str, Definition]",
+        hardware: str,
+    ) -> None:
+        if revision is self.revisions[-1]:
+            self._show_table(revision, outcome, definitions, hardware)
+        _show_trouble(outcome)
+        _show_counts(revision, outcome)
+        self.failed = self.failed or bool(outcome.failures)
+
+    def _show_table(
+        self,
+        revision: "Revision",
+        outcome: "Outcome",
+        definitions: "Mapping[str, Definition]",
+        hardware: str,
+    ) -> None:
+        from ..run.table import Table
+
+        table = Table(outcome.path, definitions, outcome.selection)
+        print(f"\n{table.plain()}\n")
+        if self.markdown:
+            self.markdown.parent.mkdir(parents=True, exist_ok=True)
+            heading = f"{hardware} Measured at {revision.name}."
+            self.markdown.write_text(table.markdown(heading), encoding="utf-8")
+            print(f"Peer table: {self.markdown}")
+
+
+def _show_trouble(outcome: "Outcome") -> None:
+    for note, count in outcome.notes.items():
+        print(f"{note} ({text.count(count, 'case')})" if count > 1 else note)
+    for name, cause in list(outcome.failures.items())[:FAILURES_SHOWN]:
+        print(f"FAILED {text.plain(name)}: {cause}")
+
+
+def _show_counts(revision: "Revision", outcome: "Outcome") -> None:
+    from ..run.suite import count_cases
+
+    total = count_cases(outcome.selection)
+    counts = {
+        "measured": outcome.measured - outcome.skipped - len(outcome.failures),
+        "skipped": outcome.skipped,
+        "failed": len(outcome.failures),
+        "already stored (--force measures them again)": total - outcome.measured,
+    }
+    parts = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+    print(f"{revision.name}: {parts}.", flush=True)
+
+
+@contextlib.contextmanager
+def _interruptible() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        print("\nInterrupted. Finished cases are stored; run again to resume.", file=sys.stderr)
+        raise typer.Exit(130) from None
+
+
+@contextlib.contextmanager
+def _progress_bar(title: str) -> Iterator["Progress"]:
+    if not sys.stderr.isatty():
+        yield _ProgressLog(title)
+        return
+    from rich import console, progress
+
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+        progress.TextColumn("{task.fields[now]}", markup=False),
+        console=console.Console(stderr=True, soft_wrap=True),  # lines printed meanwhile stay whole
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+        refresh_per_second=2,  # drawing competes with the host path for a core
+    )
+    with bar:
+        task = bar.add_task(title, total=None, now="starting")
+        yield lambda done, total, now: bar.update(task, completed=done, total=total, now=now)
+
+
+class _ProgressLog:
+    """The bar as a log can show it: a line for each tenth."""
+
+    def __init__(self, title: str) -> None:
+        self._title, self._tenths, self._start = title, -1, time.monotonic()
+
+    def __call__(self, done: int, total: int, now: str) -> None:
+        tenths = 10 * done // total
+        if tenths > self._tenths:
+            self._tenths = tenths
+            bar = f"[{'#' * tenths:<10}] {done}/{total}, {time.monotonic() - self._start:.0f} s"
+            print(self._title, bar, now, file=sys.stderr)

@@ -1,0 +1,273 @@
+"""Hand each commit to one worker, store what comes back, and hand on what a worker leaves."""
+
+import dataclasses
+import itertools
+import json
+import time
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from reports.errors import UserError
+from reports.measurements import Hardware
+
+from ..run import Outcome, Progress, Revision
+from ..run.installation import last_error
+from ..run.launch import Measured
+from ..run.project import Project
+from ..run.recorder import Recorder, Request
+from ..run.rig import describe_hardware, hardware_of
+from ..run.store import PYTHON
+from ..run.suite import Definition, Selection, count_cases
+from .link import Event, Link, Seat
+from .parcels import pack_commit, pack_project
+
+MOST_DEATHS = 3  # in a row, of workers that had a commit and finished no case of it
+MOST_ERRORS = 2  # in a row, of one worker's jobs
+LONGEST_SURVEY = 60  # seconds for which the others wait to learn a new worker's hardware
+POLL = 0.2  # seconds
+
+
+@dataclass(eq=False)
+class Setup:
+    """What a worker's results depend on. Workers that agree on it share one of these."""
+
+    probe: dict[str, str]
+    definitions: dict[str, Definition]
+
+    @property
+    def hardware(self) -> Hardware:
+        return hardware_of(self.probe)
+
+
+@dataclass(frozen=True)
+class Finished:
+    revision: Revision
+    outcome: Outcome
+    setup: Setup
+
+
+@dataclass
+class _Worker:
+    address: str
+    seat: Seat
+    slot: int
+    joined: float
+    answer: Setup | None = None  # to the survey, which has not ended until `setup` is set
+    setup: Setup | None = None
+    device: str = ""
+    revision: Revision | None = None  # the one that it is measuring
+    errors: int = 0
+    left_out: bool = False
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        client: Any,
+        project: Project,
+        request: Request,
+        *,
+        wait: float,
+        say: Callable[[str], object],
+        progress: Progress,
+    ) -> None:
+        parcel, self._description = pack_project(project)
+        self._link = Link(client, parcel)
+        self._project, self._request = project, request
+        self._wait, self._say, self._progress = wait, say, progress
+        self._workers: dict[str, _Worker] = {}
+        self._setups: dict[str, Setup] = {}
+        self._recorders: dict[Revision, dict[Setup, Recorder]] = {}
+        self._waiting: list[Revision] = []
+        self._total = 0
+        self._deaths: Counter[Revision] = Counter()
+        self._handed_out: Counter[Revision] = Counter()
+        self._changed = False  # since commits were last handed out
+        self._alone_since: float | None = None
+        self._cause = ""  # why a worker was left out, unless a usable one has gone since
+        self.abandoned: list[Revision] = []
+
+    def run(self, revisions: Sequence[Revision]) -> Generator[Finished, None, None]:
+        """Yields each commit when it is stored. However this ends, what has come is saved."""
+        self._waiting, self._total = list(revisions), len(revisions)
+        try:
+            while self._waiting or any(worker.revision for worker in self._workers.values()):
+                present = self._link.workers()
+                # After the roll call, so that the last words of a worker that is gone are heard.
+                for address, event in self._link.events(POLL):
+                    yield from self._hear(self._workers[address], event)
+                for address in self._workers.keys() - present:
+                    self._lose(self._workers.pop(address))
+                for address in sorted(present - self._workers.keys()):
+                    self._greet(address)
+                yield from self._hand_out()
+                self._check_company()
+        finally:
+            for recorders in self._recorders.values():
+                for recorder in recorders.values():
+                    recorder.save()
+
+    def _greet(self, address: str) -> None:
+        if not (seat := self._link.seat(address)):
+            return
+        taken = {worker.slot for worker in self._workers.values() if worker.seat == seat}
+        slot = next(slot for slot in itertools.count() if slot not in taken)
+        worker = self._workers[address] = _Worker(address, seat, slot, time.monotonic())
+        if seat.python == PYTHON:
+            self._link.start(address, {"project": self._description, "slot": slot})
+        else:
+            self._leave_out(worker, f"it has Python {seat.python}, and this run has {PYTHON}")
+
+    def _hear(self, worker: _Worker, event: Event) -> Iterator[Finished]:
+        revision, setup = worker.revision, worker.setup
+        if event["event"] == "survey":
+            worker.answer = Setup(event["probe"], event["definitions"])
+        elif revision is None or setup is None:  # the end of the survey
+            if worker.answer and event["status"] == 0:
+                self._place(worker, worker.answer)
+            else:
+                self._leave_out(worker, _cause_of(event))
+        elif event["event"] == "status":
+            self._show(self._recorder(revision, setup), f"{revision.name}: {event['text']}")
+        elif event["event"] == "case":
+            recorder, case = self._recorder(revision, setup), Measured(**event["case"])
+            recorder.add(case)
+            worker.errors = self._deaths[revision] = 0
+            self._show(recorder, f"{revision.name}: {case.activity}")
+        else:
+            worker.revision, self._changed = None, True
+            self._recorder(revision, setup).save()
+            if event["status"] == 0:
+                yield self._finish(revision, setup)
+                return
+            # To the back, so that the others are done if the fault is this commit's.
+            self._waiting.append(revision)
+            worker.errors += 1
+            if worker.errors < MOST_ERRORS:
+                self._say(f"Worker {worker.address} failed on {revision.name}: {_cause_of(event)}")
+            else:
+                self._leave_out(worker, _cause_of(event))
+
+    def _place(self, worker: _Worker, found: Setup) -> None:
+        key = json.dumps([dataclasses.astuple(found.hardware), found.definitions], sort_keys=True)
+        worker.setup, self._changed = self._setups.setdefault(key, found), True
+        worker.device = found.probe["gpus"].partition(",")[0] or worker.seat.host
+        line = f"Worker {worker.address}: {describe_hardware(found.probe)}"
+        others = (other for other in self._usable() if other is not worker)
+        if twin := next((other for other in others if other.device == worker.device), None):
+            part = "GPU" if found.hardware.backend == "cuda" else "CPU"
+            line += f" It takes turns on that {part} with {twin.address}."
+        self._say(line)
+
+    def _lose(self, worker: _Worker) -> None:
+        self._link.forget(worker.address)
+        self._changed = True
+        if not worker.left_out:
+            self._cause = ""  # it may be restarting
+        revision = worker.revision
+        if revision is None or worker.setup is None:
+            return
+        self._recorder(revision, worker.setup).save()
+        self._deaths[revision] += 1
+        if self._deaths[revision] < MOST_DEATHS:
+            self._waiting.insert(0, revision)
+            self._say(f"Worker {worker.address} is gone. Another will finish {revision.name}.")
+        else:
+            self.abandoned.append(revision)
+            self._say(f"Worker {worker.address} is gone. Giving up on {revision.name}.")
+
+    def _leave_out(self, worker: _Worker, cause: str) -> None:
+        self._link.forget(worker.address)
+        worker.left_out, self._changed, self._cause = True, True, cause
+        self._say(f"Worker {worker.address} is left out: {cause}")
+
+    def _usable(self) -> list[_Worker]:
+        return [worker for worker in self._workers.values() if not worker.left_out]
+
+    def _hand_out(self) -> Iterator[Finished]:
+        # A commit may be stored already for hardware that is about to be heard of.
+        recent = time.monotonic() - LONGEST_SURVEY
+        surveying = any(not worker.setup and worker.joined > recent for worker in self._usable())
+        if surveying or not self._changed:
+            return
+        if any(setup.hardware.backend == "cuda" for setup in self._setups.values()):
+            for worker in self._usable():
+                if worker.setup and worker.setup.hardware.backend != "cuda":
+                    self._leave_out(worker, "it has no GPU, and other workers have")
+        self._changed = False
+        setups = {worker.setup for worker in self._usable() if worker.setup}
+        idle = [worker for worker in self._usable() if worker.setup and not worker.revision]
+        for revision in list(self._waiting):
+            if not idle:
+                return
+            # A commit that is begun stays on the same hardware, if there still is any.
+            todo = {setup: self._recorder(revision, setup).todo() for setup in setups}
+            nearest = min(setups, key=lambda setup: count_cases(todo[setup]))
+            fewest = count_cases(todo[nearest])
+            todo = {setup: todo[setup] for setup in setups if count_cases(todo[setup]) == fewest}
+            # Only once, or workers that never last for a whole commit would get nowhere.
+            if self._handed_out[revision] == 1:
+                todo = {s: self._recorder(revision, s).with_untraced(todo[s]) for s in todo}
+            if not todo[nearest]:
+                self._waiting.remove(revision)
+                yield self._finish(revision, nearest)
+                continue
+            if fit := [worker for worker in idle if worker.setup in todo]:
+                busy = Counter(worker.device for worker in self._usable() if worker.revision)
+                worker = min(fit, key=lambda worker: (worker.errors, busy[worker.device]))
+                idle.remove(worker)
+                self._start(worker, revision, todo)
+
+    def _start(self, worker: _Worker, revision: Revision, todo: dict[Setup, Selection]) -> None:
+        assert worker.setup is not None
+        job = {
+            "project": self._description,
+            "slot": worker.slot,
+            **vars(worker.setup),
+            "revision": dataclasses.asdict(revision),
+            "todo": todo[worker.setup],
+            "quick": self._request.quick,
+            "peers": self._request.peers,
+        }
+        self._link.start(worker.address, job, pack_commit(self._project, revision))
+        worker.revision = revision
+        self._waiting.remove(revision)
+        self._handed_out[revision] += 1
+
+    def _check_company(self) -> None:
+        if self._usable() or not self._waiting:
+            self._alone_since = None
+            return
+        if self._cause:
+            raise UserError(f"no worker can measure: {self._cause}")
+        if self._alone_since is None:
+            self._alone_since = time.monotonic()
+            self._say(f"Waiting up to {self._wait:g} s for a worker.")
+        if time.monotonic() - self._alone_since >= self._wait:
+            raise UserError(
+                f"the scheduler has had no worker that can measure for {self._wait:g} s. Start "
+                "one with `dask worker ADDRESS`, or raise --wait. Finished cases are stored"
+            )
+
+    def _recorder(self, revision: Revision, setup: Setup) -> Recorder:
+        recorders = self._recorders.setdefault(revision, {})
+        if setup not in recorders:
+            recorders[setup] = Recorder(self._request, setup.hardware, revision, setup.definitions)
+        return recorders[setup]
+
+    def _finish(self, revision: Revision, setup: Setup) -> Finished:
+        return Finished(revision, self._recorders.pop(revision)[setup].outcome, setup)
+
+    def _show(self, recorder: Recorder, activity: str) -> None:
+        """Counts every commit as having this recorder's number of cases."""
+        each = count_cases(recorder.outcome.selection)
+        running = [(w.revision, w.setup) for w in self._usable() if w.revision and w.setup]
+        done = each * (self._total - len(self._waiting) - len(running))
+        done += sum(min(self._recorder(*job).outcome.measured, each) for job in running)
+        self._progress(done, each * self._total, activity)
+
+
+def _cause_of(end: Event) -> str:
+    return last_error(end["log"]) or f"its job ended with status {end['status']}"

@@ -1,0 +1,107 @@
+"""What a worker is sent, since it shares no disk with the client, and how it reads that."""
+
+import dataclasses
+import io
+import os
+import tarfile
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from reports import text
+from reports.errors import UserError
+
+from ..run import checkout, installation
+from ..run.checkout import Revision
+from ..run.project import Project, Sources
+
+OWN_PACKAGES = ("lookback", "reports")
+LARGEST = 512 << 20  # bytes; the scheduler and the worker hold a parcel in memory
+
+
+def pack_project(project: Project) -> tuple[bytes, dict[str, Any]]:
+    """The working tree, the suite and this Lookback, and the description that `Delivered` reads.
+
+    Lookback goes too, so that every worker measures by the same code whatever it has installed.
+    """
+    own = (path for name in OWN_PACKAGES for path in (installation.HOME / name).rglob("*.py"))
+    files = _under("lookback", installation.HOME, own)
+    files |= _folder("lookback/lookback_bench", installation.shipped_suite())
+    files |= _under("working-tree", project.tree, project.files())
+    if project.suite.is_relative_to(project.tree):
+        suite = str("working-tree" / project.suite.relative_to(project.tree))
+    else:
+        suite = f"suite/{project.suite.name}"
+    files |= _folder(suite, project.suite)  # even if git ignores it
+    description = {
+        "config": vars(project.config),
+        "suite": suite,
+        "subfolder": str(project.subfolder),
+        "working_tree": dataclasses.asdict(project.working_tree),
+    }
+    links = {name: path for name, path in files.items() if path.is_dir()}
+    # A snapshot's link leads to the checkout's, which says where it points within the project.
+    files |= {name: path.readlink() for name, path in links.items() if _is_link_to_link(path)}
+    return _pack(files, "the working tree", follow=True), description
+
+
+def pack_commit(project: Project, revision: Revision) -> bytes:
+    if revision.commit == project.working_tree.commit:
+        return _pack({}, revision.name, follow=False)
+    with tempfile.TemporaryDirectory(prefix="lookback-") as folder:
+        tree = Path(folder, "commit")
+        project.export(revision, tree)
+        files = _under("commit", tree, [tree, *tree.rglob("*")])
+        return _pack(files, revision.name, follow=False)
+
+
+def _is_link_to_link(path: Path) -> bool:
+    return path.is_symlink() and path.readlink().is_absolute() and path.readlink().is_symlink()
+
+
+def _folder(name: str, folder: Path) -> dict[str, Path]:
+    return _under(name, folder, checkout.files_outside_git(folder))
+
+
+def _under(name: str, root: Path, paths: Iterable[Path]) -> dict[str, Path]:
+    return {str(name / path.relative_to(root)): path for path in paths if os.path.lexists(path)}
+
+
+def _pack(files: Mapping[str, Path], what: str, *, follow: bool) -> bytes:
+    """With `follow`, a link to a file is sent as that file."""
+    sizes = {name: path.stat().st_size for name, path in files.items() if path.is_file()}
+    if (size := sum(sizes.values())) > LARGEST:
+        largest = max(sizes, key=sizes.__getitem__).partition("/")[2]
+        raise UserError(
+            f"{what} holds {text.quantity(size, 'bytes')}, and workers are sent at most "
+            f"{LARGEST >> 20} MiB. Its largest file is {largest}; keep data out of git, "
+            "and have the benchmarks find it on each worker."
+        )
+    parcel = io.BytesIO()
+    with tarfile.open(fileobj=parcel, mode="w:gz", compresslevel=1) as archive:
+        for name, path in files.items():
+            archive.add(path.resolve() if follow and name in sizes else path, name, recursive=False)
+    return parcel.getvalue()
+
+
+def revision_from(fields: Mapping[str, Any]) -> Revision:
+    return Revision(**{**fields, "parents": tuple(fields["parents"])})
+
+
+class Delivered(Sources):
+    """A project, and at most one commit of it, as unpacked in `folder`."""
+
+    def __init__(self, folder: Path, description: Mapping[str, Any]) -> None:
+        from asv.config import Config
+
+        super().__init__(folder)
+        self.config = Config()
+        vars(self.config).update(description["config"])
+        self.tree, self.subfolder = folder / "working-tree", Path(description["subfolder"])
+        self.working_tree = revision_from(description["working_tree"])
+        self._use_suite(folder / description["suite"])
+
+    def export(self, revision: Revision, target: Path) -> None:
+        target.parent.mkdir(exist_ok=True)
+        (self._scratch / "commit").rename(target)

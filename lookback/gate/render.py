@@ -1,0 +1,173 @@
+"""A comparison as text, as Markdown for a pull request, or as JSON."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from lookback.gate.verdicts import Comparison, Verdict, Word
+from reports.analysis.kernels import Explanation
+from reports.text import count, markdown, markdown_table, percent, quantity, short
+
+FORMAT = 1
+TITLES: dict[Word, str] = {
+    "slower": "Slower",
+    "failing": "Newly failing",
+    "faster": "Faster",
+    "noisy": "Too noisy to say",
+    "skipped": "Newly skipped",
+    "still_failing": "Failing at both commits",
+    "incomparable": "Not comparable",
+    "missing": "Not run at the head commit",
+    "new": "With no value at the base commit",
+    "same": "Same",
+}
+
+_COLUMNS = ("Case", "Machine", "Note", "Before", "After", "Change", "Interval")
+_TEXT_COLUMNS = 3
+_OPEN: tuple[Word, ...] = ("slower", "failing", "faster", "skipped")
+_MARKDOWN_CHARACTERS = 60_000  # GitHub refuses a comment of more than 65,536
+
+
+def as_text(comparison: Comparison) -> str:
+    """The least important first, since a terminal shows the end."""
+    lines = []
+    for word, verdicts in reversed(list(_groups(comparison))):
+        lines += [f"{TITLES[word]} ({len(verdicts)})", *text_table(verdicts, comparison), ""]
+    return "\n".join([*lines, f"{_outcome(comparison)}: {_tally(comparison)}.", _basis(comparison)])
+
+
+def text_table(verdicts: Sequence[Verdict], comparison: Comparison) -> list[str]:
+    """Numbers first: names are long, and would push them apart or off the screen."""
+    header, rows, numeric = _table(verdicts, comparison)
+    labels = len(header) - numeric
+    widths = [max(len(row[i]) for row in (header, *rows)) for i in range(len(header))]
+    first, *lines = (
+        "  ".join(
+            [
+                "",
+                *map(str.rjust, row[labels:], widths[labels:]),
+                *map(str.ljust, row[:labels], widths),
+            ]
+        ).rstrip()
+        for row in (header, *rows)
+    )
+    table, indent = [first], " " * sum(width + 2 for width in widths[labels:])
+    for line, verdict in zip(lines, verdicts, strict=True):
+        reasons = verdict.why.rows() if verdict.why else []
+        table += [line, *(f"{indent}    {name}: {facts}" for name, facts in reasons)]
+    return table
+
+
+def as_markdown(comparison: Comparison) -> str:
+    lines = [f"### Benchmarks: {_outcome(comparison).lower()}", ""]
+    lines += [f"**{_tally(comparison)}.** {markdown(_basis(comparison))}"]
+    for word, verdicts in _groups(comparison):
+        header, rows, numeric = _table(verdicts, comparison)
+        table = _fitting_table(lines, header, rows, numeric)
+        title = f"{TITLES[word]} ({len(verdicts)})"
+        if word in _OPEN:
+            lines += ["", f"#### {title}", "", *table]
+        else:
+            lines += ["", f"<details><summary>{title}</summary>", "", *table, "", "</details>"]
+        if reasons := _reasons(verdicts):
+            table = _fitting_table(lines, ("Case", "Kernel", "Change"), reasons, 0)
+            start = "<details open>" if word == "slower" else "<details>"
+            lines += ["", f"{start}<summary>What changed among their kernels</summary>"]
+            lines += ["", *table, "", "</details>"]
+    return "\n".join(lines)
+
+
+def _fitting_table(
+    lines: list[str], header: Sequence[str], rows: list[list[str]], numeric: int
+) -> list[str]:
+    """As many rows as take half the room that these lines leave."""
+    room = (_MARKDOWN_CHARACTERS - sum(map(len, lines))) // 2
+    most = min(len(rows), 100)
+    while sum(map(len, table := markdown_table(header, rows, numeric, most))) > room and most:
+        most //= 2
+    return table
+
+
+def _reasons(verdicts: Sequence[Verdict]) -> list[list[str]]:
+    return [
+        ["" if number else verdict.case.name, *row]
+        for verdict in verdicts
+        if verdict.why
+        for number, row in enumerate(verdict.why.rows("→"))
+    ]
+
+
+def as_json(comparison: Comparison) -> str:
+    def finite(value: float) -> float | None:
+        return value if math.isfinite(value) else None
+
+    cases = [
+        {
+            "benchmark": verdict.case.benchmark,
+            "params": verdict.case.params,
+            "machine": verdict.track.machine,
+            "env": verdict.track.env,
+            "verdict": verdict.word,
+            "before": finite(verdict.before),
+            "after": finite(verdict.after),
+            "unit": verdict.case.unit,
+            "change": finite(verdict.change),
+            "interval": list(map(finite, verdict.interval)),
+            "note": verdict.note,
+            "kernels": verdict.why and _why_as_json(verdict.why),
+        }
+        for _, verdicts in _groups(comparison)
+        for verdict in verdicts
+    ]
+    whole = {"version": FORMAT, "base": comparison.base, "head": comparison.head}
+    return json.dumps({**whole, "passed": comparison.passed, "cases": cases}, indent=1)
+
+
+def _why_as_json(why: Explanation) -> dict[str, Any]:
+    return {"changes": [{"name": c.name, **asdict(c)} for c in why.changes], "outside": why.outside}
+
+
+def _groups(comparison: Comparison) -> Iterator[tuple[Word, list[Verdict]]]:
+    for word in TITLES:
+        verdicts = [verdict for verdict in comparison.verdicts if verdict.word == word]
+        if word in ("slower", "faster", "noisy"):
+            verdicts.sort(key=lambda v: 0 if math.isnan(v.change) else -abs(v.change))
+        if verdicts:
+            yield word, verdicts
+
+
+def _table(
+    verdicts: Sequence[Verdict], comparison: Comparison
+) -> tuple[list[str], list[list[str]], int]:
+    """The header, the rows and how many columns are numbers, without the empty columns."""
+    several = len({verdict.track for verdict in comparison.verdicts}) > 1
+    rows = []
+    for v in verdicts:
+        levels = [quantity(value, v.case.unit) for value in (v.before, v.after)]
+        known = not math.isnan(v.interval[0])
+        sizes = [percent(v.change), " to ".join(map(percent, v.interval))] if known else ["", ""]
+        rows.append([v.case.name, v.track.name if several else "", v.note, *levels, *sizes])
+    kept = [i for i in range(len(_COLUMNS)) if any(row[i] for row in rows)]
+    numeric = sum(i >= _TEXT_COLUMNS for i in kept)
+    return [_COLUMNS[i] for i in kept], [[row[i] for i in kept] for row in rows], numeric
+
+
+def _outcome(comparison: Comparison) -> str:
+    return "Passed" if comparison.passed else "Failed"
+
+
+def _tally(comparison: Comparison) -> str:
+    counts = comparison.counts
+    parts = [f"{counts[word]:,} {title.lower()}" for word, title in TITLES.items() if counts[word]]
+    return ", ".join(parts) or "every case was skipped"
+
+
+def _basis(comparison: Comparison) -> str:
+    machines = ", ".join(sorted({verdict.track.machine for verdict in comparison.verdicts}))
+    source = (
+        f"{count(comparison.processes, 'fresh run')}" if comparison.processes else "stored results"
+    )
+    where = f" on {machines}" if machines else ""
+    return f"From {short(comparison.base)} to {short(comparison.head)}{where}, by {source}."

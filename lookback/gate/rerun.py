@@ -1,0 +1,268 @@
+"""Judge two commits by measuring them in turn, each time in a fresh process.
+
+Samples from one process share its luck (memory placement, clocks), so each process counts as one
+observation. Two rounds over all cases only pick suspects. The verdict on a suspect rests on
+further rounds alone, since the rounds that singled it out are biased against it.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+import numpy as np
+
+from lookback.gate.verdicts import FALSE_ALARM_RATE, Difference, Verdict, word_for_statuses
+from reports.analysis.history import Track
+from reports.analysis.kernels import explain, typical
+from reports.analysis.noise import NOISE_FLOOR, Noise, critical_t
+from reports.analysis.scale import Scale
+from reports.analysis.steps import Floats
+from reports.results.folder import FAILED, OK, SKIPPED
+from reports.results.kernels import Breakdown
+from reports.results.suite import Case
+from reports.settings import Policy
+
+SCREENING_ROUNDS = 2
+FEWEST_RERUNS = 3
+MOST_RERUNS = 12
+
+_LOOKS = 2 * (MOST_RERUNS - FEWEST_RERUNS + 1)  # two tests a round, each a chance of a false alarm
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One case in one process."""
+
+    status: int
+    value: float
+    assumed: float  # the noise to expect from one process to the next
+    error: str = ""
+    sampled: bool = True  # False for a bare value, such as a count of bytes
+    kernels: Breakdown | None = None
+
+
+class Measurer(Protocol):
+    track: Track
+
+    def measure(self, commit: str, cases: Sequence[Case] | None) -> dict[Case, Reading]:
+        """Measure these cases, or all that were selected, in one fresh process."""
+
+    def policy(self, case: Case) -> Policy: ...
+
+
+@dataclass
+class CaseReadings:
+    """The readings of one case."""
+
+    base: list[Reading] = field(default_factory=list)
+    head: list[Reading] = field(default_factory=list)
+
+    def __add__(self, other: "CaseReadings") -> "CaseReadings":
+        return CaseReadings(self.base + other.base, self.head + other.head)
+
+    @property
+    def newly_fails(self) -> bool:
+        return _failures(self.head) > 0 and not _failures(self.base)
+
+    @property
+    def has_values(self) -> bool:
+        return bool(len(values_of(self.base)) and len(values_of(self.head)))
+
+    @property
+    def assumed(self) -> float:
+        return float(np.median([r.assumed for r in self.base + self.head if r.status == OK]))
+
+    @property
+    def least_noise(self) -> float:
+        """A few readings can agree by luck, or because the timer is coarse."""
+        repeats = all(len(set(values_of(side))) == 1 for side in (self.base, self.head))
+        if repeats and not any(reading.sampled for reading in self.head):
+            return NOISE_FLOOR
+        return min(max(self.assumed / 4, NOISE_FLOOR), 0.01)
+
+    def scaled(self) -> tuple[Scale, Floats, Floats]:
+        old, new = values_of(self.base), values_of(self.head)
+        scale = Scale.of(np.concatenate([old, new]))
+        return scale, scale.forward(old), scale.forward(new)
+
+    def harm(self, worse: int) -> float:
+        """The larger of two estimates, so that one disturbed process cannot mask a change."""
+        _, old, new = self.scaled()
+        old, new = worse * old, worse * new
+        return float(max(np.median(new) - np.median(old), new.min() - old.min()))
+
+
+def values_of(readings: Sequence[Reading]) -> Floats:
+    return np.array([r.value for r in readings if r.status == OK and math.isfinite(r.value)])
+
+
+def compare_by_running(measurer: Measurer, base: str, head: str) -> list[Verdict]:
+    records = screen(measurer, base, head)
+    suspects = {case: r for case, r in records.items() if suspicion(r, measurer.policy(case))}
+    confirmed = confirm(measurer, base, head, suspects)
+    chance = FALSE_ALARM_RATE / max(len(records), 1)
+    verdicts = (
+        confirmed.get(case) or _unconfirmed(measurer, case, record, chance)
+        for case, record in records.items()
+    )
+    return [verdict for verdict in verdicts if verdict]
+
+
+def screen(measurer: Measurer, base: str, head: str) -> dict[Case, CaseReadings]:
+    records: dict[Case, CaseReadings] = defaultdict(CaseReadings)
+    for number in range(SCREENING_ROUNDS):
+        _round(measurer, base, head, None, records, number)
+    return dict(records)
+
+
+def suspicion(record: CaseReadings, policy: Policy) -> float:
+    """How plainly a case changed, in standard errors: plus for worse, zero if not worth a rerun."""
+    if record.newly_fails:
+        return math.inf
+    if not record.has_values:
+        return 0.0
+    _, old, new = record.scaled()
+    noise = min(max(_pooled_sd(old, new), record.least_noise), record.assumed)
+    harm, gain = record.harm(policy.worse), policy.worse * float(np.median(old) - np.median(new))
+    least = 0.7 * math.log1p(policy.threshold)
+    if harm > max(least, 1.5 * noise):
+        return harm / noise
+    # Missing a gain costs less than missing a loss, and reruns are not free.
+    return -gain / noise if gain > max(least, 3 * noise) else 0.0
+
+
+def confirm(
+    measurer: Measurer, base: str, head: str, suspects: dict[Case, CaseReadings]
+) -> dict[Case, Verdict]:
+    """Rerun each suspect until it is confirmed, cleared, or plainly too noisy to say."""
+    fresh: dict[Case, CaseReadings] = defaultdict(CaseReadings)
+    verdicts: dict[Case, Verdict] = {}
+    chance = FALSE_ALARM_RATE / (max(len(suspects), 1) * _LOOKS)
+    for rounds in range(1, MOST_RERUNS + 1):
+        waiting = [case for case in suspects if case not in verdicts]
+        if not waiting:
+            break
+        _round(measurer, base, head, waiting, fresh, rounds + 1)
+        for case in waiting:
+            if verdict := _review(measurer, case, suspects[case], fresh[case], rounds, chance):
+                verdicts[case] = verdict
+    return verdicts
+
+
+def _round(
+    measurer: Measurer,
+    base: str,
+    head: str,
+    cases: list[Case] | None,
+    into: dict[Case, CaseReadings],
+    number: int,
+) -> None:
+    # The order alternates, so that a machine that warms up or slows down treats both alike.
+    for is_head in (True, False) if number % 2 else (False, True):
+        for case, reading in measurer.measure(head if is_head else base, cases).items():
+            (into[case].head if is_head else into[case].base).append(reading)
+
+
+def _review(
+    measurer: Measurer,
+    case: Case,
+    earlier: CaseReadings,
+    fresh: CaseReadings,
+    rounds: int,
+    chance: float,
+) -> Verdict | None:
+    """The verdict after this many reruns, or None to go on."""
+    policy, every = measurer.policy(case), earlier + fresh
+    if every.newly_fails and _failures(every.head) > 1 and _failures(fresh.head):
+        error = next(r.error for r in reversed(every.head) if r.status == FAILED)
+        before = values_of(every.base)
+        level = float(np.median(before)) if len(before) else math.nan
+        return Verdict(case, measurer.track, "failing", level, note=error)
+    last = rounds == MOST_RERUNS
+    if every.newly_fails and rounds < FEWEST_RERUNS:
+        return None
+    if not fresh.has_values:
+        return _unconfirmed(measurer, case, every, chance) if rounds >= FEWEST_RERUNS else None
+
+    way = 1 if not earlier.has_values or suspicion(earlier, policy) >= 0 else -1
+    least = 0.7 * math.log1p(policy.threshold)
+    records = [every, fresh] if rounds > 1 else [every]
+    if any(record.harm(way * policy.worse) <= least for record in records):
+        return _unconfirmed(measurer, case, every, chance)
+    if rounds < FEWEST_RERUNS:
+        return None
+
+    difference = min(
+        _differences(fresh, chance), key=lambda d: d.margin - abs(d.size), default=None
+    )
+    if difference is None:
+        return _unconfirmed(measurer, case, every, chance) if last else None
+    word = difference.word(policy)
+    if word in ("slower", "faster"):
+        verdict = difference.verdict(case, measurer.track, word)
+        old, new = (typical([r.kernels for r in s if r.kernels]) for s in (fresh.base, fresh.head))
+        return replace(verdict, why=explain(old, new, verdict.before, verdict.after))
+    # From here to the last round the margin shrinks by about this much, luck aside.
+    shrinks = critical_t(2 * MOST_RERUNS - 2, chance) / critical_t(2 * rounds - 2, chance)
+    hopeless = difference.margin * shrinks * math.sqrt(rounds / MOST_RERUNS) > 1.5 * abs(
+        difference.size
+    )
+    if last or (hopeless and rounds > FEWEST_RERUNS + 1):
+        return _unconfirmed(measurer, case, every, chance)
+    return None
+
+
+def _differences(record: CaseReadings, chance: float) -> Iterator[Difference]:
+    """Student's interval, and with enough readings Yuen's, which shrugs off one outlier a side."""
+    scale, old, new = record.scaled()
+    for cut in (0, 1):
+        if min(len(old), len(new)) - 2 * cut < FEWEST_RERUNS:
+            return
+        kept = [np.sort(side)[cut : len(side) - cut] for side in (old, new)]
+        clipped = [np.clip(side, k[0], k[-1]) for side, k in zip((old, new), kept, strict=True)]
+        dof = len(kept[0]) + len(kept[1]) - 2
+        variance = max(sum(len(side) * side.var() for side in clipped) / dof, record.least_noise**2)
+        error = math.sqrt(variance * (1 / len(kept[0]) + 1 / len(kept[1])))
+        yield Difference(scale, kept[0].mean(), kept[1].mean(), critical_t(dof, chance) * error)
+
+
+def _unconfirmed(
+    measurer: Measurer, case: Case, record: CaseReadings, chance: float
+) -> Verdict | None:
+    """No confirmed change: these readings chose the case, or were too few."""
+    if not record.has_values:
+        word = word_for_statuses(_status(record.base), _status(record.head))
+        if word is None and _status(record.head) == OK:
+            return Verdict(case, measurer.track, "incomparable", note="infinite value")
+        # A failure that reruns did not repeat is not confirmed either.
+        return (
+            Verdict(case, measurer.track, "noisy" if word == "failing" else word) if word else None
+        )
+    scale, old, new = record.scaled()
+    noise = Noise(
+        max(_pooled_sd(old, new), record.least_noise), len(old) + len(new) - 2, record.assumed
+    )
+    margin = noise.reach(chance) * math.sqrt(1 / len(old) + 1 / len(new))
+    difference = Difference(scale, float(np.median(old)), float(np.median(new)), margin)
+    word = "same" if difference.word(measurer.policy(case)) == "same" else "noisy"
+    verdict = difference.verdict(case, measurer.track, word)
+    if failures := _failures(record.base + record.head):
+        note = f"failed in {failures} of {len(record.base + record.head)} processes"
+        return replace(verdict, word="noisy", note=note)
+    return verdict
+
+
+def _pooled_sd(old: Floats, new: Floats) -> float:
+    squares = len(old) * old.var() + len(new) * new.var()
+    return math.sqrt(squares / max(len(old) + len(new) - 2, 1))
+
+
+def _failures(readings: Sequence[Reading]) -> int:
+    return sum(reading.status == FAILED for reading in readings)
+
+
+def _status(readings: Sequence[Reading]) -> int | None:
+    statuses = {reading.status for reading in readings}
+    return next((status for status in (OK, FAILED, SKIPPED) if status in statuses), None)

@@ -1,0 +1,1 @@
+"""`lookback init`: the files that set up a project, and their templates."""

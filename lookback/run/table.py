@@ -1,0 +1,138 @@
+"""The throughput table of one measured commit, as aligned text or as Markdown."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from reports import text
+from reports.measurements import Case, Params, decode, values_by_params
+
+from .suite import Definition, Selection, cases_of
+
+PEERS = {"cub": "CUB", "cupy": "CuPy", "torch": "PyTorch", "numpy": "NumPy"}
+GPU_PEERS = ("cub", "cupy", "torch")
+REFERENCES = {"launch": "time / bare launch", "flat_sort": "time / CUB flat sort"}
+WARNINGS = ("throttled", "shared", "synchronises")
+COLUMNS = ("GB/s", "items/s", "of copy", *PEERS.values(), "vs best", *REFERENCES.values(), "flags")
+
+
+@dataclass
+class _Section:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    labels: int  # how many leading columns are parameters
+
+
+class Table:
+    def __init__(
+        self, path: Path, definitions: Mapping[str, Definition], selection: Selection
+    ) -> None:
+        data = json.loads(path.read_bytes())
+        self._run = decode(data)
+        self._sections: list[_Section] = []
+        self._cases: list[Case] = []
+        for name, indices in selection.items():
+            row = dict(zip(data["result_columns"], data["results"].get(name, ()), strict=False))
+            values, cases = dict(values_by_params(row)), cases_of(definitions[name])
+            chosen = {cases[i]: values[cases[i]] for i in indices if cases[i] in values}
+            self._add(definitions[name], {p: v for p, v in chosen.items() if v == v})
+
+    def _add(self, definition: Definition, values: Mapping[Params, object]) -> None:
+        if not values:
+            return
+        name, unit = definition["name"], definition["unit"]
+        cases = [self._run.case(name, params) or Case() for params in values]
+        self._cases += cases
+        own = "time" if unit == "seconds" else "value"
+        cells = [
+            {own: _quantity(value, unit), **_details(value, case)}
+            for value, case in zip(values.values(), cases, strict=True)
+        ]
+        columns = [column for column in (own, *COLUMNS) if any(row.get(column) for row in cells)]
+        rows = [
+            [*map(_label, params), *(row.get(column, "") for column in columns)]
+            for params, row in zip(values, cells, strict=True)
+        ]
+        labels = definition["param_names"]
+        title = name.removesuffix(".track_time").removesuffix(".track_scratch")
+        self._sections.append(_Section(title, [*labels, *columns], rows, len(labels)))
+
+    def summary(self) -> list[str]:
+        """What a reader needs to judge the numbers."""
+        lines = []
+        if self._run.copy_bandwidth:
+            rate = text.number(self._run.copy_bandwidth / 1e9)
+            lines.append(f"Copy bandwidth in this run: {rate} GB/s, read plus written.")
+        if any("peers" in case.flags for case in self._cases):
+            lines.append(
+                '"vs best" is the quickest peer\'s time over ours: above 1, we are faster.'
+            )
+            timed = {name.partition("_")[0] for case in self._cases for name in case.peers}
+            if absent := [PEERS[name] for name in GPU_PEERS if name not in timed]:
+                lines.append(f"Missing here, or with no such call: {', '.join(absent)}.")
+        for flag, what in (("throttled", "was throttled"), ("shared", "ran another process")):
+            if count := sum(flag in case.flags for case in self._cases):
+                lines.append(f"Warning: the GPU {what} during {text.count(count, 'case')}.")
+        return lines
+
+    def plain(self) -> str:
+        blocks = []
+        for section in self._sections:
+            rows = [[text.plain(cell) for cell in row] for row in (section.header, *section.rows)]
+            widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+            lines = [
+                "  ".join(
+                    cell.ljust(width) if i < section.labels else cell.rjust(width)
+                    for i, (cell, width) in enumerate(zip(row, widths, strict=True))
+                ).rstrip()
+                for row in rows
+            ]
+            blocks.append("\n  ".join([text.plain(section.title), *lines]))
+        return "\n\n".join([*blocks, "\n".join(self.summary())]).strip()
+
+    def markdown(self, heading: str) -> str:
+        blocks = [" ".join(map(text.markdown, [heading, *self.summary()]))]
+        for section in self._sections:
+            header = list(map(text.markdown, section.header))
+            numeric = len(header) - section.labels
+            lines = text.markdown_table(header, section.rows, numeric, len(section.rows))
+            blocks += [f"### {text.markdown(section.title)}", "\n".join(lines)]
+        return "\n\n".join(blocks) + "\n"
+
+
+def _details(seconds: object, case: Case) -> dict[str, str]:
+    cells = {"flags": ", ".join(flag for flag in WARNINGS if flag in case.flags)}
+    if not isinstance(seconds, float) or seconds <= 0:
+        return cells
+    if case.bytes:
+        cells["GB/s"] = text.number(case.bytes / seconds / 1e9)
+        if case.copy_bandwidth:
+            cells["of copy"] = f"{case.bytes / seconds / case.copy_bandwidth:.0%}"
+    if case.items:
+        cells["items/s"] = text.quantity(case.items / seconds, "count")
+    for library, column in PEERS.items():
+        # A library with two ways to do a case, such as cub and cub_radix, shows its quicker.
+        ways = [time for name, time in case.peers.items() if name.partition("_")[0] == library]
+        if ways:
+            cells[column] = _quantity(min(filter(None, ways), default=None), "seconds")
+    if best := min(filter(None, case.peers.values()), default=None):
+        cells["vs best"] = f"{best / seconds:.2f}x"
+    for name, column in REFERENCES.items():
+        if reference := case.references.get(name):
+            cells[column] = f"{seconds / reference:.2f}x"
+    return cells
+
+
+def _quantity(value: object, unit: str) -> str:
+    if value is None:
+        return "failed"
+    return text.quantity(value, unit) if isinstance(value, int | float) else str(value)
+
+
+def _label(param: str) -> str:
+    """A parameter's repr without its quotes, and a large power of two as one."""
+    if param.isdecimal() and int(param) >= 1024 and int(param).bit_count() == 1:
+        return f"2^{int(param).bit_length() - 1}"
+    return param[1:-1] if len(param) > 2 and param[0] == param[-1] == "'" else param

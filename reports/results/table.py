@@ -1,0 +1,76 @@
+"""The tidy table that `load_results` returns and results.csv holds."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from reports.analysis.commits import order_commits
+from reports.results.files import ResultsWarning
+from reports.results.folder import STATUS_NAMES, Results, read_folder
+from reports.results.suite import Case
+
+TEXT_COLUMNS = ("commit", "machine", "env", "benchmark", "params", "status", "unit")
+RATE_COLUMNS = ("gb_per_s", "items_per_s", "fraction_of_copy")
+
+
+def load_results(path: str | os.PathLike[str]) -> pd.DataFrame:
+    """Read an asv results folder (format 1 or 2) into a table with one row per value.
+
+    The columns are `commit, date, machine, env, benchmark, params, status, value, unit,
+    gb_per_s, items_per_s, fraction_of_copy`, and the oldest commit comes first. A file that
+    cannot be read is left out and named in a warning.
+    """
+    results = read_folder(Path(path))
+    for message in results.warnings:
+        warnings.warn(message, ResultsWarning, stacklevel=2)
+    table = tidy_table(results, [commit.id for commit in order_commits(results)])
+    return table.astype(dict.fromkeys(TEXT_COLUMNS, str))
+
+
+def tidy_table(results: Results, commit_order: Sequence[str]) -> pd.DataFrame:
+    """The table with its text as categories, which keeps millions of rows small."""
+    rank = {commit: i for i, commit in enumerate(commit_order)}
+    sources, cases = results.sources, results.cases
+    source_rank = np.array([rank.get(source.commit, -1) for source in sources], int)
+    points = results.points
+    points = points.iloc[np.argsort(source_rank[points["source"].to_numpy()], kind="stable")]
+    source, case = points["source"].to_numpy(), points["case"].to_numpy()
+    dates = pd.to_datetime(np.array([s.date // 1000 for s in sources], int), unit="s", utc=True)
+    return pd.DataFrame(
+        {
+            "commit": _text([s.commit for s in sources], source),
+            "date": dates.take(source),
+            "machine": _text([s.machine for s in sources], source),
+            "env": _text([s.env for s in sources], source),
+            "benchmark": _text([c.benchmark for c in cases], case),
+            "params": _text([c.params for c in cases], case),
+            "status": _text(STATUS_NAMES, points["status"].to_numpy()),
+            "value": points["value"].to_numpy(),
+            "unit": _text([c.unit for c in cases], case),
+            **rates(points, cases),
+        },
+        copy=False,
+    )
+
+
+def rates(points: pd.DataFrame, cases: Sequence[Case]) -> dict[str, np.ndarray]:
+    """Throughput, for the values that are times and whose bytes or items are known."""
+    timed = np.array([case.unit == "seconds" for case in cases], bool)[points["case"].to_numpy()]
+    value = points["value"].to_numpy()
+    seconds = np.where(timed & (value > 0), value, np.nan)
+    bandwidth = points["bytes"].to_numpy() / seconds
+    found = (
+        bandwidth / 1e9,
+        points["items"].to_numpy() / seconds,
+        bandwidth / points["copy"].to_numpy(),
+    )
+    return dict(zip(RATE_COLUMNS, found, strict=True))
+
+
+def _text(labels: Sequence[str], index: ArrayLike) -> "pd.Categorical[str]":
+    return pd.Categorical(list(labels)).take(np.asarray(index))

@@ -1,0 +1,159 @@
+import json
+import math
+
+import numpy as np
+import pytest
+
+from tests.lookback.gate.simulation import check_stored, slower_cases
+from tests.reports.folders import Repository, commit_id, row
+
+BASE, HEAD = commit_id(0), commit_id(1)
+
+
+@pytest.fixture
+def check(command):
+    def run(base=BASE, head=HEAD, *options):
+        result = command("check", base[:7], head[:7], "--format", "json", *options)
+        cases = json.loads(result.out)["cases"]
+        return result.status, {case["benchmark"]: case["verdict"] for case in cases}
+
+    return run
+
+
+def add_pair(folder, spread=0.003, **pairs):
+    for n in (0, 1):
+        rows = {name: row([p[n]], spread=spread) for name, p in pairs.items() if p[n] != "absent"}
+        folder.add(n, rows)
+
+
+def test_each_case_gets_a_verdict_with_its_size_and_interval(folder, command):
+    add_pair(folder, time_a=(1, 1.3), time_b=(1, 0.7), time_c=(1, 1.002), time_d=(1, 1.06))
+    result = command("check", BASE, HEAD, "--format", "json")
+    whole = json.loads(result.out)
+    assert (result.status, whole["version"], whole["passed"], whole["head"]) == (1, 1, False, HEAD)
+    assert [(case["benchmark"], case["verdict"]) for case in whole["cases"]] == [
+        ("time_a", "slower"),
+        ("time_b", "faster"),
+        ("time_d", "noisy"),
+        ("time_c", "same"),
+    ]
+    low, high = whole["cases"][0]["interval"]
+    assert 0 < low < whole["cases"][0]["change"] == pytest.approx(0.3) and high > 0.3
+
+
+def test_text_and_markdown_lead_to_the_same_verdict(folder, command):
+    add_pair(folder, **{"time_a|<b>": (1, 1.3), "time_b": (1, 1)})
+    text = command("check", BASE, HEAD).out
+    assert "+30.0%" in text and "Failed: 1 slower, 1 same." in text
+    markdown = command("check", BASE, HEAD, "--format", "markdown").out
+    assert markdown.startswith("### Benchmarks: failed")
+    assert "| time_a\\|&lt;b&gt; | 1.00 s | 1.30 s | +30.0% |" in markdown
+
+
+def test_only_a_new_failure_fails(folder, check):
+    pairs = {"skip": (1, math.nan), "old": (None, None), "gone": (1, "absent"), "fixed": (None, 1)}
+    add_pair(folder, **pairs, never=(math.nan, math.nan))
+    expected = {"skip": "skipped", "old": "still_failing", "gone": "missing", "fixed": "new"}
+    assert check() == (0, expected)
+    add_pair(folder, broke=(1, None), born_broken=("absent", None))
+    assert check() == (1, {"broke": "failing", "born_broken": "failing"})
+
+
+def test_threshold_and_bench_narrow_what_fails(folder, check):
+    add_pair(folder, time_a=(1, 1.3), time_b=(1, 1))
+    assert check(BASE, HEAD, "--threshold", "40") == (0, {"time_a": "same", "time_b": "same"})
+    assert check(BASE, HEAD, "--threshold", "25")[0] == 1
+    assert check(BASE, HEAD, "--bench", "_b") == (0, {"time_b": "same"})
+
+
+def test_a_falling_rate_is_slower(folder, check):
+    folder.describe(track_a={"unit": "fps"}, track_b={"unit": "fps"})
+    add_pair(folder, track_a=(60, 40), track_b=(40, 60))
+    assert check() == (1, {"track_a": "slower", "track_b": "faster"})
+
+
+def test_wide_samples_or_none_are_too_noisy_and_do_not_fail(folder, check):
+    for spread in (0.5, None):
+        add_pair(folder, spread, time_a=(1, 1.3))
+        assert check() == (0, {"time_a": "noisy"})
+
+
+@pytest.mark.parametrize(
+    "sd, outlier, verdict", [(0.005, 1, "slower"), (0.1, 1, "noisy"), (0.005, 1.25, "noisy")]
+)
+def test_values_with_no_samples_are_judged_by_their_history(folder, check, sd, outlier, verdict):
+    values = 1 + np.random.default_rng(0).normal(0, sd, 20)
+    values[7] *= outlier
+    folder.add_series([*values[:-1], 1.0, 1.2])
+    assert check(commit_id(19), commit_id(20)) == (verdict == "slower", {"time_x": verdict})
+
+
+def test_later_commits_bear_out_a_jump_that_could_have_been_an_outlier(folder, check):
+    values = 1 + np.random.default_rng(0).normal(0, 0.005, 25)
+    values[7] *= 1.25
+    values[20:] *= 1.2
+    folder.add_series(values.tolist())
+    assert check(commit_id(19), commit_id(20)) == (1, {"time_x": "slower"})
+
+
+def test_hundreds_of_cases_raise_no_false_alarm_yet_a_small_slowdown_shows():
+    assert [slower_cases(check_stored(seed, 0, 0.03 * seed)) for seed in (0, 1)] == [set(), set()]
+    named = slower_cases(check_stored(2, 0.03, 0))
+    assert len(named) >= 14 and max(named) < 20
+
+
+def test_tight_samples_do_not_hide_the_noise_between_processes(folder, check):
+    for n, values in enumerate(1 + np.random.default_rng(0).normal(0, 0.05, (2, 300))):
+        folder.add(n, {f"time_{i}": row([value], spread=0.001) for i, value in enumerate(values)})
+    assert check()[0] == 0
+
+
+def test_a_new_version_is_listed_and_not_judged(folder, check):
+    for n in (0, 1):
+        folder.add(n, {"time_x": row([1 + n], version=str(n), spread=0.003)})
+    assert check() == (0, {"time_x": "incomparable"})
+
+
+@pytest.mark.parametrize(
+    "other, cause", [({"model": "A10"}, "different hardware"), ({"driver": "590"}, "new driver")]
+)
+def test_different_hardware_is_refused(folder, command, other, cause):
+    folder.add_gpu(0, {"S": ([["8"]], [1.0])})
+    folder.add_gpu(1, {"S": ([["8"]], [2.0])}, **other)
+    result = command("check", BASE, HEAD)
+    assert result.status == 2 and cause in result.err
+
+
+def test_a_dirty_tree_is_named_by_its_label(folder, command):
+    folder.add_gpu(0, {"S": ([["8"]], [1.0])})
+    folder.add_gpu(1, {"S": ([["8"]], [1.1])}, header={"label": f"{BASE}-dirty"})
+    assert command("check", BASE[:6], f"{BASE[:6]}-dirty").status == 1
+    assert command("check", BASE[:6], BASE[:6]).status == 0
+
+
+def test_git_names_work_where_there_is_a_repository(folder, check, tmp_path):
+    repo = Repository(tmp_path)
+    for n in (0, 1):
+        folder.add(n, {"time_x": row([1 + n], spread=0.003)}, commit=repo.commit(str(n)))
+    assert check("HEAD~1", "main") == (1, {"time_x": "slower"})
+
+
+@pytest.mark.parametrize(
+    "arguments, cause",
+    [
+        (["aa1", "ff"], "no values for 'ff'"),
+        (["aa", "aa2"], "ambiguous"),
+        (["aa1", "bb"], "no case in common"),
+        (["aa1", "aa2", "--threshold", "-1"], "0 or more"),
+        (["aa1", "aa2", "--bench", "("], "no regular expression"),
+        (["aa1", "aa2", "--bench", "zzz"], "No case matches"),
+        (["aa1", "aa2", "--results", "nowhere"], "nowhere does not exist"),
+        (["aa1", "aa2", "--results", ".asv"], "Did you mean"),
+    ],
+)
+def test_what_cannot_be_judged_exits_with_2_and_the_cause(folder, command, arguments, cause):
+    for n, commit in enumerate(["aa1", "aa2", "bb"]):
+        rows = {f"time_{commit[0]}": row([1.0])}
+        folder.add(n, rows, commit=commit.ljust(40, "0"))
+    result = command("check", *arguments)
+    assert result.status == 2 and cause in result.err

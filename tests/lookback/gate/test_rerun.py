@@ -1,0 +1,154 @@
+import json
+import math
+
+import pytest
+
+from lookback.gate.rerun import compare_by_running
+from lookback.gate.search import find_culprit
+from reports.errors import UserError
+from tests.lookback.gate.simulation import SimulatedMeasurer, check_by_running, slower_cases
+from tests.reports.folders import Repository
+
+LINE = {f"c{n}": (f"c{n - 1}",) if n else () for n in range(9)}
+
+
+def words(measurer):
+    return [verdict.word for verdict in compare_by_running(measurer, "base", "head")]
+
+
+def test_identical_code_passes_and_three_percent_is_caught_despite_outliers():
+    assert [slower_cases(check_by_running(seed, 0, 0.03)) for seed in range(2)] == [set()] * 2
+    named = slower_cases(check_by_running(3, 0.03, 0.03))
+    assert len(named) >= 18 and max(named) < 20
+
+
+def test_commits_take_turns_and_only_suspects_are_rerun():
+    measurer = SimulatedMeasurer(
+        lambda commit, n: 1.1 if (commit, n) == ("head", 1) else 1, [0.001] * 3
+    )
+    assert words(measurer) == ["same", "slower", "same"]
+    assert [commit for commit, _ in measurer.calls[:6]] == [
+        "base",
+        "head",
+        "head",
+        "base",
+        "base",
+        "head",
+    ]
+    assert [cases for _, cases in measurer.calls[4:]] == [[measurer.cases[1]]] * 6
+
+
+def test_a_suspect_that_reruns_clear_is_not_accused():
+    measurer = SimulatedMeasurer(
+        lambda commit, n: 1.5 if len(measurer.calls) in (2, 3) else 1, [0.001]
+    )
+    assert words(measurer) != ["slower"]
+    assert len(measurer.calls) > 4
+
+
+def test_one_tick_of_a_coarse_timer_is_no_slowdown():
+    measurer = SimulatedMeasurer(
+        lambda commit, n: 32e-9 * (80 + (commit == "head")), [0], assumed=0.05
+    )
+    assert words(measurer) == ["same"]
+
+
+def test_a_machine_that_keeps_slowing_down_blames_neither_commit():
+    measurer = SimulatedMeasurer(lambda commit, n: 1.02 ** len(measurer.calls), [0.001] * 10)
+    assert not {"slower", "faster"} & set(words(measurer))
+
+
+def test_a_failure_must_repeat_and_a_skip_is_listed():
+    def cost(commit, n):
+        at_head = [None, None if len(measurer.calls) == 2 else 1, math.nan, 0.5]
+        return at_head[n] if commit == "head" else 1
+
+    measurer = SimulatedMeasurer(cost, [0.001] * 4)
+    assert words(measurer) == ["failing", "noisy", "skipped", "faster"]
+
+
+@pytest.mark.parametrize("planted", range(1, 9))
+def test_bisection_finds_each_commit_among_eight(planted):
+    def cost(commit, n):
+        return 1.03 if n < 2 and int(commit[1]) >= planted else 1
+
+    measurer = SimulatedMeasurer(cost, [0.002, 0.004, 0.004, 0.02], outliers=0.03, seed=planted)
+    assert find_culprit(measurer, LINE, "c0", "c8").commit == f"c{planted}"
+
+
+def test_bisection_enters_a_merged_branch_and_steps_round_a_broken_commit():
+    parents = {"a": (), "b": ("a",), "x": ("a",), "y": ("x",), "z": ("y",), "m": ("b", "z")}
+    costs = {"a": 1, "b": 1, "x": None, "y": 1, "z": 2, "m": 2}
+    measurer = SimulatedMeasurer(lambda commit, n: costs[commit], [0.002])
+    culprit = find_culprit(measurer, parents, "a", "m")
+    assert (culprit.commit, culprit.parent) == ("z", "y")
+
+
+def test_bisection_finds_a_new_failure():
+    measurer = SimulatedMeasurer(lambda commit, n: None if commit >= "c3" else 1, [0.002])
+    assert find_culprit(measurer, LINE, "c0", "c8").commit == "c3"
+
+
+@pytest.mark.parametrize(
+    "ends, cost, cause",
+    [
+        (("c8", "c0"), lambda commit: 1, "must be an ancestor"),
+        (("c0", "c8"), lambda commit: 1, "nothing to search for"),
+        (
+            ("c0", "c8"),
+            lambda commit: math.nan if commit == "c4" else 1 + (commit > "c4"),
+            "c4, c5",
+        ),
+        (("c0", "c8"), lambda commit: 1.005 ** int(commit[1]), "spread over several"),
+    ],
+)
+def test_bisection_says_so_when_it_has_no_answer(ends, cost, cause):
+    with pytest.raises(UserError, match=cause):
+        find_culprit(SimulatedMeasurer(lambda commit, n: cost(commit), [0.0005]), LINE, *ends)
+
+
+SUITE = """
+import costs
+
+def track_cost(n):
+    return costs.COST if n == 2 else 1.0
+
+track_cost.params = [1, 2]
+track_cost.unit = "seconds"
+"""
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LOOKBACK_BACKEND", "host")
+    repo = Repository(tmp_path)
+    config = {"version": 1, "repo": ".", "environment_type": "existing"}
+    files = {"asv.conf.json": json.dumps(config), "benchmarks/__init__.py": ""}
+    repo.commit("Start", {**files, "benchmarks/b.py": SUITE, "costs.py": "COST = 1.0"})
+    return repo
+
+
+def test_check_measures_a_commit_against_the_working_tree(project, command):
+    (project.path / "costs.py").write_text("COST = 1.05")
+    result = command("check", "HEAD", ".", "--run", "--format", "json")
+    whole = json.loads(result.out)
+    assert result.status == 1
+    assert whole["head"] == whole["base"] + "-dirty"
+    assert [(case["verdict"], case["after"]) for case in whole["cases"]] == [
+        ("slower", 1.05),
+        ("same", 1),
+    ]
+    assert project.git("status", "--short") == "M costs.py"
+
+
+def test_bisect_names_the_commit_and_leaves_the_checkout_alone(project, command):
+    planted = project.commit("Break it", {"costs.py": "COST = 1 / 0 if __name__ else 0\n"})
+    project.commit("Carry on")
+    suite = "def track_cost():\n    import costs\n    return costs.COST\n"
+    tip = project.commit("Import late", {"benchmarks/b.py": suite})
+    result = command("bisect", "HEAD~3", "HEAD", "--bench", "cost")
+    assert result.status == 0
+    assert result.out.startswith(f"First bad commit: {planted} Break it\n")
+    assert "ZeroDivisionError" in result.out
+    assert (project.git("rev-parse", "HEAD"), project.git("status", "--short")) == (tip, "")

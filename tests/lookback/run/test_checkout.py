@@ -1,0 +1,59 @@
+"""Copies of the working tree and of commits."""
+
+from lookback.run import checkout
+
+
+def snapshot(project, tmp_path, name="copy", outputs=()):
+    return checkout.snapshot(project.root, tmp_path / name, outputs)
+
+
+def test_results_and_ignored_files_leave_a_tree_clean(project, tmp_path):
+    project.write(".gitignore", "built.py")
+    project.write("kept/old.json", "1")
+    commit = project.commit("Ignore a generated file")
+    for name in ("built.py", "kept/old.json", "kept/new.json", ".asv/x", "__pycache__/x.pyc"):
+        project.write(name, "2")
+    revision = snapshot(project, tmp_path, outputs=[project.root / "kept"])
+    assert (revision.commit, revision.label) == (commit, None)
+    assert (tmp_path / "copy/built.py").read_text() == "2"
+
+
+def test_a_new_or_deleted_file_makes_a_tree_dirty(project, tmp_path):
+    project.write("new.py", "")
+    added = snapshot(project, tmp_path, "added")
+    (project.root / "new.py").unlink()
+    (project.root / "library.py").unlink()
+    deleted = snapshot(project, tmp_path, "deleted")
+    assert added.label == deleted.label == f"{project.first}-dirty"
+    assert added.tree != deleted.tree
+    assert deleted.tree == snapshot(project, tmp_path, "again").tree
+
+
+def test_an_edit_after_the_snapshot_is_not_measured(project, tmp_path):
+    snapshot(project, tmp_path)
+    project.library(99)
+    assert "REVISION = 10" in (tmp_path / "copy/library.py").read_text()
+
+
+def test_an_export_holds_a_submodule_as_it_was_at_that_commit(project, tmp_path):
+    project.write("part/value", "old")
+    project.git("-C", "part", "init", "--quiet")
+    commits = []
+    for text in ("old", "new"):
+        project.write("part/value", text)
+        project.git("-C", "part", "add", "value")
+        project.git("-C", "part", "commit", "--quiet", "-m", text)
+        commits.append(project.commit(text))
+    checkout.export(project.root, commits[0], tmp_path / "export")
+    assert (tmp_path / "export/part/value").read_text() == "old"
+
+
+def test_a_name_is_one_commit_and_a_range_runs_oldest_first(project):
+    second, third = project.commit("Second"), project.commit("Third")
+    project.git("tag", "-a", "-m", "A tag", "v1", second)
+
+    def commits(spec):
+        return [revision.commit for revision in checkout.list_revisions(project.root, spec)]
+
+    assert commits("v1") == commits("v1^!") == [second]
+    assert commits(f"{project.first}..") == [second, third]

@@ -1,0 +1,236 @@
+"""`lookback run`, end to end on the host."""
+
+import json
+import math
+import os
+import shutil
+import signal
+import time
+from importlib.util import find_spec
+
+import pytest
+
+from lookback.run.installation import own_version
+
+pytestmark = pytest.mark.usefixtures("no_report")
+ONE, TWO, THREE = ("1",), ("2",), ("3",)
+
+
+def files_in(folder):
+    paths = (path for path in folder.rglob("*") if path.is_file() and ".asv" not in path.parts)
+    return {path: path.read_bytes() for path in paths}
+
+
+def test_a_clean_tree_is_stored_as_its_commit_and_only_what_is_missing_is_measured(project):
+    status, output = project.lookback("run", "--quick")
+    assert status == 0 and "No GPU is used" in output and "GB/s" in output
+    quick = project.stored()[project.first]
+    assert quick.run.label is None and quick.run.subject == "First"
+    assert quick.run.hardware.backend == "host" and quick.run.copy_bandwidth > 0
+    assert (quick.cases[ONE].bytes, quick.cases[ONE].items) == (10, 1)
+    assert len(quick.row()["samples"][0]) >= 3
+    assert math.isnan(quick.values()[1]) and quick.run.not_run("work.Work.track_time", TWO)
+
+    assert "1 already stored" in project.lookback("run", "--quick")[1]
+    # A quick result is not good enough for a full run.
+    assert "2 measured." in project.lookback("run", "--bench", r"\(1\)", "--bench", r"\(3\)")[1]
+    assert set(project.stored()[project.first].cases) == {ONE, THREE}
+    assert "1 measured." in project.lookback("run", "--quick", "--force")[1]
+
+
+def test_a_dirty_tree_never_touches_the_clean_commit_or_mixes_with_other_edits(project):
+    project.library(11)
+    project.lookback("run", "--bench", r"\(2\)")
+    label = f"{project.first}-dirty"
+    assert list(project.stored()) == [label]
+    assert project.stored()[label].cases[TWO].bytes == 11
+    assert project.stored()[label].data["commit_hash"] != project.first
+
+    project.library(12)
+    project.lookback("run", "--quick")
+    assert {params: case.bytes for params, case in project.stored()[label].cases.items()} == {
+        ONE: 12
+    }
+
+
+def test_a_range_measures_each_commit_and_leaves_the_checkout_alone(project, monkeypatch):
+    (project.root / "library.py").unlink()
+    without = project.commit("Remove the library")
+    project.library(20)
+    second = project.commit("Bring it back")
+    project.library(21)
+    # As an editable install would, this offers the working tree's library to every commit.
+    monkeypatch.setenv("PYTHONPATH", f"{project.root}:{os.environ.get('PYTHONPATH', '')}")
+    before = files_in(project.root)
+
+    status, output = project.lookback("run", f"{project.first}..HEAD", "--quick")
+    stored = project.stored()
+    assert status == 0 and set(stored) == {without, second}
+    assert stored[second].cases[ONE].bytes == 20 and stored[second].run.parents == (without,)
+    assert math.isnan(stored[without].values()[0]) and "Skipped: no library" in output
+    assert not stored[without].run.not_run("work.Work.track_time", ONE)
+    assert files_in(project.root) == before
+
+
+def test_a_failing_case_gives_status_1_and_costs_only_itself(project):
+    project.library(10, work="1 / (size - 2)")
+    status, output = project.lookback("run")
+    assert status == 1 and "FAILED work.Work.track_time(2): ZeroDivisionError" in output
+    (stored,) = project.stored().values()
+    assert [value is None for value in stored.values()] == [False, True, False]
+
+
+def test_an_interrupted_run_keeps_what_it_finished_and_resumes(project, tmp_path, monkeypatch):
+    stuck = tmp_path / "stuck"
+    wait = f"open({str(stuck)!r}, 'w').write(str(os.getpid())), time.sleep(600)"
+    project.library(10, work=f"size == 2 and 'STICK' in os.environ and ({wait})")
+    commit = project.commit("Stick on request")
+    with project.start("run", STICK="1") as run:
+        while run.poll() is None and not (
+            stuck.exists() and stuck.read_text() and project.stored()
+        ):
+            time.sleep(0.02)
+        run.send_signal(signal.SIGTERM)
+        table, errors = run.communicate()
+    assert run.returncode == 130 and "resume" in errors and "Traceback" not in errors
+    assert "GB/s" in table
+    finished = project.stored()[commit].values()[0]
+
+    assert "2 measured, 1 already stored" in project.lookback("run")[1]
+    assert project.stored()[commit].values()[0] == finished
+
+
+def test_plain_asv_benchmarks_are_run_by_asv_into_the_same_file(project):
+    project.write(
+        "benchmarks/plain.py",
+        """
+        import library
+
+        def track_revision(scale):
+            return library.REVISION / scale
+
+        track_revision.params = [0, 1, 2]
+
+        def time_work():
+            library.work(1)
+        """,
+    )
+    commit = project.commit("Add plain benchmarks")
+    status, output = project.lookback("run", "--quick", "--bench", r"\([01]\)|time_work")
+    stored = project.stored()[commit]
+    assert status == 1 and "FAILED plain.track_revision(0): ZeroDivisionError" in output
+    assert repr(stored.values("plain.track_revision")) == "[None, 10.0, nan]"
+    assert stored.row("plain.time_work")["samples"][0] and ONE in stored.cases
+
+
+def test_a_project_with_an_extension_is_built_and_a_broken_commit_costs_only_itself(project):
+    if not (find_spec("pip") and find_spec("setuptools")):
+        pytest.skip("needs pip and setuptools")
+    project.write("setup.py", "raise SystemExit('ext_modules do not compile')")
+    broken = project.commit("Break the build")
+    project.write(
+        "setup.py",
+        """
+        from setuptools import setup
+        open("library.py", "a").write("\\nREVISION = 77")
+        setup(name="sample", py_modules=["library"], ext_modules=[])
+        """,
+    )
+    mended = project.commit("Mend the build")
+    status, output = project.lookback("run", "HEAD~2..", "--quick")
+    assert status == 1 and "ext_modules do not compile" in output
+    assert project.stored()[broken].values()[0] is None
+    assert project.stored()[mended].cases[ONE].bytes == 77
+    assert "77" not in (project.root / "library.py").read_text()
+
+
+def test_a_project_without_git_is_labelled_with_its_version(project):
+    shutil.rmtree(project.root / ".git")
+    project.write("pyproject.toml", '[project]\nversion = "3.1"')
+    assert project.lookback("run", "--quick")[0] == 0
+    assert list(project.stored()) == ["3.1"]
+    status, output = project.lookback("run", "HEAD")
+    assert status == 2 and "without a git repository" in output
+
+
+def test_peers_are_timed_in_the_same_run_and_missing_ones_are_named(empty_project):
+    arguments = ("run", "--bench", r"Scan\.track_time\('int32', 1024\)")
+    status, output = empty_project.lookback(*arguments, "--peers")
+    assert status == 0 and "Missing here, or with no such call: CUB, CuPy, PyTorch" in output
+    table = (empty_project.root / ".asv/report/peers.md").read_text()
+    assert "| dtype | size | time | GB/s | items/s | of copy | NumPy | vs best |" in table
+
+    def peers():
+        (stored,) = empty_project.stored().values()
+        return stored.run.case("scan.Scan.track_time", ("'int32'", "1024")).peers
+
+    assert list(peers()) == ["numpy"]
+    empty_project.lookback(*arguments, "--force")
+    assert peers() == {}  # they would be from another run than the new time
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["nowhere"], "'nowhere' is not a commit"),
+        (["--", "--all"], "'--all' is not a commit"),
+        (["HEAD~5.."], "whose first commit is HEAD~0"),
+        (["HEAD..HEAD"], "holds no commits"),
+        (["--bench", "("], "no regular expression"),
+        (["--bench", "absent"], "names look like work.Work.track_time(1)"),
+        (["--bench", "3", "--quick"], "leave out --quick"),
+        (["--results", "library.py"], "is not a folder"),
+        (["--results", "library.py/below"], "Not a directory"),
+    ],
+)
+def test_bad_arguments_give_status_2_and_the_cause(project, arguments, message):
+    status, output = project.lookback("run", *arguments)
+    assert status == 2 and message in output
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "message"),
+    [
+        ("asv.conf.json", "{", "cannot use"),
+        ("asv.conf.json", "[]", "cannot use"),
+        ("asv.conf.json", '{"version": "1", "repo": "."}', 'an object with "version": 1'),
+        ("asv.conf.json", json.dumps({"version": 1, "repo": 5}), "repo must be a string"),
+        ("asv.conf.json", '{"version": 1, "repo": ".", "benchmark_dir": "x"}', "no __init__.py"),
+        ("benchmarks/work.py", "\nimport absent", "'absent' (\"benchmarks/work.py\", line 2"),
+        ("benchmarks/work.py", "", "no benchmarks"),
+    ],
+)
+def test_a_broken_project_gives_status_2_and_the_cause(project, file, text, message):
+    project.write(file, text)
+    status, output = project.lookback("run")
+    assert status == 2 and message in output and "Traceback" not in output
+
+
+def test_an_unusable_gpu_is_an_error_for_run_and_doctor(project, monkeypatch):
+    monkeypatch.setenv("LOOKBACK_BACKEND", "cuda")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    for command in ("run", "doctor"):
+        status, output = project.lookback(command)
+        assert status == 2 and "hides every GPU" in output
+    assert not project.results.exists()
+
+
+def test_the_version_and_short_help_are_offered(empty_project):
+    assert empty_project.lookback("--version") == (0, f"Lookback {own_version()}\n")
+    status, output = empty_project.lookback("run", "-h")
+    assert status == 0 and "scheduler" in output
+
+
+def test_a_table_is_printed_in_an_ascii_locale(project):
+    project.library(10, work="time.sleep(1e-5)")
+    run = project.start("run", "--quick", PYTHONIOENCODING="ascii")
+    output, errors = run.communicate()
+    assert run.returncode == 0 and "GB/s" in output, errors
+
+
+def test_doctor_shows_each_part(empty_project, monkeypatch, tmp_path):
+    monkeypatch.setenv("LOOKBACK_CACHE_DIR", str(tmp_path / "cache"))
+    status, output = empty_project.lookback("doctor")
+    topics = {line.split()[0] for line in output.splitlines() if line}
+    assert status == 0 and topics >= {"GPU", "Driver", "CuPy", "Compiler", "Cache"}
+    assert f"{tmp_path / 'cache'} (0 files" in output

@@ -1,0 +1,110 @@
+"""asv's own commands on harness classes, and on a folder that `lookback run` has written to."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from lookback.run.installation import HOME, shipped_suite
+from reports.analysis.history import open_history
+from reports.measurements import KERNELS_ROW
+from reports.settings import Settings
+
+PRETENDER = """
+    import os
+    from lookback_bench import Benchmark
+    from lookback_bench.harness import case, kernels
+    from types import SimpleNamespace
+
+    case.find_recorder = lambda: print
+
+    class Work(Benchmark):
+        params = [abs, lambda x: x]
+
+        def setup(self, function):
+            launch = SimpleNamespace(
+                kind="kernel", name=function.__name__, device=0, stream=0, start_ns=0,
+                duration_ns=3000, registers=32, shared_bytes=0, local_bytes=0, grid=[1], block=[1],
+            )
+            self._backend.on_gpu = not os.path.exists("STOP")
+            self._backend.trace = lambda *_: kernels.summarise([[launch]], True)
+
+        def run(self, function):
+            pass
+"""
+
+
+@pytest.fixture
+def asv(project, tmp_path):
+    (tmp_path / "lookback_bench").symlink_to(shipped_suite())
+    path = f"{tmp_path}:{project.root}:{os.environ.get('PYTHONPATH', '')}"
+    env = {**os.environ, "HOME": str(tmp_path), "ASV_PYTHONPATH": path}
+    env["PYTHONDONTWRITEBYTECODE"] = "1"
+
+    def run(*args, cwd=project.root):
+        command = [sys.executable, "-m", "asv", *args]
+        done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
+        return done.returncode, done.stdout + done.stderr
+
+    return run
+
+
+def test_asv_stores_the_same_rows_as_lookback_run_and_publishes_both(project, asv, no_report):
+    project.library(10, work="1 / (size - 2)")
+    other = "from . import work\nclass Other(work.Work):\n    params, quick_params = [7], None"
+    project.write("benchmarks/other.py", other)
+    commit = project.commit("Add a second class, and a failing case")
+    assert asv("machine", "--yes")[0] == 0
+
+    status, output = asv("run", "--set-commit-hash", commit, "--record-samples", "--show-stderr")
+    assert status == 2 and "ZeroDivisionError" in output
+    stock = project.stored()[commit]
+    assert [value is None for value in stock.values()] == [False, True, False]
+    assert len(stock.row()["samples"][0]) >= 3 and stock.row()["stats_q_25"][0] > 0
+    flags = stock.values("work.Work.track_case_flags")
+    assert max(flags) / min(flags) < 1.001  # so that `asv continuous` never reports a flag
+    assert stock.run.case("other.Other.track_time", ("7",)).items == 7
+
+    project.library(11)
+    assert project.lookback("run")[0] == 0
+    ours = project.stored()[f"{commit}-dirty"]
+    assert ours.run.hardware == stock.run.hardware and stock.run.copy_bandwidth > 0
+    for name in {*ours.data["results"], *stock.data["results"]}:
+        if name.endswith(KERNELS_ROW):  # `lookback run` has a plainer place for them
+            continue
+        assert all(ours.row(name)[key] == stock.row(name)[key] for key in ("params", "version"))
+
+    status, output = asv("publish")
+    assert status == 0, output
+    assert list((project.root / ".asv/html/graphs").rglob("work.Work.track_time.json"))
+
+
+def test_kernels_are_stored_by_asv_and_by_lookback_run_alike(project, asv, no_report):
+    stop = project.root / ".asv" / "no-kernels"
+    project.write("benchmarks/work.py", PRETENDER.replace("STOP", str(stop)))
+    commit = project.commit("Pretend to have a GPU")
+    assert asv("machine", "--yes")[0] == 0
+    status, output = asv("run", "--set-commit-hash", commit, "--record-samples", "--show-stderr")
+    assert status == 0, output
+    project.commit("Change nothing")
+    status, output = project.lookback("run")
+    assert status == 0 and "2 measured." in output
+
+    history = open_history(project.results, Settings())
+    found = [history.kernels(row).kernels for row in range(len(history.points))]
+    assert [(k.name, k.seconds, k.registers) for (k,) in found] == [
+        *[("abs", 3e-6, 32)] * 2,
+        *[("<lambda>", 3e-6, 32)] * 2,
+    ]
+
+    # Timed again with no kernels, a case must not keep those of the earlier run.
+    stop.touch()
+    assert project.lookback("run", "--force", "--bench", "abs")[0] == 0
+    history = open_history(project.results, Settings())
+    assert [history.kernels(row) is None for row in range(4)] == [False, True, False, False]
+
+
+def test_asv_accepts_our_configuration_and_suite(asv):
+    status, output = asv("check", "--python=same", cwd=HOME)
+    assert status == 0 and "No problems found" in output

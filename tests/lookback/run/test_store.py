@@ -1,0 +1,153 @@
+"""Writing result files, and reading back what Lookback adds to them."""
+
+import dataclasses
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from lookback.run import Revision
+from lookback.run.launch import Measured
+from lookback.run.recorder import Recorder, Request
+from lookback.run.store import ResultFile
+from lookback.run.table import Table
+from reports.errors import UserError
+from reports.measurements import Hardware, Run, decode
+
+NAME = "a.A.track_time"
+GPU = Hardware("cuda", "Test GPU / 80GB", "580.1", "14.2.0")
+
+
+def definitions(sizes=range(8), version="1"):
+    own = {"params": [[str(size) for size in sizes]], "param_names": ["size"], "unit": "seconds"}
+    rows = {NAME: {**own, "version": version, "lookback": {}}}
+    companion = {**own, "version": f"lookback1:{version}"}
+    rows |= {f"a.A.track_case_{kind}": companion for kind in ("bytes", "flags")}
+    rows["a.A.track_run_copy"] = {**companion, "params": [["'x'"]] * 4}
+    return {name: {**row, "name": name} for name, row in rows.items()}
+
+
+def open_file(folder, hardware=GPU, **suite):
+    return ResultFile(folder, hardware, Revision("a" * 40, 0), definitions(**suite))
+
+
+def add(file, index, **values):
+    values = {"time": {"samples": [1e-3] * 3, "number": 1}, "case_flags": 0, **values}
+    file.add([Measured(NAME, index, {f"track_{k}": v for k, v in values.items()})], quick=False)
+
+
+def missing(file, count=8):
+    return file.missing({NAME: list(range(count))}, quick=False, peers=False).get(NAME, [])
+
+
+def test_writers_that_share_a_file_lose_nothing(tmp_path):
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda index: add(open_file(tmp_path), index), range(8)))
+    assert missing(open_file(tmp_path)) == []
+
+
+def test_a_slower_run_does_not_replace_what_another_has_finished(tmp_path):
+    slower = open_file(tmp_path)
+    add(open_file(tmp_path), 0)
+    late = [Measured(NAME, index, {"track_time": 5.0}) for index in (0, 1)]
+    slower.add(late, quick=True, force=False)
+    assert json.loads(slower.path.read_text())["results"][NAME][0][:2] == [0.001, 5.0]
+    assert [path.name for path in tmp_path.glob(".*")] == []
+
+
+def test_a_case_that_runs_again_for_its_kernels_keeps_its_first_time(tmp_path):
+    recorder = Recorder(Request(tmp_path), GPU, Revision("a" * 40, 0), definitions(range(3)))
+    for index, seconds in ((0, 1.0), (1, 2.0), (1, 3.0)):
+        recorder.add(Measured(NAME, index, {"track_time": {"samples": [seconds], "number": 1}}))
+    recorder.add(Measured(NAME, 0, {}, kernels={}))
+    recorder.save()
+    assert recorder.todo() == {NAME: [2]} and recorder.outcome.measured == 2
+    assert recorder.with_untraced(recorder.todo()) == {NAME: [1, 2]}
+    assert json.loads(recorder.outcome.path.read_text())["results"][NAME][0][:2] == [1.0, 2.0]
+
+
+def test_other_hardware_gets_another_machine(tmp_path):
+    for hardware in (GPU, dataclasses.replace(GPU, model="Other"), Hardware("host", "Other")):
+        add(open_file(tmp_path, hardware), 0)
+    machines = {path.parent.name for path in tmp_path.glob("*/machine.json")}
+    assert machines == {"cuda-Test-GPU-80GB", "cuda-Other", "host-Other"}
+
+
+def test_a_new_parameter_is_not_run_and_a_new_version_starts_again(tmp_path):
+    add(open_file(tmp_path, sizes=[5]), 0)
+    grown = open_file(tmp_path, sizes=[4, 5, 6])
+    add(grown, 2)
+    assert repr(json.loads(grown.path.read_text())["results"][NAME][0]) == "[nan, 0.001, 0.001]"
+    assert missing(open_file(tmp_path, sizes=[4, 5, 6], version="2"), 3) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("damage", [None, "{", "[]", '{"lookback": 1}'])
+def test_results_that_cannot_be_added_to_are_set_aside(tmp_path, damage):
+    old = open_file(tmp_path)
+    add(old, 0)
+    if damage:
+        old.path.write_text(damage)
+    before = old.path.read_text()
+    new = open_file(tmp_path, dataclasses.replace(GPU, driver="590.0"))
+    add(new, 1)
+    assert missing(new, 2) == [0]
+    assert old.path.with_suffix(".replaced-1").read_text() == before and new.notes
+
+
+def test_a_newer_format_is_neither_read_nor_overwritten(tmp_path):
+    file = open_file(tmp_path)
+    add(file, 0)
+    data = json.loads(file.path.read_text())
+    data["lookback"]["version"] = 2
+    file.path.write_text(json.dumps(data))
+    with pytest.raises(UserError, match="newer Lookback"):
+        add(file, 1)
+    with pytest.raises(ValueError, match="format 2"):
+        decode(data)
+
+
+def test_another_projects_rows_are_never_taken_for_companions():
+    results = {"a.A.track_case_bytes": [[1], [], "abc"]}
+    assert decode({"result_columns": ["result", "params", "version"], "results": results}) == Run()
+
+
+def test_the_table_gives_rates_ratios_and_warnings(tmp_path):
+    file = open_file(tmp_path)
+    peers = {"peer_cub": 4e-3, "peer_cub_radix": 2e-3, "peer_cupy": None}
+    add(
+        file,
+        3,
+        case_bytes=10**9,
+        case_flags=32 | 1,
+        run_copy=0.25e-12,
+        reference_launch=5e-4,
+        **peers,
+    )
+    table = Table(file.path, definitions(), {NAME: [2, 3]}).markdown("Heading.")
+    cells = "3 | 1.00 ms | 1,000 | 25% | 2.00 ms | failed | 2.00x | 2.00x | throttled"
+    assert table.endswith(f"--: |\n| {cells} |\n")
+    for words in ("4,000 GB/s", "such call: PyTorch.", "throttled during 1 case"):
+        assert words in table
+
+
+def test_a_later_run_fills_in_the_kernels_that_an_interrupted_one_left(tmp_path):
+    suite = definitions(range(3))
+    suite[NAME]["lookback"] = {"kernels": True}
+
+    def run(seconds, timed, traced):
+        recorder = Recorder(Request(tmp_path), GPU, Revision("a" * 40, 0), suite)
+        todo = recorder.with_untraced(recorder.todo())
+        values = {"track_time": {"samples": [seconds] * 3, "number": 1}, "track_case_flags": 0}
+        for index in timed:
+            recorder.add(Measured(NAME, index, values))
+        for index, kernels in traced.items():
+            recorder.add(Measured(NAME, index, {}, kernels=kernels))
+        recorder.save()
+        return todo, json.loads(recorder.outcome.path.read_text())
+
+    kernels = {"complete": True, "kernels": []}
+    run(1.0, [0, 1, 2], {0: kernels})
+    todo, data = run(2.0, [1, 2], {1: kernels, 2: {}})  # the last could not be recorded
+    assert todo == {NAME: [1, 2]} and data["results"][NAME][0] == [1.0] * 3
+    assert data["lookback"]["kernels"] == {NAME: {"0": kernels, "1": kernels}}
+    assert run(3.0, [], {})[0] == {}
