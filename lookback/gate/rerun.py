@@ -29,6 +29,11 @@ FEWEST_RERUNS = 3
 MOST_RERUNS = 12
 
 _LOOKS = 2 * (MOST_RERUNS - FEWEST_RERUNS + 1)  # two tests a round, each a chance of a false alarm
+_SUSPECT_SHARE = 0.7  # of the threshold: a few readings may understate a change that counts
+_SUSPECT_LOSS, _SUSPECT_GAIN = 1.5, 3  # deviations; a missed gain costs less, and reruns take time
+_LEAST_NOISE_SHARE = 0.25  # of the assumed noise, which is cautious
+_MOST_LEAST_NOISE = 0.01  # or a cautious assumption would outweigh any number of steady readings
+_HOPELESS_MARGIN = 1.5  # times the change: more than luck in the remaining rounds can make up
 
 
 @dataclass(frozen=True)
@@ -80,7 +85,7 @@ class CaseReadings:
         repeats = all(len(set(values_of(side))) == 1 for side in (self.base, self.head))
         if repeats and not any(reading.sampled for reading in self.head):
             return NOISE_FLOOR
-        return min(max(self.assumed / 4, NOISE_FLOOR), 0.01)
+        return min(max(self.assumed * _LEAST_NOISE_SHARE, NOISE_FLOOR), _MOST_LEAST_NOISE)
 
     def scaled(self) -> tuple[Scale, Floats, Floats]:
         old, new = values_of(self.base), values_of(self.head)
@@ -126,11 +131,10 @@ def suspicion(record: CaseReadings, policy: Policy) -> float:
     _, old, new = record.scaled()
     noise = min(max(_pooled_sd(old, new), record.least_noise), record.assumed)
     harm, gain = record.harm(policy.worse), policy.worse * float(np.median(old) - np.median(new))
-    least = 0.7 * math.log1p(policy.threshold)
-    if harm > max(least, 1.5 * noise):
+    least = _SUSPECT_SHARE * math.log1p(policy.threshold)
+    if harm > max(least, _SUSPECT_LOSS * noise):
         return harm / noise
-    # Missing a gain costs less than missing a loss, and reruns are not free.
-    return -gain / noise if gain > max(least, 3 * noise) else 0.0
+    return -gain / noise if gain > max(least, _SUSPECT_GAIN * noise) else 0.0
 
 
 def confirm(
@@ -187,7 +191,7 @@ def _review(
         return _unconfirmed(measurer, case, every, chance) if rounds >= FEWEST_RERUNS else None
 
     way = 1 if not earlier.has_values or suspicion(earlier, policy) >= 0 else -1
-    least = 0.7 * math.log1p(policy.threshold)
+    least = _SUSPECT_SHARE * math.log1p(policy.threshold)
     records = [every, fresh] if rounds > 1 else [every]
     if any(record.harm(way * policy.worse) <= least for record in records):
         return _unconfirmed(measurer, case, every, chance)
@@ -206,9 +210,8 @@ def _review(
         return replace(verdict, why=explain(old, new, verdict.before, verdict.after))
     # From here to the last round the margin shrinks by about this much, luck aside.
     shrinks = critical_t(2 * MOST_RERUNS - 2, chance) / critical_t(2 * rounds - 2, chance)
-    hopeless = difference.margin * shrinks * math.sqrt(rounds / MOST_RERUNS) > 1.5 * abs(
-        difference.size
-    )
+    final_margin = difference.margin * shrinks * math.sqrt(rounds / MOST_RERUNS)
+    hopeless = final_margin > _HOPELESS_MARGIN * abs(difference.size)
     if last or (hopeless and rounds > FEWEST_RERUNS + 1):
         return _unconfirmed(measurer, case, every, chance)
     return None

@@ -30,6 +30,7 @@ Word = Literal[
 FALSE_ALARM_RATE = 0.005
 
 _WIDEST_SAME = 0.15  # an interval wider than this, either way, says too little to mean "same"
+_SUGGESTIVE_SHARE = 0.6  # of the margin: about two standard errors, too much to call "same"
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ class Difference:
         counts = abs(self.change()) >= policy.threshold
         if counts and abs(self.size) > self.margin:
             return "slower" if self.size * policy.worse > 0 else "faster"
-        suggestive = counts and abs(self.size) > 0.6 * self.margin
+        suggestive = counts and abs(self.size) > _SUGGESTIVE_SHARE * self.margin
         vague = self.margin > max(_WIDEST_SAME, policy.threshold) and self.size != 0
         return "noisy" if suggestive or vague else "same"
 

@@ -14,6 +14,9 @@ from reports.settings import DEFAULT_THRESHOLD
 Shape = Literal["step", "drift", "vague", "unconfirmed"]
 
 _FALSE_JUMP_RATE = 1e-4  # per series; a suite has hundreds
+_DRIFT_MARGIN = 1.5  # every machine wanders a little, so a drift must be plainer than a step
+_UNCONFIRMED_SHARE = 0.85  # of a sure jump's size; it is only shown, so it may be less sure
+_SAMPLE_ERRORS = 4  # standard errors, about as rare as `_FALSE_JUMP_RATE`
 
 
 @dataclass(frozen=True)
@@ -67,8 +70,7 @@ def _drifts(fit: Fit, creep: list[tuple[int, int]], least: float) -> list[Move]:
         spans = list(group)
         start, end = spans[0][0], spans[-1][1]
         before, after = float(level[start]), float(level[end])
-        # Every machine wanders a little, so a drift must be plainer than a step.
-        if end - start > 1 and abs(after - before) >= max(1.5 * least, 1.5 * fit.noise.seen):
+        if end - start > 1 and abs(after - before) >= _DRIFT_MARGIN * max(least, fit.noise.seen):
             path = level[start : end + 1]
             halfway = start + int(np.argmax(np.abs(path - after) < np.abs(path - before)))
             drifts.append(Move("drift", halfway, before, after, start, end))
@@ -83,7 +85,7 @@ def edge_jump(y: Floats, fit: Fit, at: int, threshold: float, proof: Evidence) -
     # The level is uncertain too, and the more so the fewer points it rests on.
     piece = fit.pieces[-1 if at else 0]
     reach = fit.noise.reach(_FALSE_JUMP_RATE) * math.sqrt(1 + 1 / (piece.stop - piece.start - 1))
-    if size < max(math.log1p(threshold), 0.85 * reach) or (at == 0 and len(y) == 2):
+    if size < max(math.log1p(threshold), _UNCONFIRMED_SHARE * reach) or (at == 0 and len(y) == 2):
         return None
 
     nearest = min(sign * (proof.lowest - level), sign * (proof.highest - level))
@@ -92,7 +94,7 @@ def edge_jump(y: Floats, fit: Fit, at: int, threshold: float, proof: Evidence) -
     strays = np.delete(np.where(fit.inlier, 0, sign * (y - fit.level)), at)
     by_samples = (
         proof.runs == 1
-        and size > math.hypot(reach, 4 * proof.error)
+        and size > math.hypot(reach, _SAMPLE_ERRORS * proof.error)
         and not (strays > (size / 2 if at else 0)).any()
     )
     shape: Shape = "step" if by_rerun or by_samples else "unconfirmed"

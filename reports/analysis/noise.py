@@ -19,6 +19,9 @@ _GPU_NOISE = 0.004
 _GPU_JITTER_SECONDS = 0.15e-6
 _ASSUMED_DOF = 30
 _LEAST_PAIRS = 16
+_FEW_VALUES_MARGIN = 1.5  # a few values often agree better than the next ones will
+_POOLED_MARGIN = 1.5  # for cases noisier than the rest
+_NORMAL_QUARTER = 0.319  # a quarter of a normal lies this near its centre
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Noise:
 
         A few values can only bound the noise loosely, so then a cautious assumption serves.
         """
-        guess = critical_t(_ASSUMED_DOF, chance) * max(self.assumed, 1.5 * self.seen)
+        guess = critical_t(_ASSUMED_DOF, chance) * max(self.assumed, _FEW_VALUES_MARGIN * self.seen)
         return min(critical_t(self.dof, chance) * self.seen, guess) if self.dof > 1 else guess
 
     @property
@@ -74,8 +77,7 @@ def assumed_noise(points: pd.DataFrame, backend: str, units: ArrayLike) -> NDArr
     for _, group in moves.groupby("group"):
         pooled = _scatter(group.dropna().sort_values("commit", kind="stable"))
         if not math.isnan(pooled):
-            # The margin is for cases noisier than the rest.
-            noise[group.index] = np.maximum(usual[group.index], 1.5 * pooled)
+            noise[group.index] = np.maximum(usual[group.index], _POOLED_MARGIN * pooled)
     noise = np.hypot(np.nan_to_num(noise, nan=DEFAULT_NOISE), timed * _machine_noise(points))
     return np.hypot(noise, np.nan_to_num(relative_error(points)))
 
@@ -97,5 +99,6 @@ def _scatter(moves: pd.DataFrame) -> float:
     gaps = np.concatenate(
         [np.abs(move[k:] - move[:-k])[commit[k:] == commit[:-k]] for k in range(1, 5)]
     )
-    # A gap holds four values' noise, and a quarter of a normal lies within 0.319 of its centre.
-    return float(np.quantile(gaps, 0.25)) / (2 * 0.319) if len(gaps) >= _LEAST_PAIRS else math.nan
+    if len(gaps) < _LEAST_PAIRS:
+        return math.nan
+    return float(np.quantile(gaps, 0.25)) / (2 * _NORMAL_QUARTER)  # a gap holds four values' noise

@@ -31,6 +31,16 @@ _OUTLIER_RATE = 0.02
 _OUTLIER_WIDTH = 0.3
 _BINS_PER_SIGMA = 4
 _MAX_LEVELS = 400
+_NORMAL_MEDIAN, _NORMAL_UPPER_QUARTILE = 0.674, 1.15  # of a standard normal's absolute value
+_TRIMMING_LOSS = 1.015  # restores the spread that cutting a normal at three deviations takes away
+_ABSORBED_CORRELATION = 0.1  # fitting the levels has already taken this much out of the residuals
+_MOST_CORRELATION = 0.8  # beyond it the allowance would hide plain steps
+_BUMP_SIGMAS = 1.5  # an outlier's size is itself the difference of two noisy values
+_PLACE_WEIGHTS = [1, 1, 1.3, 1, 1]  # within two points counts, and the exact point breaks ties
+_POSSIBLE_PLACE = 0.01  # of the likeliest place's chance
+_ALIKE_LOW, _ALIKE_HIGH = 0.6, 1.7  # outliers within these factors of a level could have made it
+_FALSE_RUN_RATE = 1e-3  # stricter than for a step, since these values do not even agree
+_JUMP_SHARE = 0.9  # the cut has passed its own test, so a jump need only nearly pass it again
 
 
 @dataclass(frozen=True)
@@ -104,8 +114,10 @@ def _noise_from_differences(y: Floats) -> float:
     moves = np.abs(moves - slope)
     # A coarse timer makes most differences zero, which the median alone would take for no noise.
     middle, upper = np.quantile(moves, [0.5, 0.75 if len(y) > 12 else 0.5], method="lower")
-    rough = max(middle / 0.674, upper / 1.15 if middle < upper / 10 else 0.0)
-    sigma = 1.015 * math.sqrt(np.mean(moves[moves <= 3 * rough] ** 2) / 2)
+    rough = max(
+        middle / _NORMAL_MEDIAN, upper / _NORMAL_UPPER_QUARTILE if middle < upper / 10 else 0.0
+    )
+    sigma = _TRIMMING_LOSS * math.sqrt(np.mean(moves[moves <= 3 * rough] ** 2) / 2)
     return max(sigma, abs(slope))  # or no two points of a clean slope would share a level
 
 
@@ -122,7 +134,7 @@ def _stickiness(residuals: Floats) -> float:
     rho = float(residuals[1:] @ residuals[:-1]) / squares
     if rho < 2 / math.sqrt(len(residuals)):
         return 1.0
-    rho = min(rho + 0.1, 0.8)  # fitting the levels has already absorbed some of it
+    rho = min(rho + _ABSORBED_CORRELATION, _MOST_CORRELATION)
     return (1 + rho) / (1 - rho)
 
 
@@ -144,7 +156,7 @@ class _NoiseModel:
         seen = (y - smooth)[np.abs(y - smooth) > OUTLIER_SIGMAS * sigma]
         if len(seen) > 1:
             where = np.clip(np.rint(seen / self.bin).astype(int) + self.reach, 0, len(r) - 1)
-            bump = np.exp(-0.5 * (np.arange(-24, 25) / (1.5 * _BINS_PER_SIGMA)) ** 2)
+            bump = np.exp(-0.5 * (np.arange(-24, 25) / (_BUMP_SIGMAS * _BINS_PER_SIGMA)) ** 2)
             spread = np.convolve(np.bincount(where, minlength=len(r)), bump / bump.sum())
             density += spread[24:-24] / (len(y) * self.bin)
         self.costs = -np.log(density)
@@ -185,9 +197,9 @@ class _NoiseModel:
             span = self.y[a.start : b.stop]
             cost = np.cumsum(self._cost(span - a.last) - self._cost(span - b.first))[1:-2]
             chance = np.exp(cost.min() - cost)
-            nearby = np.convolve(chance, [1, 1, 1.3, 1, 1])[2:-2]
+            nearby = np.convolve(chance, _PLACE_WEIGHTS)[2:-2]
             cut = a.start + 2 + int(nearby.argmax())
-            others = a.start + 2 + np.flatnonzero(chance > 0.01)
+            others = a.start + 2 + np.flatnonzero(chance > _POSSIBLE_PLACE)
             pieces[i - 1] = replace(a, stop=cut)
             at = cut - a.start - 2
             vague = chance[max(at - 2, 0) : at + 3].sum() < _SURE_OF_PLACE * chance.sum()
@@ -213,7 +225,7 @@ def _runs_of_outliers(y: Floats, cuts: list[int], level: Floats, inlier: Mask) -
         if i in spared or rises[0] * rises[-1] <= 0:  # a stair on the way up or down
             continue
         rise = rises[np.abs(rises).argmin()]
-        alike = np.count_nonzero((strays / rise > 0.6) & (strays / rise < 1.7))
+        alike = np.count_nonzero((strays / rise > _ALIKE_LOW) & (strays / rise < _ALIKE_HIGH))
         places = len(y) if len(sides) == 2 else 1
         chance = (alike / (len(y) - support[i] + 1)) ** support[i] * places
         if support[i] <= len(sides) or chance > _FALSE_STEP_RATE:
@@ -233,7 +245,10 @@ def _scattered_levels(y: Floats, level: Floats, inlier: Mask) -> list[int]:
             others = np.count_nonzero(side == side[start]) - (stop - start)
             rate = max(others / len(y), _OUTLIER_RATE)
             places = 1 if stop == len(y) else len(y)
-            if stop - start > 1 + (places > 1) and rate ** (stop - start) * places < 1e-3:
+            if (
+                stop - start > 1 + (places > 1)
+                and rate ** (stop - start) * places < _FALSE_RUN_RATE
+            ):
                 cuts += [start, stop]
     return [cut for cut in cuts if cut not in (1, len(y) - 1)]
 
@@ -284,7 +299,7 @@ def _merge(y: Floats, inlier: Mask, cuts: list[int], var: float, critical: float
         first, last = (base + mean + rise * (at - mid) for at in (start, stop - 1))
         doubt = var * (1 / points + ((stop - start) ** 2 / 4 / spread if rise else 0))
         jump = abs(first - pieces[-1].last) - abs(rise) if pieces else 0.0
-        jumps = jump > 0.9 * critical * math.sqrt(doubt + doubt_before)
+        jumps = jump > _JUMP_SHARE * critical * math.sqrt(doubt + doubt_before)
         pieces.append(Piece(start, stop, float(first), float(last), jumps))
         doubt_before = doubt
     return pieces
