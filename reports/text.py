@@ -3,7 +3,8 @@
 import hashlib
 import math
 import re
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Container, Iterable, Sequence
 from datetime import UTC, datetime
 
 _INVISIBLE = re.compile(
@@ -22,6 +23,21 @@ _SCALES = {"seconds": _TIME_SCALES, "bytes": _BYTE_SCALES, "count": _COUNT_SCALE
 def plain(text: str) -> str:
     """One printable line: no terminal escapes, line breaks or direction overrides."""
     return _INVISIBLE.sub(" ", text)
+
+
+def aligned(rows: Sequence[Sequence[str]], right: Container[int]) -> list[str]:
+    """One line a row, never wrapped or cut. The columns numbered in `right` are aligned right."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table.grid(padding=(0, 2))
+    for number in range(len(rows[0])):
+        table.add_column(justify="right" if number in right else "left")
+    for row in rows:
+        table.add_row(*(Text(plain(cell)) for cell in row))
+    lines = Console(width=sys.maxsize).render_lines(table, pad=False)
+    return ["".join(segment.text for segment in line).rstrip() for line in lines]
 
 
 def markdown(text: str) -> str:

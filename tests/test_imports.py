@@ -94,6 +94,12 @@ def test_no_module_imports_from_above_or_from_another_package():
     assert [pair for pair in pairs if not is_allowed(*pair)] == []
 
 
+def test_reports_start_no_program_but_git_to_read_the_order_of_commits():
+    # `load_results` promises that order, and is called with no command around it to supply it.
+    starters = {module for module, targets in GRAPH.items() if "subprocess" in targets}
+    assert {m for m in starters if m.startswith("reports.")} == {"reports.analysis.ancestry"}
+
+
 def test_no_modules_import_each_other():
     # Only for annotations: it is imported under TYPE_CHECKING.
     graph = GRAPH | {"benchmarks.harness.rows": GRAPH["benchmarks.harness.rows"] - {HARNESS_CLASS}}

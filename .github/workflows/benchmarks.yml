@@ -8,7 +8,7 @@ name: Benchmarks
 
 on:
   push:
-    branches: [main]
+    branches: ["main"]
   pull_request:
     types: [opened, synchronize, reopened, labeled]
 
@@ -16,8 +16,8 @@ permissions:
   contents: read
 
 env:
-  GPU_INSTALL: .[cuda13,profile] # what pip installs to measure
-  REPORT_INSTALL: . # and to report, which needs no GPU
+  GPU_INSTALL: ".[cuda13,profile]" # what pip installs to measure
+  REPORT_INSTALL: "." # and to report, which needs no GPU
   RESULTS_BRANCH: benchmark-results
 
 defaults:
@@ -53,7 +53,7 @@ jobs:
         if: ${{ !cancelled() }} # a failed case is a result too
         with:
           name: results
-          path: .asv/results
+          path: ".asv/results"
           include-hidden-files: true
           if-no-files-found: error
           overwrite: true

@@ -15,9 +15,9 @@ from reports import text
 from reports.errors import UserError
 
 if TYPE_CHECKING:
-    from ..run import Outcome, Progress, Revision, Session
+    from ..run import CommitOutcome, Progress, Revision, Session
+    from ..run.collector import Request
     from ..run.project import Project
-    from ..run.recorder import Request
     from ..run.suite import Definition
 
 FAILURES_SHOWN = 20
@@ -59,8 +59,8 @@ def run(
     """Measure the working tree or some commits, and write the report."""
     from ..cluster.connect import require_dask
     from ..run import Session, locks
+    from ..run.collector import Request
     from ..run.project import Project, find_config
-    from ..run.recorder import Request
 
     for option, folder in (("--results", results), ("--out", out)):
         if folder and folder.exists() and not folder.is_dir():
@@ -78,31 +78,31 @@ def run(
         results = results or source.results_dir
         out = out or source.results_dir.with_name("report")
         named = {r.commit: r for spec in revisions or () for r in source.revisions(spec)}
-        job = _Job(
+        command = _RunCommand(
             list(named.values()) or [source.working_tree],
             Request(results, bench or (), quick, peers, force),
             out / "peers.md" if peers else None,
         )
         if isinstance(source, Project):
-            job.run_on_cluster(source, scheduler, workers or 0, wait)
+            command.run_on_cluster(source, scheduler, workers or 0, wait)
         else:
-            job.run_here(source)
+            command.run_here(source)
 
     from reports.report import make_report
 
-    if not job.abandoned or any(results.glob("*/*.json")):
+    if not command.abandoned or any(results.glob("*/*.json")):
         with locks.hold(results / ".report-lock"):  # two runs would tear each other's pages
             print(f"Report: {make_report(results, out, repo=source.repo)}")
-    if job.abandoned:
-        names = ", ".join(revision.name for revision in job.abandoned)
+    if command.abandoned:
+        names = ", ".join(revision.name for revision in command.abandoned)
         raise UserError(
             f"workers kept dying on {names}. Measure there without a cluster to see why"
         )
-    raise typer.Exit(int(job.failed))
+    raise typer.Exit(int(command.failed))
 
 
 @dataclass
-class _Job:
+class _RunCommand:
     revisions: "list[Revision]"
     request: "Request"
     markdown: Path | None  # where the table goes as well
@@ -131,7 +131,7 @@ class _Job:
     ) -> None:
         from ..cluster.connect import open_client
         from ..cluster.dispatch import Dispatcher
-        from ..run.rig import describe_hardware
+        from ..run.runner import describe_hardware
 
         self.request.results_dir.mkdir(parents=True, exist_ok=True)  # fail before measuring
         title = text.count(len(self.revisions), "commit")
@@ -149,7 +149,7 @@ class _Job:
     def _show(
         self,
         revision: "Revision",
-        outcome: "Outcome",
+        outcome: "CommitOutcome",
         definitions: "Mapping[str, Definition]",
         hardware: str,
     ) -> None:
@@ -162,7 +162,7 @@ class _Job:
     def _show_table(
         self,
         revision: "Revision",
-        outcome: "Outcome",
+        outcome: "CommitOutcome",
         definitions: "Mapping[str, Definition]",
         hardware: str,
     ) -> None:
@@ -177,14 +177,14 @@ class _Job:
             print(f"Peer table: {self.markdown}")
 
 
-def _show_trouble(outcome: "Outcome") -> None:
+def _show_trouble(outcome: "CommitOutcome") -> None:
     for note, count in outcome.notes.items():
         print(f"{note} ({text.count(count, 'case')})" if count > 1 else note)
     for name, cause in list(outcome.failures.items())[:FAILURES_SHOWN]:
         print(f"FAILED {text.plain(name)}: {cause}")
 
 
-def _show_counts(revision: "Revision", outcome: "Outcome") -> None:
+def _show_counts(revision: "Revision", outcome: "CommitOutcome") -> None:
     from ..run.suite import count_cases
 
     total = count_cases(outcome.selection)

@@ -1,6 +1,6 @@
 """The process that does one job on a worker: describe its hardware and suite, or measure a commit.
 
-The job is on stdin, the parcels are unpacked in the current folder, and events go to stdout.
+The job is on stdin, the archives are unpacked in the current folder, and events go to stdout.
 """
 
 import dataclasses
@@ -15,26 +15,26 @@ from reports.errors import UserError
 
 from ..run import installation
 from ..run.launch import event_printer
-from ..run.rig import Rig, hardware_of
-from .parcels import Delivered, revision_from
+from ..run.runner import Runner, hardware_of
+from .archives import UnpackedProject, revision_from
 
 Emit = Callable[..., None]
 
 
 def _work(job: dict[str, Any], emit: Emit) -> None:
-    sources = Delivered(Path.cwd(), job["project"])
+    sources = UnpackedProject(Path.cwd(), job["project"])
     os.chdir(sources.tree)
     probe = _take_gpu(job["slot"])
-    rig = Rig(sources, probe, lock_host=True)
+    runner = Runner(sources, probe, lock_host=True)
     if "revision" not in job:
-        emit("survey", probe=probe, definitions=rig.definitions)
+        emit("survey", probe=probe, definitions=runner.definitions)
         return
     if hardware_of(probe) != hardware_of(job["probe"]):
         raise UserError("its GPU, driver or CuPy has changed during this run")
-    rig.definitions = job["definitions"]
+    runner.definitions = job["definitions"]
     revision = revision_from(job["revision"])
-    with rig.turn(lambda text: emit("status", text=text)):
-        for event in rig.measure(revision, job["todo"], quick=job["quick"], peers=job["peers"]):
+    with runner.turn(lambda text: emit("status", text=text)):
+        for event in runner.measure(revision, job["todo"], quick=job["quick"], peers=job["peers"]):
             if isinstance(event, str):
                 emit("status", text=event)
             else:

@@ -17,11 +17,11 @@ from ..run.checkout import Revision
 from ..run.project import Project, Sources
 
 OWN_PACKAGES = ("lookback", "reports")
-LARGEST = 512 << 20  # bytes; the scheduler and the worker hold a parcel in memory
+LARGEST = 512 << 20  # bytes; the scheduler and the worker hold an archive in memory
 
 
 def pack_project(project: Project) -> tuple[bytes, dict[str, Any]]:
-    """The working tree, the suite and this Lookback, and the description that `Delivered` reads.
+    """The working tree, the suite and this Lookback, with a description for `UnpackedProject`.
 
     Lookback goes too, so that every worker measures by the same code whatever it has installed.
     """
@@ -78,18 +78,18 @@ def _pack(files: Mapping[str, Path], what: str, *, follow: bool) -> bytes:
             f"{LARGEST >> 20} MiB. Its largest file is {largest}; keep data out of git, "
             "and have the benchmarks find it on each worker."
         )
-    parcel = io.BytesIO()
-    with tarfile.open(fileobj=parcel, mode="w:gz", compresslevel=1) as archive:
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w:gz", compresslevel=1) as tar:
         for name, path in files.items():
-            archive.add(path.resolve() if follow and name in sizes else path, name, recursive=False)
-    return parcel.getvalue()
+            tar.add(path.resolve() if follow and name in sizes else path, name, recursive=False)
+    return archive.getvalue()
 
 
 def revision_from(fields: Mapping[str, Any]) -> Revision:
     return Revision(**{**fields, "parents": tuple(fields["parents"])})
 
 
-class Delivered(Sources):
+class UnpackedProject(Sources):
     """A project, and at most one commit of it, as unpacked in `folder`."""
 
     def __init__(self, folder: Path, description: Mapping[str, Any]) -> None:

@@ -12,16 +12,16 @@ from typing import Any
 from reports.errors import UserError
 from reports.measurements import Hardware
 
-from ..run import Outcome, Progress, Revision
+from ..run import CommitOutcome, Progress, Revision
+from ..run.collector import Collector, Request
 from ..run.installation import last_error
 from ..run.launch import Measured
 from ..run.project import Project
-from ..run.recorder import Recorder, Request
-from ..run.rig import describe_hardware, hardware_of
+from ..run.runner import describe_hardware, hardware_of
 from ..run.store import PYTHON
 from ..run.suite import Definition, Selection, count_cases
-from .link import Event, Link, Seat
-from .parcels import pack_commit, pack_project
+from .archives import pack_commit, pack_project
+from .scheduler import Event, Scheduler, WorkerHost
 
 MOST_DEATHS = 3  # in a row, of workers that had a commit and finished no case of it
 MOST_ERRORS = 2  # in a row, of one worker's jobs
@@ -30,7 +30,7 @@ POLL = 0.2  # seconds
 
 
 @dataclass(eq=False)
-class Setup:
+class WorkerSetup:
     """What a worker's results depend on. Workers that agree on it share one of these."""
 
     probe: dict[str, str]
@@ -44,18 +44,18 @@ class Setup:
 @dataclass(frozen=True)
 class Finished:
     revision: Revision
-    outcome: Outcome
-    setup: Setup
+    outcome: CommitOutcome
+    setup: WorkerSetup
 
 
 @dataclass
-class _Worker:
+class _WorkerState:
     address: str
-    seat: Seat
+    host: WorkerHost
     slot: int
     joined: float
-    answer: Setup | None = None  # to the survey, which has not ended until `setup` is set
-    setup: Setup | None = None
+    answer: WorkerSetup | None = None  # to the survey, which has not ended until `setup` is set
+    setup: WorkerSetup | None = None
     device: str = ""
     revision: Revision | None = None  # the one that it is measuring
     errors: int = 0
@@ -73,13 +73,13 @@ class Dispatcher:
         say: Callable[[str], object],
         progress: Progress,
     ) -> None:
-        parcel, self._description = pack_project(project)
-        self._link = Link(client, parcel)
+        archive, self._description = pack_project(project)
+        self._scheduler = Scheduler(client, archive)
         self._project, self._request = project, request
         self._wait, self._say, self._progress = wait, say, progress
-        self._workers: dict[str, _Worker] = {}
-        self._setups: dict[str, Setup] = {}
-        self._recorders: dict[Revision, dict[Setup, Recorder]] = {}
+        self._workers: dict[str, _WorkerState] = {}
+        self._setups: dict[str, WorkerSetup] = {}
+        self._collectors: dict[Revision, dict[WorkerSetup, Collector]] = {}
         self._waiting: list[Revision] = []
         self._total = 0
         self._deaths: Counter[Revision] = Counter()
@@ -94,51 +94,51 @@ class Dispatcher:
         self._waiting, self._total = list(revisions), len(revisions)
         try:
             while self._waiting or any(worker.revision for worker in self._workers.values()):
-                present = self._link.workers()
-                # After the roll call, so that the last words of a worker that is gone are heard.
-                for address, event in self._link.events(POLL):
-                    yield from self._hear(self._workers[address], event)
+                present = self._scheduler.workers()
+                # After listing the workers, so that the last events of a lost one are handled.
+                for address, event in self._scheduler.events(POLL):
+                    yield from self._handle(self._workers[address], event)
                 for address in self._workers.keys() - present:
                     self._lose(self._workers.pop(address))
                 for address in sorted(present - self._workers.keys()):
-                    self._greet(address)
+                    self._survey(address)
                 yield from self._hand_out()
-                self._check_company()
+                self._require_workers()
         finally:
-            for recorders in self._recorders.values():
-                for recorder in recorders.values():
-                    recorder.save()
+            for collectors in self._collectors.values():
+                for collector in collectors.values():
+                    collector.save()
 
-    def _greet(self, address: str) -> None:
-        if not (seat := self._link.seat(address)):
+    def _survey(self, address: str) -> None:
+        if not (host := self._scheduler.host_of(address)):
             return
-        taken = {worker.slot for worker in self._workers.values() if worker.seat == seat}
+        taken = {worker.slot for worker in self._workers.values() if worker.host == host}
         slot = next(slot for slot in itertools.count() if slot not in taken)
-        worker = self._workers[address] = _Worker(address, seat, slot, time.monotonic())
-        if seat.python == PYTHON:
-            self._link.start(address, {"project": self._description, "slot": slot})
+        worker = self._workers[address] = _WorkerState(address, host, slot, time.monotonic())
+        if host.python == PYTHON:
+            self._scheduler.start(address, {"project": self._description, "slot": slot})
         else:
-            self._leave_out(worker, f"it has Python {seat.python}, and this run has {PYTHON}")
+            self._leave_out(worker, f"it has Python {host.python}, and this run has {PYTHON}")
 
-    def _hear(self, worker: _Worker, event: Event) -> Iterator[Finished]:
+    def _handle(self, worker: _WorkerState, event: Event) -> Iterator[Finished]:
         revision, setup = worker.revision, worker.setup
         if event["event"] == "survey":
-            worker.answer = Setup(event["probe"], event["definitions"])
+            worker.answer = WorkerSetup(event["probe"], event["definitions"])
         elif revision is None or setup is None:  # the end of the survey
             if worker.answer and event["status"] == 0:
-                self._place(worker, worker.answer)
+                self._admit(worker, worker.answer)
             else:
                 self._leave_out(worker, _cause_of(event))
         elif event["event"] == "status":
-            self._show(self._recorder(revision, setup), f"{revision.name}: {event['text']}")
+            self._show(self._collector(revision, setup), f"{revision.name}: {event['text']}")
         elif event["event"] == "case":
-            recorder, case = self._recorder(revision, setup), Measured(**event["case"])
-            recorder.add(case)
+            collector, case = self._collector(revision, setup), Measured(**event["case"])
+            collector.add(case)
             worker.errors = self._deaths[revision] = 0
-            self._show(recorder, f"{revision.name}: {case.activity}")
+            self._show(collector, f"{revision.name}: {case.activity}")
         else:
             worker.revision, self._changed = None, True
-            self._recorder(revision, setup).save()
+            self._collector(revision, setup).save()
             if event["status"] == 0:
                 yield self._finish(revision, setup)
                 return
@@ -150,10 +150,10 @@ class Dispatcher:
             else:
                 self._leave_out(worker, _cause_of(event))
 
-    def _place(self, worker: _Worker, found: Setup) -> None:
+    def _admit(self, worker: _WorkerState, found: WorkerSetup) -> None:
         key = json.dumps([dataclasses.astuple(found.hardware), found.definitions], sort_keys=True)
         worker.setup, self._changed = self._setups.setdefault(key, found), True
-        worker.device = found.probe["gpus"].partition(",")[0] or worker.seat.host
+        worker.device = found.probe["gpus"].partition(",")[0] or worker.host.name
         line = f"Worker {worker.address}: {describe_hardware(found.probe)}"
         others = (other for other in self._usable() if other is not worker)
         if twin := next((other for other in others if other.device == worker.device), None):
@@ -161,15 +161,15 @@ class Dispatcher:
             line += f" It takes turns on that {part} with {twin.address}."
         self._say(line)
 
-    def _lose(self, worker: _Worker) -> None:
-        self._link.forget(worker.address)
+    def _lose(self, worker: _WorkerState) -> None:
+        self._scheduler.forget(worker.address)
         self._changed = True
         if not worker.left_out:
             self._cause = ""  # it may be restarting
         revision = worker.revision
         if revision is None or worker.setup is None:
             return
-        self._recorder(revision, worker.setup).save()
+        self._collector(revision, worker.setup).save()
         self._deaths[revision] += 1
         if self._deaths[revision] < MOST_DEATHS:
             self._waiting.insert(0, revision)
@@ -178,12 +178,12 @@ class Dispatcher:
             self.abandoned.append(revision)
             self._say(f"Worker {worker.address} is gone. Giving up on {revision.name}.")
 
-    def _leave_out(self, worker: _Worker, cause: str) -> None:
-        self._link.forget(worker.address)
+    def _leave_out(self, worker: _WorkerState, cause: str) -> None:
+        self._scheduler.forget(worker.address)
         worker.left_out, self._changed, self._cause = True, True, cause
         self._say(f"Worker {worker.address} is left out: {cause}")
 
-    def _usable(self) -> list[_Worker]:
+    def _usable(self) -> list[_WorkerState]:
         return [worker for worker in self._workers.values() if not worker.left_out]
 
     def _hand_out(self) -> Iterator[Finished]:
@@ -203,13 +203,13 @@ class Dispatcher:
             if not idle:
                 return
             # A commit that is begun stays on the same hardware, if there still is any.
-            todo = {setup: self._recorder(revision, setup).todo() for setup in setups}
+            todo = {setup: self._collector(revision, setup).todo() for setup in setups}
             nearest = min(setups, key=lambda setup: count_cases(todo[setup]))
             fewest = count_cases(todo[nearest])
             todo = {setup: todo[setup] for setup in setups if count_cases(todo[setup]) == fewest}
             # Only once, or workers that never last for a whole commit would get nowhere.
             if self._handed_out[revision] == 1:
-                todo = {s: self._recorder(revision, s).with_untraced(todo[s]) for s in todo}
+                todo = {s: self._collector(revision, s).with_untraced(todo[s]) for s in todo}
             if not todo[nearest]:
                 self._waiting.remove(revision)
                 yield self._finish(revision, nearest)
@@ -220,7 +220,9 @@ class Dispatcher:
                 idle.remove(worker)
                 self._start(worker, revision, todo)
 
-    def _start(self, worker: _Worker, revision: Revision, todo: dict[Setup, Selection]) -> None:
+    def _start(
+        self, worker: _WorkerState, revision: Revision, todo: dict[WorkerSetup, Selection]
+    ) -> None:
         assert worker.setup is not None
         job = {
             "project": self._description,
@@ -231,12 +233,12 @@ class Dispatcher:
             "quick": self._request.quick,
             "peers": self._request.peers,
         }
-        self._link.start(worker.address, job, pack_commit(self._project, revision))
+        self._scheduler.start(worker.address, job, pack_commit(self._project, revision))
         worker.revision = revision
         self._waiting.remove(revision)
         self._handed_out[revision] += 1
 
-    def _check_company(self) -> None:
+    def _require_workers(self) -> None:
         if self._usable() or not self._waiting:
             self._alone_since = None
             return
@@ -251,21 +253,23 @@ class Dispatcher:
                 "one with `dask worker ADDRESS`, or raise --wait. Finished cases are stored"
             )
 
-    def _recorder(self, revision: Revision, setup: Setup) -> Recorder:
-        recorders = self._recorders.setdefault(revision, {})
-        if setup not in recorders:
-            recorders[setup] = Recorder(self._request, setup.hardware, revision, setup.definitions)
-        return recorders[setup]
+    def _collector(self, revision: Revision, setup: WorkerSetup) -> Collector:
+        collectors = self._collectors.setdefault(revision, {})
+        if setup not in collectors:
+            collectors[setup] = Collector(
+                self._request, setup.hardware, revision, setup.definitions
+            )
+        return collectors[setup]
 
-    def _finish(self, revision: Revision, setup: Setup) -> Finished:
-        return Finished(revision, self._recorders.pop(revision)[setup].outcome, setup)
+    def _finish(self, revision: Revision, setup: WorkerSetup) -> Finished:
+        return Finished(revision, self._collectors.pop(revision)[setup].outcome, setup)
 
-    def _show(self, recorder: Recorder, activity: str) -> None:
-        """Counts every commit as having this recorder's number of cases."""
-        each = count_cases(recorder.outcome.selection)
+    def _show(self, collector: Collector, activity: str) -> None:
+        """Counts every commit as having this collector's number of cases."""
+        each = count_cases(collector.outcome.selection)
         running = [(w.revision, w.setup) for w in self._usable() if w.revision and w.setup]
         done = each * (self._total - len(self._waiting) - len(running))
-        done += sum(min(self._recorder(*job).outcome.measured, each) for job in running)
+        done += sum(min(self._collector(*job).outcome.measured, each) for job in running)
         self._progress(done, each * self._total, activity)
 
 

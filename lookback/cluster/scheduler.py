@@ -22,20 +22,20 @@ Event = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Seat:
+class WorkerHost:
     """Where a worker runs."""
 
     python: str
-    host: str
+    name: str
     visible: str | None  # its CUDA_VISIBLE_DEVICES
 
 
-class Link:
-    def __init__(self, client: Any, parcel: bytes) -> None:
+class Scheduler:
+    def __init__(self, client: Any, archive: bytes) -> None:
         cloudpickle.register_pickle_by_value(task)
         # As data, or else the scheduler and the workers would import their own Lookback's.
         self._function = cloudpickle.dumps(task.run_job)
-        self._client, self._parcel = client, parcel
+        self._client, self._archive = client, archive
         self._sent: dict[str, tuple[Any, Any]] = {}  # futures of those two, by worker
         self._jobs: dict[str, tuple[str, Any]] = {}  # the worker and the future, by key
         self._inbox: queue.SimpleQueue[tuple[float, list[str]]] = queue.SimpleQueue()
@@ -45,7 +45,7 @@ class Link:
         with self._connected():
             return set(self._client.nthreads())
 
-    def seat(self, worker: str) -> Seat | None:
+    def host_of(self, worker: str) -> WorkerHost | None:
         """None if it does not answer, as when it is starting or dying."""
         from distributed.comm import get_address_host
 
@@ -54,9 +54,9 @@ class Link:
             found = [self._client.run(*call, workers=[worker], on_error="ignore") for call in calls]
         if not all(found):
             return None
-        return Seat(found[0][worker], get_address_host(worker), found[1][worker])
+        return WorkerHost(found[0][worker], get_address_host(worker), found[1][worker])
 
-    def start(self, worker: str, job: dict[str, Any], *parcels: bytes) -> None:
+    def start(self, worker: str, job: dict[str, Any], *archives: bytes) -> None:
         key = f"lookback-{uuid.uuid4().hex}"
         # Pinned: the client must know the hardware to say which cases are missing.
         where = {"workers": [worker], "allow_other_workers": False, "pure": False}
@@ -65,9 +65,9 @@ class Link:
             submit = self._client.submit
             if worker not in self._sent:
                 function = submit(cloudpickle.loads, self._function, **where)
-                self._sent[worker] = function, submit(bytes, self._parcel, **where)
+                self._sent[worker] = function, submit(bytes, self._archive, **where)
             function, project = self._sent[worker]
-            call = (function, json.dumps({**job, "key": key}), project, *parcels)
+            call = (function, json.dumps({**job, "key": key}), project, *archives)
             self._jobs[key] = worker, submit(operator.call, *call, key=key, **where)
 
     def forget(self, worker: str) -> None:

@@ -20,17 +20,17 @@ _START_AGENT = (
 )
 
 
-def run_job(job: str, *parcels: bytes) -> None:
-    """Run the agent from the parcels, and pass on what it prints. The last event is "end"."""
+def run_job(job: str, *archives: bytes) -> None:
+    """Run the agent from the archives, and pass on what it prints. The last event is "end"."""
     from distributed import get_worker
 
     worker, key = get_worker(), json.loads(job)["key"]
     with tempfile.TemporaryDirectory(prefix="lookback-") as folder:
-        for parcel in parcels:
-            with tarfile.open(fileobj=io.BytesIO(parcel)) as archive:
+        for archive in archives:
+            with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
                 # The client may run any code here, so there is nothing to keep from its files.
-                archive.extraction_filter = lambda member, _: member
-                archive.extractall(folder)
+                tar.extraction_filter = lambda member, _: member
+                tar.extractall(folder)
         Path(folder, "input").write_text(job)
         home = Path(folder, "lookback")
         guard = [sys.executable, "-I", "-S", str(home / "lookback/run/guard.py"), folder]

@@ -8,7 +8,7 @@ from typing import Any
 
 from lookback.gate.verdicts import Comparison, Verdict, Word
 from reports.analysis.kernels import Explanation
-from reports.text import count, markdown, markdown_table, percent, quantity, short
+from reports.text import aligned, count, markdown, markdown_table, percent, quantity, short
 
 FORMAT = 1
 TITLES: dict[Word, str] = {
@@ -42,18 +42,13 @@ def text_table(verdicts: Sequence[Verdict], comparison: Comparison) -> list[str]
     """Numbers first: names are long, and would push them apart or off the screen."""
     header, rows, numeric = _table(verdicts, comparison)
     labels = len(header) - numeric
-    widths = [max(len(row[i]) for row in (header, *rows)) for i in range(len(header))]
     first, *lines = (
-        "  ".join(
-            [
-                "",
-                *map(str.rjust, row[labels:], widths[labels:]),
-                *map(str.ljust, row[:labels], widths),
-            ]
-        ).rstrip()
-        for row in (header, *rows)
+        f"  {line}"
+        for line in aligned(
+            [row[labels:] + row[:labels] for row in (header, *rows)], range(numeric)
+        )
     )
-    table, indent = [first], " " * sum(width + 2 for width in widths[labels:])
+    table, indent = [first], " " * (first.index(header[0]) - 2)
     for line, verdict in zip(lines, verdicts, strict=True):
         reasons = verdict.why.rows() if verdict.why else []
         table += [line, *(f"{indent}    {name}: {facts}" for name, facts in reasons)]

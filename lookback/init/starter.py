@@ -3,18 +3,17 @@
 import contextlib
 import json
 import re
-from importlib import metadata, resources
+from importlib import metadata
 from pathlib import Path
+
+import jinja2
 
 from reports.errors import UserError
 
 from ..run import checkout, installation
 
 ARCHIVES = (".whl", ".zip", ".tar.gz")
-IMPORT_FROM_CHECKOUT = """\
-  # Your code is imported from the checkout. Add what it needs to the Install steps.
-  ASV_PYTHONPATH: ${{ github.workspace }}/src:${{ github.workspace }}
-"""
+TEMPLATES = Path(__file__).with_name("templates")
 RESULTS = ".asv/results"
 WORKFLOW = Path(".github/workflows/benchmarks.yml")
 
@@ -35,24 +34,34 @@ def starter_files(
         "results_dir": RESULTS,
         "html_dir": ".asv/html",
     }
-    templates = resources.files(__package__) / "templates"
-    workflow = (templates / "benchmarks.yml").read_text()
     gpu_extras = "[cuda13,profile]" if extra == "cuda13" else f"[{extra}]"  # CUPTI 13 only
-    for variable, extras in (("GPU_INSTALL", gpu_extras), ("REPORT_INSTALL", "")):
-        requirement = json.dumps(f"{installation.DISTRIBUTION}{extras} @ {url}")
-        workflow = re.sub(rf"(?<= {variable}: )\S+", requirement.replace("\\", r"\\"), workflow)
-    workflow = workflow.replace("\nenv:\n", f"\nenv:\n{IMPORT_FROM_CHECKOUT}", 1)
-    if branch != "main":
-        workflow = workflow.replace("push to main", f"push to {branch}", 1)
-        workflow = workflow.replace("branches: [main]", f"branches: [{json.dumps(branch)}]", 1)
-    if Path(results) != Path(RESULTS):
-        workflow = workflow.replace(f"path: {RESULTS}", f"path: {json.dumps(results)}", 1)
+    workflow = render_workflow(
+        gpu_install=f"{installation.DISTRIBUTION}{gpu_extras} @ {url}",
+        report_install=f"{installation.DISTRIBUTION} @ {url}",
+        from_checkout=True,
+        branch=branch,
+        results=results,
+    )
     return {
         Path("asv.conf.json"): json.dumps(config, indent=4) + "\n",
         suite / "__init__.py": "",
-        suite / "example.py": (templates / "example.py.txt").read_text(),
+        suite / "example.py": (TEMPLATES / "example.py.txt").read_text(),
         WORKFLOW: workflow,
     }
+
+
+def render_workflow(**values: object) -> str:
+    # Jinja's usual braces are GitHub's too.
+    environment = jinja2.Environment(
+        block_start_string="<%",
+        block_end_string="%>",
+        variable_start_string="<<",
+        variable_end_string=">>",
+        trim_blocks=True,
+        keep_trailing_newline=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    return environment.from_string((TEMPLATES / "benchmarks.yml.jinja").read_text()).render(values)
 
 
 def main_branch(top: Path) -> str:

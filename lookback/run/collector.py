@@ -28,7 +28,7 @@ class Request:
 
 
 @dataclass
-class Outcome:
+class CommitOutcome:
     path: Path  # the result file
     selection: Selection  # the cases asked for
     measured: int = 0  # of those, the ones tried now; the rest were already stored
@@ -37,7 +37,7 @@ class Outcome:
     notes: Counter[str] = field(default_factory=Counter)  # with how many cases gave each
 
 
-class Recorder:
+class Collector:
     def __init__(
         self,
         request: Request,
@@ -48,7 +48,7 @@ class Recorder:
         self._request, self._definitions = request, definitions
         self._file = ResultFile(request.results_dir, hardware, revision, definitions)
         wanted = suite.select(definitions, request.bench, request.quick)
-        self.outcome = Outcome(self._file.path, wanted)
+        self.outcome = CommitOutcome(self._file.path, wanted)
         self._tried: set[tuple[str, int]] = set()
         self._untraced: set[tuple[str, int]] = set()  # timed, with its kernels still to come
         self._on_gpu = hardware.backend == "cuda"

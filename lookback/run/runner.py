@@ -24,7 +24,7 @@ def describe_hardware(probe: dict[str, str]) -> str:
     return f"{probe['model']}, driver {probe['driver']}, CuPy {probe['cupy']}."
 
 
-class Rig:
+class Runner:
     def __init__(self, sources: Sources, probe: dict[str, str], *, lock_host: bool = False) -> None:
         self._sources = sources
         # A suite may bring an older harness, whose probe does not list the GPUs.

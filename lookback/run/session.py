@@ -8,10 +8,10 @@ from reports.errors import UserError
 
 from . import installation
 from .checkout import Revision
+from .collector import Collector, CommitOutcome, Request
 from .launch import Measured
 from .project import Project
-from .recorder import Outcome, Recorder, Request
-from .rig import Rig, describe_hardware, hardware_of
+from .runner import Runner, describe_hardware, hardware_of
 from .suite import Definition, count_cases
 
 #: Called with the cases done, the cases in all, and what is happening now.
@@ -21,13 +21,13 @@ Progress = Callable[[int, int, str], None]
 class Interrupted(KeyboardInterrupt):
     """Carries what was finished, all of which has been saved."""
 
-    def __init__(self, outcome: Outcome) -> None:
+    def __init__(self, outcome: CommitOutcome) -> None:
         self.outcome = outcome
 
 
 class Session:
     def __init__(self, project: Project, probe: dict[str, str]) -> None:
-        self._project, self._rig = project, Rig(project, probe)
+        self._project, self._runner = project, Runner(project, probe)
         self.hardware = hardware_of(probe)
         self.host_reason = probe["reason"]
         self.description = describe_hardware(probe)
@@ -57,7 +57,7 @@ class Session:
 
     @property
     def definitions(self) -> dict[str, Definition]:
-        return self._rig.definitions
+        return self._runner.definitions
 
     def measure(
         self,
@@ -70,15 +70,15 @@ class Session:
         force: bool = False,
         kernels: bool = True,
         progress: Progress | None = None,
-    ) -> Outcome:
+    ) -> CommitOutcome:
         """Measure, in a fresh process, the cases not yet stored (or all, with `force`)."""
         request = Request(
             results_dir, [bench] if isinstance(bench, str) else bench, quick, peers, force
         )
-        recorder = Recorder(request, self.hardware, revision, self.definitions)
-        outcome = recorder.outcome
+        collector = Collector(request, self.hardware, revision, self.definitions)
+        outcome = collector.outcome
         outcome.path.parent.mkdir(parents=True, exist_ok=True)  # fail before measuring, not after
-        total = count_cases(recorder.with_untraced(recorder.todo()))
+        total = count_cases(collector.with_untraced(collector.todo()))
 
         def say(activity: str) -> None:
             if progress:
@@ -87,17 +87,17 @@ class Session:
         if not total:
             return outcome
         try:
-            with self._rig.turn(say), contextlib.ExitStack() as stack:
-                stack.callback(recorder.save)
+            with self._runner.turn(say), contextlib.ExitStack() as stack:
+                stack.callback(collector.save)
                 # Again: the run that went first may have stored some.
-                todo = recorder.with_untraced(recorder.todo())
+                todo = collector.with_untraced(collector.todo())
                 total = count_cases(todo)
-                events = self._rig.measure(
+                events = self._runner.measure(
                     revision, todo, quick=quick, peers=peers, kernels=kernels
                 )
                 for event in stack.enter_context(contextlib.closing(events)):
                     if isinstance(event, Measured):
-                        recorder.add(event)
+                        collector.add(event)
                     say(event if isinstance(event, str) else event.activity)
         except KeyboardInterrupt:
             raise Interrupted(outcome) from None

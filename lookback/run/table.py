@@ -80,15 +80,8 @@ class Table:
     def plain(self) -> str:
         blocks = []
         for section in self._sections:
-            rows = [[text.plain(cell) for cell in row] for row in (section.header, *section.rows)]
-            widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-            lines = [
-                "  ".join(
-                    cell.ljust(width) if i < section.labels else cell.rjust(width)
-                    for i, (cell, width) in enumerate(zip(row, widths, strict=True))
-                ).rstrip()
-                for row in rows
-            ]
+            numeric = range(section.labels, len(section.header))
+            lines = text.aligned([section.header, *section.rows], numeric)
             blocks.append("\n  ".join([text.plain(section.title), *lines]))
         return "\n\n".join([*blocks, "\n".join(self.summary())]).strip()
 

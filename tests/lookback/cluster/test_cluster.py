@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from lookback.cluster import parcels
+from lookback.cluster import archives
 from lookback.run.project import Project
 from tests.lookback.processes import fit_two_gpus, is_running, until, words_in
 
@@ -193,7 +193,7 @@ def test_local_workers_spread_over_the_gpus_and_listen_on_loopback(project, tmp_
     assert found == {("Model 0", 0), ("Model 1", 1)}
 
 
-def test_a_parcel_holds_the_project_and_not_what_git_ignores(project, tmp_path, monkeypatch):
+def test_a_archive_holds_the_project_and_not_what_git_ignores(project, tmp_path, monkeypatch):
     project.write(".gitignore", "secret\n")
     project.write("secret", "")
     project.write("data/large", "x" * 5000)
@@ -202,11 +202,11 @@ def test_a_parcel_holds_the_project_and_not_what_git_ignores(project, tmp_path, 
     project.write("untracked.py", "")
     monkeypatch.setattr("lookback.run.checkout.LARGEST_COPY", 4000)
     with Project.open() as opened:
-        parcel, _ = parcels.pack_project(opened)
-        monkeypatch.setattr(parcels, "LARGEST", 1)
+        archive, _ = archives.pack_project(opened)
+        monkeypatch.setattr(archives, "LARGEST", 1)
         with pytest.raises(Exception, match="largest file is data/large"):
-            parcels.pack_commit(opened, opened.revisions("HEAD")[0])
-    subprocess.run(["tar", "xz", "-C", tmp_path], input=parcel, check=True)
+            archives.pack_commit(opened, opened.revisions("HEAD")[0])
+    subprocess.run(["tar", "xz", "-C", tmp_path], input=archive, check=True)
     tree = tmp_path / "working-tree"
     assert (tree / "untracked.py").exists() and not os.path.lexists(tree / "secret")
     assert (tree / "link").readlink() == Path("data") and not (tree / "data/large").is_symlink()

@@ -1,16 +1,22 @@
 import os
 import shutil
 import subprocess
-from importlib import resources
 from pathlib import Path
 
 import pytest
 import yaml
 
+from lookback.init import starter
 from tests.reports.folders import Repository
 
 INSTALLED = Path(__file__).parents[3] / ".github" / "workflows" / "benchmarks.yml"
-TEXT = (resources.files("lookback.init") / "templates" / "benchmarks.yml").read_text()
+TEXT = starter.render_workflow(
+    gpu_install=".[cuda13,profile]",
+    report_install=".",
+    from_checkout=False,
+    branch="main",
+    results=starter.RESULTS,
+)
 WORKFLOW = yaml.safe_load(TEXT)
 
 

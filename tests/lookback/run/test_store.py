@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from lookback.run import Revision
+from lookback.run.collector import Collector, Request
 from lookback.run.launch import Measured
-from lookback.run.recorder import Recorder, Request
 from lookback.run.store import ResultFile
 from lookback.run.table import Table
 from reports.errors import UserError
@@ -56,14 +56,14 @@ def test_a_slower_run_does_not_replace_what_another_has_finished(tmp_path):
 
 
 def test_a_case_that_runs_again_for_its_kernels_keeps_its_first_time(tmp_path):
-    recorder = Recorder(Request(tmp_path), GPU, Revision("a" * 40, 0), definitions(range(3)))
+    collector = Collector(Request(tmp_path), GPU, Revision("a" * 40, 0), definitions(range(3)))
     for index, seconds in ((0, 1.0), (1, 2.0), (1, 3.0)):
-        recorder.add(Measured(NAME, index, {"track_time": {"samples": [seconds], "number": 1}}))
-    recorder.add(Measured(NAME, 0, {}, kernels={}))
-    recorder.save()
-    assert recorder.todo() == {NAME: [2]} and recorder.outcome.measured == 2
-    assert recorder.with_untraced(recorder.todo()) == {NAME: [1, 2]}
-    assert json.loads(recorder.outcome.path.read_text())["results"][NAME][0][:2] == [1.0, 2.0]
+        collector.add(Measured(NAME, index, {"track_time": {"samples": [seconds], "number": 1}}))
+    collector.add(Measured(NAME, 0, {}, kernels={}))
+    collector.save()
+    assert collector.todo() == {NAME: [2]} and collector.outcome.measured == 2
+    assert collector.with_untraced(collector.todo()) == {NAME: [1, 2]}
+    assert json.loads(collector.outcome.path.read_text())["results"][NAME][0][:2] == [1.0, 2.0]
 
 
 def test_other_hardware_gets_another_machine(tmp_path):
@@ -135,15 +135,15 @@ def test_a_later_run_fills_in_the_kernels_that_an_interrupted_one_left(tmp_path)
     suite[NAME]["lookback"] = {"kernels": True}
 
     def run(seconds, timed, traced):
-        recorder = Recorder(Request(tmp_path), GPU, Revision("a" * 40, 0), suite)
-        todo = recorder.with_untraced(recorder.todo())
+        collector = Collector(Request(tmp_path), GPU, Revision("a" * 40, 0), suite)
+        todo = collector.with_untraced(collector.todo())
         values = {"track_time": {"samples": [seconds] * 3, "number": 1}, "track_case_flags": 0}
         for index in timed:
-            recorder.add(Measured(NAME, index, values))
+            collector.add(Measured(NAME, index, values))
         for index, kernels in traced.items():
-            recorder.add(Measured(NAME, index, {}, kernels=kernels))
-        recorder.save()
-        return todo, json.loads(recorder.outcome.path.read_text())
+            collector.add(Measured(NAME, index, {}, kernels=kernels))
+        collector.save()
+        return todo, json.loads(collector.outcome.path.read_text())
 
     kernels = {"complete": True, "kernels": []}
     run(1.0, [0, 1, 2], {0: kernels})
