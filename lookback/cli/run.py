@@ -3,7 +3,7 @@
 import contextlib
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,10 +15,10 @@ from reports import text
 from reports.errors import UserError
 
 if TYPE_CHECKING:
-    from ..run import CommitOutcome, Progress, Revision, Session
-    from ..run.collector import Request
+    from ..run.checkout import Revision
+    from ..run.collector import CommitOutcome, Request
     from ..run.project import Project
-    from ..run.suite import Definition
+    from ..run.session import Progress, Session
 
 FAILURES_SHOWN = 20
 
@@ -58,9 +58,10 @@ def run(
 ) -> None:
     """Measure the working tree or some commits, and write the report."""
     from ..cluster.connect import require_dask
-    from ..run import Session, locks
+    from ..run import locks
     from ..run.collector import Request
     from ..run.project import Project, find_config
+    from ..run.session import Session
 
     for option, folder in (("--results", results), ("--out", out)):
         if folder and folder.exists() and not folder.is_dir():
@@ -73,13 +74,14 @@ def run(
         require_dask()
     outputs = [folder for folder in (results, out) if folder]
     with _interruptible(), (Project if spread else Session).open(outputs=outputs) as source:
+        project = source if isinstance(source, Project) else source.project
         if not find_config(Path.cwd()):
             print("No asv.conf.json: measuring Lookback's own suite. `lookback init` starts yours.")
-        results = results or source.results_dir
-        out = out or source.results_dir.with_name("report")
-        named = {r.commit: r for spec in revisions or () for r in source.revisions(spec)}
+        results = results or project.results_dir
+        out = out or project.results_dir.with_name("report")
+        named = {r.commit: r for spec in revisions or () for r in project.revisions(spec)}
         command = _RunCommand(
-            list(named.values()) or [source.working_tree],
+            list(named.values()) or [project.working_tree],
             Request(results, bench or (), quick, peers, force),
             out / "peers.md" if peers else None,
         )
@@ -92,7 +94,7 @@ def run(
 
     if not command.abandoned or any(results.glob("*/*.json")):
         with locks.hold(results / ".report-lock"):  # two runs would tear each other's pages
-            print(f"Report: {make_report(results, out, repo=source.repo)}")
+            print(f"Report: {make_report(results, out, repo=project.repo)}")
     if command.abandoned:
         names = ", ".join(revision.name for revision in command.abandoned)
         raise UserError(
@@ -110,28 +112,26 @@ class _RunCommand:
     abandoned: "Sequence[Revision]" = ()
 
     def run_here(self, session: "Session") -> None:
-        from ..run import Interrupted
+        from ..run.session import Interrupted
 
-        print(session.description, flush=True)
+        hardware = session.runner.description
+        print(hardware, flush=True)
         for revision in self.revisions:
             try:
                 with _progress_bar(revision.name) as progress:
-                    outcome = session.measure(revision, **vars(self.request), progress=progress)
+                    outcome = session.measure(revision, self.request, progress)
             except Interrupted as stop:
                 if stop.outcome.measured:
-                    self._show_table(
-                        revision, stop.outcome, session.definitions, session.description
-                    )
+                    self._show_table(stop.outcome, hardware)
                     _show_trouble(stop.outcome)
                 raise
-            self._show(revision, outcome, session.definitions, session.description)
+            self._show(outcome, hardware)
 
     def run_on_cluster(
         self, project: "Project", scheduler: str | None, workers: int, wait: float
     ) -> None:
         from ..cluster.connect import open_client
         from ..cluster.dispatch import Dispatcher
-        from ..run.runner import describe_hardware
 
         self.request.results_dir.mkdir(parents=True, exist_ok=True)  # fail before measuring
         title = text.count(len(self.revisions), "commit")
@@ -141,38 +141,25 @@ class _RunCommand:
                 client, project, self.request, wait=wait, say=say, progress=progress
             )
             with contextlib.closing(cluster.run(self.revisions)) as finished:
-                for done in finished:
-                    hardware = describe_hardware(done.setup.probe)
-                    self._show(done.revision, done.outcome, done.setup.definitions, hardware)
+                for outcome, hardware in finished:
+                    self._show(outcome, hardware)
             self.abandoned = cluster.abandoned
 
-    def _show(
-        self,
-        revision: "Revision",
-        outcome: "CommitOutcome",
-        definitions: "Mapping[str, Definition]",
-        hardware: str,
-    ) -> None:
-        if revision is self.revisions[-1]:
-            self._show_table(revision, outcome, definitions, hardware)
+    def _show(self, outcome: "CommitOutcome", hardware: str) -> None:
+        if outcome.revision is self.revisions[-1]:
+            self._show_table(outcome, hardware)
         _show_trouble(outcome)
-        _show_counts(revision, outcome)
+        _show_counts(outcome)
         self.failed = self.failed or bool(outcome.failures)
 
-    def _show_table(
-        self,
-        revision: "Revision",
-        outcome: "CommitOutcome",
-        definitions: "Mapping[str, Definition]",
-        hardware: str,
-    ) -> None:
+    def _show_table(self, outcome: "CommitOutcome", hardware: str) -> None:
         from ..run.table import Table
 
-        table = Table(outcome.path, definitions, outcome.selection)
+        table = Table(outcome.path, outcome.definitions, outcome.selection)
         print(f"\n{table.plain()}\n")
         if self.markdown:
             self.markdown.parent.mkdir(parents=True, exist_ok=True)
-            heading = f"{hardware} Measured at {revision.name}."
+            heading = f"{hardware} Measured at {outcome.revision.name}."
             self.markdown.write_text(table.markdown(heading), encoding="utf-8")
             print(f"Peer table: {self.markdown}")
 
@@ -184,7 +171,7 @@ def _show_trouble(outcome: "CommitOutcome") -> None:
         print(f"FAILED {text.plain(name)}: {cause}")
 
 
-def _show_counts(revision: "Revision", outcome: "CommitOutcome") -> None:
+def _show_counts(outcome: "CommitOutcome") -> None:
     from ..run.suite import count_cases
 
     total = count_cases(outcome.selection)
@@ -195,7 +182,7 @@ def _show_counts(revision: "Revision", outcome: "CommitOutcome") -> None:
         "already stored (--force measures them again)": total - outcome.measured,
     }
     parts = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
-    print(f"{revision.name}: {parts}.", flush=True)
+    print(f"{outcome.revision.name}: {parts}.", flush=True)
 
 
 @contextlib.contextmanager

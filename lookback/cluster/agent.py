@@ -34,7 +34,7 @@ def _work(job: dict[str, Any], emit: Emit) -> None:
     runner.definitions = job["definitions"]
     revision = revision_from(job["revision"])
     with runner.turn(lambda text: emit("status", text=text)):
-        for event in runner.measure(revision, job["todo"], quick=job["quick"], peers=job["peers"]):
+        for event in runner.measure(revision, job["todo"], **job["options"]):
             if isinstance(event, str):
                 emit("status", text=event)
             else:

@@ -12,12 +12,13 @@ from typing import Any
 from reports.errors import UserError
 from reports.measurements import Hardware
 
-from ..run import CommitOutcome, Progress, Revision
-from ..run.collector import Collector, Request
+from ..run.checkout import Revision
+from ..run.collector import Collector, CommitOutcome, Request
 from ..run.installation import last_error
 from ..run.launch import Measured
 from ..run.project import Project
 from ..run.runner import describe_hardware, hardware_of
+from ..run.session import Progress
 from ..run.store import PYTHON
 from ..run.suite import Definition, Selection, count_cases
 from .archives import pack_commit, pack_project
@@ -41,11 +42,7 @@ class WorkerSetup:
         return hardware_of(self.probe)
 
 
-@dataclass(frozen=True)
-class Finished:
-    revision: Revision
-    outcome: CommitOutcome
-    setup: WorkerSetup
+Finished = tuple[CommitOutcome, str]  # with a description of the hardware
 
 
 @dataclass
@@ -230,8 +227,7 @@ class Dispatcher:
             **vars(worker.setup),
             "revision": dataclasses.asdict(revision),
             "todo": todo[worker.setup],
-            "quick": self._request.quick,
-            "peers": self._request.peers,
+            "options": self._request.options,
         }
         self._scheduler.start(worker.address, job, pack_commit(self._project, revision))
         worker.revision = revision
@@ -262,7 +258,7 @@ class Dispatcher:
         return collectors[setup]
 
     def _finish(self, revision: Revision, setup: WorkerSetup) -> Finished:
-        return Finished(revision, self._collectors.pop(revision)[setup].outcome, setup)
+        return self._collectors.pop(revision)[setup].outcome, describe_hardware(setup.probe)
 
     def _show(self, collector: Collector, activity: str) -> None:
         """Counts every commit as having this collector's number of cases."""

@@ -8,11 +8,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from lookback.gate.rerun import Reading
-from lookback.run import Revision, Session
+from lookback.run.checkout import Revision
+from lookback.run.collector import Request
+from lookback.run.session import Session
 from lookback.run.store import ENVIRONMENT
 from lookback.run.suite import cases_of
 from reports.analysis.history import Track
 from reports.analysis.noise import assumed_noise
+from reports.errors import UserError
 from reports.results.folder import SKIPPED, read_folder, require_values
 from reports.results.kernels import KernelReader
 from reports.results.suite import Case
@@ -25,15 +28,17 @@ WORKING_TREE = "."
 class LocalMeasurer:
     def __init__(self, session: Session, bench: Sequence[str], settings: Settings) -> None:
         self.track = Track(session.hardware.name, ENVIRONMENT)
-        self.repo = session.repo
+        self.repo = session.project.repo
         self.processes = 0
         self._session, self._bench, self._settings = session, bench, settings
         self._revisions: dict[str, Revision] = {}
 
     def resolve(self, name: str) -> str:
         """The hash of a commit, or for `.` that or the label of the working tree."""
-        session = self._session
-        revision = session.working_tree if name == WORKING_TREE else session.resolve(name)
+        if ".." in name:
+            raise UserError(f"{name!r} is a range, where one commit is needed")
+        project = self._session.project
+        revision = project.working_tree if name == WORKING_TREE else project.revisions(name)[0]
         self._revisions[revision.label or revision.commit] = revision
         return revision.label or revision.commit
 
@@ -48,7 +53,9 @@ class LocalMeasurer:
         print(f"[{self.processes}] Measuring {revision.name}: {what}", file=sys.stderr, flush=True)
         with tempfile.TemporaryDirectory(prefix="lookback-") as folder:
             # A verdict rests on reruns, so screening is spared the recording of kernels.
-            outcome = self._session.measure(revision, Path(folder), bench, kernels=bool(cases))
+            outcome = self._session.measure(
+                revision, Request(Path(folder), bench, kernels=bool(cases))
+            )
             results = read_folder(Path(folder))
             require_values(results)
             reader = KernelReader()
@@ -59,7 +66,7 @@ class LocalMeasurer:
         noise = assumed_noise(points, self._session.hardware.backend, [c.unit for c in found])
         # asv stores a case that was left out just as it stores a skipped one.
         chosen = {
-            (name, cases_of(self._session.definitions[name])[index])
+            (name, cases_of(outcome.definitions[name])[index])
             for name, indices in outcome.selection.items()
             for index in indices
         }

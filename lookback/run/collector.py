@@ -25,10 +25,18 @@ class Request:
     quick: bool = False
     peers: bool = False
     force: bool = False
+    kernels: bool = True
+
+    @property
+    def options(self) -> dict[str, bool]:
+        """The part that the harness is told."""
+        return {"quick": self.quick, "peers": self.peers, "kernels": self.kernels}
 
 
 @dataclass
 class CommitOutcome:
+    revision: Revision
+    definitions: Mapping[str, Definition]
     path: Path  # the result file
     selection: Selection  # the cases asked for
     measured: int = 0  # of those, the ones tried now; the rest were already stored
@@ -48,7 +56,7 @@ class Collector:
         self._request, self._definitions = request, definitions
         self._file = ResultFile(request.results_dir, hardware, revision, definitions)
         wanted = suite.select(definitions, request.bench, request.quick)
-        self.outcome = CommitOutcome(self._file.path, wanted)
+        self.outcome = CommitOutcome(revision, definitions, self._file.path, wanted)
         self._tried: set[tuple[str, int]] = set()
         self._untraced: set[tuple[str, int]] = set()  # timed, with its kernels still to come
         self._on_gpu = hardware.backend == "cuda"

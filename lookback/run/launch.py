@@ -39,11 +39,8 @@ def sweep(
     definitions: Mapping[str, Definition],
     selection: Selection,
     env: Mapping[str, str],
-    *,
-    quick: bool,
-    peers: bool,
-    kernels: bool = True,
-    lock: int | None = None,
+    options: Mapping[str, bool],
+    lock: int | None,
 ) -> Iterator[Measured | str]:
     """Measure harness classes in one process. A string says what is happening meanwhile."""
     cases = [(name, index) for name, indices in selection.items() for index in indices]
@@ -57,7 +54,7 @@ def sweep(
         jobs.append({**job, "index": index, "timeout": definitions[name]["timeout"]})
     harness = definitions[cases[0][0]]["lookback"]["harness"]
     waiting = iter(cases)
-    plan = {"jobs": jobs, "quick": quick, "peers": peers, "kernels": kernels}
+    plan = {"jobs": jobs, **options}
     arguments = [f"from {harness}.supervisor import main; main()", str(suite)]
     for event in _events(arguments, plan, env, lock):
         if event["event"] == "case":
@@ -74,9 +71,8 @@ def run_with_asv(
     definitions: Mapping[str, Definition],
     selection: Selection,
     env: Mapping[str, str],
-    *,
-    quick: bool,
-    lock: int | None = None,
+    options: Mapping[str, bool],
+    lock: int | None,
 ) -> Iterator[Measured]:
     """Measure plain asv benchmarks."""
     if not selection:
@@ -88,7 +84,7 @@ def run_with_asv(
         "selection": selection,
         # Not the runner's own environment: in `env`, `lookback` may be the measured commit's.
         "env": {name: value for name, value in env.items() if os.environ.get(name) != value},
-        "quick": quick,
+        "quick": options["quick"],
     }
     code = "import sys; sys.path.insert(0, sys.argv[1])\n"
     code += f"from {__package__}.plain_asv import main; main()"

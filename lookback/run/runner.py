@@ -26,7 +26,7 @@ def describe_hardware(probe: dict[str, str]) -> str:
 
 class Runner:
     def __init__(self, sources: Sources, probe: dict[str, str], *, lock_host: bool = False) -> None:
-        self._sources = sources
+        self._sources, self.description = sources, describe_hardware(probe)
         # A suite may bring an older harness, whose probe does not list the GPUs.
         self._probe = {key: value for key, value in probe.items() if key != "gpus"}
         self._on_gpu = probe["backend"] == "cuda"
@@ -51,7 +51,7 @@ class Runner:
             yield
 
     def measure(
-        self, revision: Revision, todo: Selection, *, quick: bool, peers: bool, kernels: bool = True
+        self, revision: Revision, todo: Selection, **options: bool
     ) -> Generator[launch.Measured | str, None, None]:
         """Within a `turn`. A string says what is happening between cases."""
         if not todo:
@@ -67,19 +67,8 @@ class Runner:
         sources, lock = self._sources, self._lock
         ours = {name: todo[name] for name in todo if "lookback" in definitions[name]}
         plain = {name: todo[name] for name in todo if name not in ours}
-        yield from launch.sweep(
-            sources.suite,
-            definitions,
-            ours,
-            env,
-            quick=quick,
-            peers=peers,
-            kernels=kernels,
-            lock=lock,
-        )
-        yield from launch.run_with_asv(
-            sources.config, definitions, plain, env, quick=quick, lock=lock
-        )
+        yield from launch.sweep(sources.suite, definitions, ours, env, options, lock)
+        yield from launch.run_with_asv(sources.config, definitions, plain, env, options, lock)
 
     def _environment(self, revision: Revision) -> dict[str, str]:
         path = self._sources.python_path(revision)

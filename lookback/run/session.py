@@ -11,8 +11,8 @@ from .checkout import Revision
 from .collector import Collector, CommitOutcome, Request
 from .launch import Measured
 from .project import Project
-from .runner import Runner, describe_hardware, hardware_of
-from .suite import Definition, count_cases
+from .runner import Runner, hardware_of
+from .suite import count_cases
 
 #: Called with the cases done, the cases in all, and what is happening now.
 Progress = Callable[[int, int, str], None]
@@ -27,14 +27,8 @@ class Interrupted(KeyboardInterrupt):
 
 class Session:
     def __init__(self, project: Project, probe: dict[str, str]) -> None:
-        self._project, self._runner = project, Runner(project, probe)
+        self.project, self.runner = project, Runner(project, probe)
         self.hardware = hardware_of(probe)
-        self.host_reason = probe["reason"]
-        self.description = describe_hardware(probe)
-        self.root = project.root
-        self.results_dir = project.results_dir
-        self.repo = project.repo
-        self.working_tree = project.working_tree
 
     @classmethod
     @contextlib.contextmanager
@@ -46,36 +40,11 @@ class Session:
         with Project.open(start, outputs) as project:
             yield cls(project, probe)
 
-    def revisions(self, spec: str) -> list[Revision]:
-        """The commits in a range, oldest first, or the one commit named."""
-        return self._project.revisions(spec)
-
-    def resolve(self, name: str) -> Revision:
-        if ".." in name:
-            raise UserError(f"{name!r} is a range, where one commit is needed")
-        return self.revisions(name)[0]
-
-    @property
-    def definitions(self) -> dict[str, Definition]:
-        return self._runner.definitions
-
     def measure(
-        self,
-        revision: Revision,
-        results_dir: Path,
-        bench: Sequence[str] = (),
-        *,
-        quick: bool = False,
-        peers: bool = False,
-        force: bool = False,
-        kernels: bool = True,
-        progress: Progress | None = None,
+        self, revision: Revision, request: Request, progress: Progress | None = None
     ) -> CommitOutcome:
         """Measure, in a fresh process, the cases not yet stored (or all, with `force`)."""
-        request = Request(
-            results_dir, [bench] if isinstance(bench, str) else bench, quick, peers, force
-        )
-        collector = Collector(request, self.hardware, revision, self.definitions)
+        collector = Collector(request, self.hardware, revision, self.runner.definitions)
         outcome = collector.outcome
         outcome.path.parent.mkdir(parents=True, exist_ok=True)  # fail before measuring, not after
         total = count_cases(collector.with_untraced(collector.todo()))
@@ -87,14 +56,12 @@ class Session:
         if not total:
             return outcome
         try:
-            with self._runner.turn(say), contextlib.ExitStack() as stack:
+            with self.runner.turn(say), contextlib.ExitStack() as stack:
                 stack.callback(collector.save)
                 # Again: the run that went first may have stored some.
                 todo = collector.with_untraced(collector.todo())
                 total = count_cases(todo)
-                events = self._runner.measure(
-                    revision, todo, quick=quick, peers=peers, kernels=kernels
-                )
+                events = self.runner.measure(revision, todo, **request.options)
                 for event in stack.enter_context(contextlib.closing(events)):
                     if isinstance(event, Measured):
                         collector.add(event)

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from lookback.run import Revision
+from lookback.run.checkout import Revision
 from lookback.run.collector import Collector, Request
 from lookback.run.launch import Measured
 from lookback.run.store import ResultFile
