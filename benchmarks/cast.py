@@ -46,3 +46,7 @@ class Cast(PrimitiveBenchmark):
     def with_torch(self) -> Peer:
         _, x, out = pytorch.load(self.x, self.out)
         return self.writing_peer(lambda: out.copy_(x))
+
+
+TYPICAL = {"cast": (Cast, "float32 to float16")}
+LARGE = {"cast": (Cast, "float32 to float16", 2**26)}

@@ -1,42 +1,32 @@
-"""What a call costs besides GPU time: the host's time, compiling, and scratch memory."""
+"""What a call costs besides GPU time: the host's time, compiling, and scratch memory.
+
+The cases come from each primitive's own file. Its `TYPICAL` maps the primitive's name to a class
+and the parameters that come before the size. Its `LARGE` maps names to whole cases, of 2^26
+elements or 2^24 pairs.
+"""
 
 import os
+import pkgutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
-from . import cast, radix_sort, reduce, run_length, scan, segmented_sort
 from .base import PrimitiveBenchmark, primitive
 from .harness.benchmark import Benchmark, Peer
 from .harness.host import Call, Host
 from .harness.sampling import Rule, Samples
 
-# One case of each primitive: its class, and the parameters that come before the size.
-TYPICAL: dict[str, tuple[type[PrimitiveBenchmark], Any]] = {
-    "scan": (scan.Scan, "int32"),
-    "sum": (reduce.Sum, "float32"),
-    "inner": (reduce.Inner, "float32"),
-    "run-length": (run_length.RunLength, 16),
-    "cast": (cast.Cast, "float32 to float16"),
-    "sort": (radix_sort.RadixSort, "int32 full"),
-    "segmented sort": (segmented_sort.SegmentedSort, 32),
-}
-
-# Each has 2^26 elements, or 2^24 pairs.
-LARGE: dict[str, tuple[type[PrimitiveBenchmark], Any, int]] = {
-    **{name: (*case, 2**24 if "sort" in name else 2**26) for name, case in TYPICAL.items()},
-    "scan float32": (scan.Scan, "float32", 2**26),
-    "scan columns": (scan.ScanAspect, 0, 2**13),
-    "scan few columns": (scan.ScanAspect, 0, 2**24),
-    "scan few rows": (scan.ScanAspect, 1, 4),
-    "sum columns": (reduce.SumAspect, 0, 2**13),
-    "sum few columns": (reduce.SumAspect, 0, 2**24),
-    "sum few rows": (reduce.SumAspect, 1, 4),
-    "sort int64": (radix_sort.RadixSort, "int64 full", 2**24),
-    "segmented sort power-law": (segmented_sort.SegmentedSortShape, "power-law", 2**24),
-}
+_FILES = [
+    import_module(f".{module.name}", __package__)
+    for module in pkgutil.iter_modules([str(Path(__file__).parent)])
+    if module.name not in ("costs", "first_call")
+]
+TYPICAL = {name: case for file in _FILES for name, case in getattr(file, "TYPICAL", {}).items()}
+LARGE = {name: case for file in _FILES for name, case in getattr(file, "LARGE", {}).items()}
 
 
 def prepared(backend: Host, cls: type[PrimitiveBenchmark], *params: Any) -> Any:

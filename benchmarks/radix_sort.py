@@ -76,3 +76,7 @@ class RadixSortWidth(_RadixSort):
 
     def setup(self, dtype: str, values: str | None, size: int) -> None:
         self.prepare_keys(dtype, "full", size, values)
+
+
+TYPICAL = {"sort": (RadixSort, "int32 full")}
+LARGE = {"sort": (RadixSort, "int32 full", 2**24), "sort int64": (RadixSort, "int64 full", 2**24)}

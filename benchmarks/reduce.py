@@ -70,6 +70,10 @@ class SumWidth(sweeps.Width, _Sum):
     pass
 
 
+class SumBatch(sweeps.Batch, _Sum):
+    pass
+
+
 class SumView(sweeps.View, _Sum):
     pass
 
@@ -88,3 +92,13 @@ class InnerAspect(sweeps.Aspect, _Inner):
 
 class InnerView(sweeps.View, _Inner):
     pass
+
+
+TYPICAL = {"sum": (Sum, "float32"), "inner": (Inner, "float32")}
+LARGE = {
+    "sum": (Sum, "float32", 2**26),
+    "inner": (Inner, "float32", 2**26),
+    "sum columns": (SumAspect, 0, 2**13),
+    "sum few columns": (SumAspect, 0, 2**24),
+    "sum few rows": (SumAspect, 1, 4),
+}

@@ -68,3 +68,7 @@ class RunLengthDtype(_RunLength):
 
     def setup(self, dtype: str, size: int) -> None:
         self.prepare(dtype, size, 16)
+
+
+TYPICAL = {"run-length": (RunLength, 16)}
+LARGE = {"run-length": (RunLength, 16, 2**26)}

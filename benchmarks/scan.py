@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from . import sweeps
 from .harness.benchmark import Peer
 from .inputs import Array
@@ -56,5 +58,54 @@ class ScanWidth(sweeps.Width, _Scan):
     pass
 
 
+class ScanBatch(sweeps.Batch, _Scan):
+    pass
+
+
 class ScanView(sweeps.View, _Scan):
     pass
+
+
+class ScanLayout(_Scan):
+    """Column scans of odd widths that cannot treat the input as one run of memory."""
+
+    params = [["uint8", "float16", "float32"], [35, 131, 1001], ["in place", "padded"], [2**30]]
+    param_names = ["dtype", "width", "layout", "bytes"]
+    quick_params = [[], [], [], []]
+
+    def setup(self, dtype: str, width: int, layout: str, size: int) -> None:
+        shape = size // np.dtype(dtype).itemsize // width, width
+        self.prepare(dtype, shape, 0, "padded" if layout == "padded" else "aligned")
+        self.source = self.out if layout == "in place" else self.x
+
+    def restore(self, *params: Any) -> None:
+        if self.source is self.out:
+            self.xp.copyto(self.out, self.x)
+
+    def run(self, *params: Any) -> None:
+        self.function(self.source, self.out, axis=0)
+
+
+class ScanWidening(_Scan):
+    """Column scans into a wider dtype, with 1 GiB of output."""
+
+    params = [["uint8 to int32", "float16 to float32", "int32 to int64"], [3, 131, 1001], [2**30]]
+    param_names = ["dtypes", "width", "bytes"]
+    quick_params = [[], [], []]
+
+    def setup(self, dtypes: str, width: int, size: int) -> None:
+        dtype, wider = dtypes.split(" to ")
+        self.prepare(dtype, (size // np.dtype(wider).itemsize // width, width), 0, wider=wider)
+
+    def run(self, *params: Any) -> None:
+        self.function(self.x, self.out, axis=0, dtype=self.dtype)
+
+
+TYPICAL = {"scan": (Scan, "int32")}
+LARGE = {
+    "scan": (Scan, "int32", 2**26),
+    "scan float32": (Scan, "float32", 2**26),
+    "scan columns": (ScanAspect, 0, 2**13),
+    "scan few columns": (ScanAspect, 0, 2**24),
+    "scan few rows": (ScanAspect, 1, 4),
+}

@@ -63,3 +63,10 @@ class SegmentedSortShape(_SegmentedSort):
     params = [["power-law", "mostly-empty"], SIZES]
     param_names = ["segments", "size"]
     quick_params = [["power-law"], SIZES]
+
+
+TYPICAL = {"segmented sort": (SegmentedSort, 32)}
+LARGE = {
+    "segmented sort": (SegmentedSort, 32, 2**24),
+    "segmented sort power-law": (SegmentedSortShape, "power-law", 2**24),
+}

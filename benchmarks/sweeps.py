@@ -12,6 +12,7 @@ Shape = tuple[int, ...]
 
 SIZES = [2**10, 2**13, 2**16, 2**20, 2**22, 2**24, 100_000_007, 2**27, 2**28]
 ASPECT_SIZE = 2**26
+PADDING = 2  # elements after each row of a padded view
 SHAPES = [
     "256x4096",
     "20x101x511",
@@ -34,13 +35,15 @@ class Operation(PrimitiveBenchmark):
     primitive_name: str
     operand_count = 1
 
-    def prepare(self, dtype: str, shape: Shape, axis: int | None, view: str = "aligned") -> None:
+    def prepare(
+        self, dtype: str, shape: Shape, axis: int | None, view: str = "aligned", wider: str = ""
+    ) -> None:
         self.function = self.require(self.primitive_name, math.prod(shape))
-        self.dtype, self.shape, self.axis, self.view = dtype, shape, axis, view
-        self.accumulator = "float32" if dtype == "float16" else dtype
-        operands = [self.operand(seed) for seed in range(self.operand_count)]
+        self.dtype, self.shape, self.axis, self.view = wider or dtype, shape, axis, view
+        self.accumulator = "float32" if self.dtype == "float16" else self.dtype
+        operands = [self.operand(dtype, seed) for seed in range(self.operand_count)]
         self.x, self.y = operands[0], operands[-1]
-        self.expected = [self.xp.asarray(self.answer()).astype(dtype, order="C", copy=False)]
+        self.expected = [self.xp.asarray(self.answer()).astype(self.dtype, order="C", copy=False)]
         self.out = self.blank(self.expected[0])
         self.outputs = [self.out]
         self.bytes = sum(array.nbytes for array in (*operands, self.out))
@@ -49,10 +52,14 @@ class Operation(PrimitiveBenchmark):
         """The plainest code for the operation, in the accumulator's dtype and `out`'s shape."""
         raise NotImplementedError
 
-    def operand(self, seed: int) -> Array:
+    def operand(self, dtype: str, seed: int) -> Array:
+        if self.view == "padded":
+            rows, width = self.shape
+            values = summands(self.xp, rows * (width + PADDING), dtype, seed)
+            return values.reshape(rows, -1)[:, :width]
         size = math.prod(self.shape)
         room = {"offset": size + 1, "strided": 2 * size}.get(self.view, size)
-        values = summands(self.xp, room, self.dtype, seed)
+        values = summands(self.xp, room, dtype, seed)
         if self.view == "transposed":
             return values.reshape(self.shape[::-1]).T
         chosen = {"aligned": values, "offset": values[1:], "strided": values[::2]}[self.view]
@@ -107,6 +114,17 @@ class Width(Operation):
 
     def setup(self, dtype: str, width: int, axis: int, size: int) -> None:
         self.prepare(dtype, (size // np.dtype(dtype).itemsize // width, width), axis)
+
+
+class Batch(Operation):
+    """Down the short columns of many matrices, whose rows have odd widths."""
+
+    params = [["uint8", "float16", "float32"], [3, 9, 40], [35, 1001, 1_000_001], [2**30]]
+    param_names = ["dtype", "rows", "width", "bytes"]
+    quick_params = [[], [], [], []]
+
+    def setup(self, dtype: str, rows: int, width: int, size: int) -> None:
+        self.prepare(dtype, (size // np.dtype(dtype).itemsize // (rows * width), rows, width), 1)
 
 
 class View(Operation):

@@ -2,8 +2,9 @@
 
 from . import jit, profiler
 from .cast import array_cast
+from .geometry.mesh import MeshAdjacency, MeshEdge
+from .geometry.rotation import quat_between_vectors, transform_expand
 from .memory import is_cuda_array, is_cuda_tensor, is_host_array, mem_report, pin_memory
-from .mesh import MeshAdjacency, MeshEdge
 from .profiler.nvtx_ranges import nvtx_mark
 from .profiler.scoped_timer import ScopedTimer
 from .profiler.timing import (
@@ -18,9 +19,7 @@ from .profiler.timing import (
     timing_end,
     timing_print,
 )
-from .radix_sort import radix_sort_pairs
 from .reduce import array_inner, array_sum
-from .rotation import quat_between_vectors, transform_expand
 from .run_length import runlength_encode
 from .runtime.gpus import max_threads_per_block
 from .runtime.scratch import release_scratch, scratch_bytes
@@ -34,7 +33,7 @@ from .scopes import (
     ScopedStream,
     check_p2p,
 )
-from .segmented_sort import segmented_sort_pairs
+from .sort import radix_sort_pairs, segmented_sort_pairs
 
 __all__ = [
     "TIMING_ALL",

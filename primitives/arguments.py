@@ -7,7 +7,6 @@ import numpy as np
 
 from .errors import ArgumentIndexError, ArgumentTypeError, ArgumentValueError
 from .runtime.layout import Layout
-from .runtime.views import View
 
 # Sorts and run-length encoding index with int32.
 MAX_INDEXED = 2**31 - 1
@@ -82,8 +81,3 @@ def require_writable(layout: Layout, name: str) -> None:
             f"{name} has elements that share memory (shape {layout.shape}, strides "
             f"{layout.strides}), but each element of an output needs its own"
         )
-
-
-def require_apart(output: View, name: str, other: View, other_name: str) -> None:
-    if output.overlaps(other):
-        raise ArgumentValueError(f"{name} overlaps {other_name}, but must have memory of its own")

@@ -70,5 +70,5 @@ def kernel_dtypes(source: np.dtype, target: np.dtype) -> tuple[np.dtype, np.dtyp
 
 
 def accumulator_bytes(dtype: np.dtype) -> int:
-    """The size of `Accumulator<dtype>` in kernels/core/numeric.cuh."""
+    """The size of `Accumulator<dtype>` in include/core/numeric.cuh."""
     return max(dtype.itemsize, 4)

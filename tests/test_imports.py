@@ -14,11 +14,11 @@ ROOT = Path(__file__).parents[1]
 # Lowest first. A part may import its own layer and those below. * stands for the unlisted ones.
 LAYERS = {
     "primitives": [
-        "errors dtypes key_order host_time",
+        "errors dtypes host_time",
         "jit",
         "runtime",
-        "arguments sort_arguments memory",
-        "plans host",
+        "arguments memory",
+        "call_path verify",
         "*",
         "scopes profiler ahead",
         "__init__",
@@ -109,9 +109,9 @@ def test_no_modules_import_each_other():
 @pytest.mark.parametrize(
     ("module", "source"),
     [
-        ("primitives.runtime.launch", "def f():\n    from ..plans import scan"),
-        ("primitives.host.scan", "from .. import array_scan"),
-        ("primitives.scan", "import reports.text"),
+        ("primitives.runtime.launch", "def f():\n    from ..scan import rows"),
+        ("primitives.scan.host", "from .. import array_scan"),
+        ("primitives.scan.rows", "import reports.text"),
         ("benchmarks.scan", "from primitives.runtime import cuda"),
         ("reports.analysis.steps", "from reports.dashboard.pages import Pages"),
         ("reports.report", "import cupy"),

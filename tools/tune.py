@@ -1,195 +1,185 @@
-"""Times changes to primitives/runtime/tuning.py on the current GPU, one column for each.
+"""Times changes to a tuning.toml on the current GPU, with the suite's cases and its harness.
 
-    python -m tools.tune scan scan_threads=256 scan_tile_bytes=45056,tree_bits=4
+    python -m tools.tune ring threads=128 tile_bytes=56000,tree_bits=3 kernel=scan_strips
 
-Without changes it tries the family's usual ones. `--write` puts the best into this GPU's table, so
-`python -m tools.tune all --write`, repeated until it changes nothing, regenerates that.
-`--only REGEX` picks cases. `--compile` fills the kernel cache for sm_90 and needs no GPU.
+Each change gets a column. Without changes it tries the table's own candidates. `--write` puts the
+best into the table with what it scored, so `python -m tools.tune all --write`, repeated until it
+changes nothing, regenerates every table for this GPU.
 """
 
 import argparse
 import re
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
-from functools import lru_cache
+import statistics
+from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import tomlkit
 
-from primitives.ahead.recorder import Recorder
-from primitives.jit import get_module
-from primitives.jit.cache import cached_image
-from primitives.jit.modules import full_options, kernel_source
-from primitives.runtime import cuda, tuning
-from primitives.runtime.device import Kernel
-from primitives.runtime.layout import dense_strides
-from primitives.runtime.tuning import HOPPER, Tuning, tuning_for
-
-from .tune_cases import CANDIDATES, FAMILIES, PADDING, Array, Case
+import benchmarks
+from benchmarks.harness.backend import open_backend
+from benchmarks.harness.case import measure_case
+from benchmarks.harness.host import Host
+from benchmarks.harness.names import BYTES
+from benchmarks.harness.probe import probe
+from benchmarks.harness.rows import combinations
+from benchmarks.harness.sampling import FULL
+from primitives.ahead import build
+from primitives.call_path import retuned
+from primitives.runtime import cuda
+from primitives.runtime.device import Device, Launch
+from primitives.runtime.tuning import HOPPER, SETTINGS, TABLES, TUNING_FILES
 
 _WORTH_WRITING = 0.99  # of the mean time; smaller gains are within the noise
+_LARGE = 2**27  # bytes moved, from which a case can approach copy bandwidth
 
-# Reads more than L2 holds, then idles while the host queues the call.
-_EVICT = """extern "C" __global__ void evict(const int4* data, int count, int* sink) {
-  int seen = 0;
-  for (int i = blockIdx.x * 256 + threadIdx.x; i < count; i += gridDim.x * 256) seen |= data[i].x;
-  if (seen) *sink = seen;
-  if (blockIdx.x == 0) for (long long start = clock64(); clock64() - start < 400000;) {}
-}"""
+Change = dict[str, Any]
 
 
-def _strides(array: Array) -> tuple[int, ...]:
-    order = list(range(len(array.shape)))[:: -1 if array.view == "transposed" else 1]
-    room = (*array.shape[:-1], array.shape[-1] + PADDING * (array.view == "padded"))
-    return dense_strides(room, np.dtype(array.dtype).itemsize, order)
+class Timing(NamedTuple):
+    seconds: float
+    share: float | None  # of copy bandwidth, for a large case
+    kernels: set[str]
+
+    def __str__(self) -> str:
+        return f"{self.share:7.1%}" if self.share else f"{self.seconds * 1e6:7.1f}"
 
 
-def _skew(array: Array) -> int:
-    return np.dtype(array.dtype).itemsize * (array.view == "offset")
+def suite_cases(pattern: str, only: str = "") -> Iterator[tuple[str, Any, tuple[Any, ...]]]:
+    """The timed cases whose names, as `lookback run --bench` reads them, match both patterns."""
+    for path in sorted(Path(benchmarks.__file__).parent.glob("[a-z]*.py")):
+        module = import_module(f"benchmarks.{path.stem}")
+        for name, cls in vars(module).items():
+            is_timed = getattr(cls, "track_time", None) and not name.startswith("_")
+            for params in combinations(cls.params) if is_timed else ():
+                case = f"{path.stem}.{name}.track_time({', '.join(map(repr, params))})"
+                if re.search(pattern, case) and re.search(only, case):
+                    yield case.replace(".track_time", ""), cls, params
 
 
-def _build(job: tuple[Kernel, int]) -> None:
-    kernel, architecture = job
-    cached_image(
-        kernel_source(kernel.file, dict(kernel.traits)), full_options(), f"sm_{architecture}"
-    )
+def parse_change(text: str, table: str) -> Change:
+    """A field is one of this table's, or any table's as TABLE_FIELD."""
+    change: Change = {}
+    for field, value in (part.split("=") for part in text.split(",")):
+        own = f"{table}_{field}"
+        change[own if own in SETTINGS else field] = value if field == "kernel" else int(value)
+    HOPPER.changed(**change)  # refuses a mistyped name before anything is timed
+    return change
 
 
-def compile_ahead(cases: list[Case], tunings: list[Tuning], architecture: int, size: int) -> None:
-    kernels: set[Kernel] = set()
-    for each in tunings:
-        recorder = Recorder(each, size)
-        for case in cases:
-            case.call(
-                *(
-                    recorder.array(a.dtype, *a.shape, strides=_strides(a), skew=a.view == "offset")
-                    for a in case.arrays
-                )
-            )
-        kernels |= set(recorder.kernels)
-    with ProcessPoolExecutor() as pool:
-        list(pool.map(_build, [(kernel, architecture) for kernel in kernels]))
+class Tuner:
+    def __init__(self, backend: Host, device: Device) -> None:
+        self._backend, self._device = backend, device
+        self._copy_cost = statistics.median(backend.copy_cost(FULL).values)
+        self._kernels: set[str] = set()
+        prepare = device.prepare
+
+        def noting(launch: Launch) -> Any:
+            self._kernels.add(launch.kernel.name)
+            return prepare(launch)
+
+        device.prepare = noting  # type: ignore[method-assign]
+
+    def time(self, cls: Any, params: tuple[Any, ...], change: Change) -> Timing | None:
+        """None for a case that is skipped, or that a forced kernel cannot do."""
+        self._kernels = set()
+        with retuned(self._device, **change):
+            *_, outcome = measure_case(cls, params, self._backend, quick=False, peers=False)
+        self._backend.tidy()
+        if outcome.error and "is forced" not in outcome.error:
+            raise SystemExit(f"{cls.__name__}{params} failed with {change}: {outcome.error}")
+        if not (result := outcome.values.get("track_time")):
+            return None
+        seconds, moved = statistics.median(result["samples"]), outcome.values[BYTES]
+        share = moved * self._copy_cost / seconds if moved >= _LARGE else None
+        return Timing(seconds, share, self._kernels)
+
+    def compare(self, pattern: str, only: str, changes: list[Change]) -> list[list[Timing]]:
+        """Prints a row for each case. Gives each change's column, for the cases that all do."""
+        rows = []
+        for name, cls, params in suite_cases(pattern, only):
+            row = [self.time(cls, params, change) for change in changes]
+            if row[0]:
+                cells = (cell or f"{'-':>7}" for cell in row)
+                print(f"{name:60}", *cells, "", *sorted(row[0].kernels), flush=True)
+            if all(row):
+                rows.append(list(filter(None, row)))
+        return [list(column) for column in zip(*rows, strict=True)]
 
 
-class Stopwatch:
-    def __init__(self) -> None:
-        import cupy
-
-        self.cupy = cupy
-        self._evict = get_module(_EVICT).get_function("evict")
-        self._ballast = cupy.zeros(48 * 2**20, np.int32)
-        self._filled = lru_cache(maxsize=6)(self._fill)
-
-    def _fill(self, dtype: str, fill: str, size: int, position: int) -> Any:
-        if fill == "output":
-            return self.cupy.empty(size, dtype)
-        kind, _, number = fill.partition(" ")
-        rng = self.cupy.random.default_rng(position)
-        if kind == "bits":
-            words = self.cupy.random.randint(
-                0, 2**16, size * np.dtype(dtype).itemsize // 2, np.int32
-            )
-            bits = words.astype(np.uint16).view(f"u{dtype[1]}")
-            return bits >> bits.dtype.type(8 * bits.itemsize - int(number))
-        if kind == "skewed":  # each bit is set in one key of 16
-            words = [self.cupy.random.randint(0, 2**31 - 1, size, np.int32) for _ in range(4)]
-            return words[0] & words[1] & words[2] & words[3]
-        if kind == "normal":
-            return rng.standard_normal(size, np.float32)
-        uniform = rng.random(size, np.float32)
-        if kind == "offsets":
-            jitter = (uniform * (int(number) // 2 + 1)).astype(dtype)
-            return self.cupy.minimum(
-                self.cupy.arange(size, dtype=dtype) * int(number) + jitter, 2**24
-            )
-        if kind == "runs":
-            return self.cupy.cumsum(uniform <= 1 / int(number), dtype=np.int32).astype(dtype)
-        return (uniform * 100).astype(dtype)
-
-    def make(self, array: Array, position: int) -> Any:
-        size = 16 + (1 << (array.nbytes // np.dtype(array.dtype).itemsize - 1).bit_length())
-        memory = self._filled(array.dtype, array.fill, size, position).data + _skew(array)
-        return self.cupy.ndarray(array.shape, array.dtype, memory, _strides(array))
-
-    def microseconds(
-        self, call: Any, arrays: list[Any], samples: int, restore: bool = False
-    ) -> float:
-        events = [(self.cupy.cuda.Event(), self.cupy.cuda.Event()) for _ in range(samples)]
-        original = arrays[0]
-        if restore:
-            arrays = [original.copy(), *arrays[1:]]
-        call(*arrays)
-        for start, end in events:
-            if restore:
-                arrays[0].data.copy_from_async(original.data, original.nbytes)
-            self._evict((1024,), (256,), (self._ballast, np.int32(12 * 2**20), self._ballast))
-            start.record()
-            call(*arrays)
-            end.record()
-        events[-1][1].synchronize()
-        return 1000 * float(np.median([self.cupy.cuda.get_elapsed_time(*pair) for pair in events]))
+def score(timings: list[Timing], kernels: str) -> str:
+    shares = [each.share for each in timings if each.share and each.kernels & {*kernels.split()}]
+    if not shares:
+        return ""
+    least, middle, most = min(shares), statistics.median(shares), max(shares)
+    return f"{len(shares)} large cases at {least:.0%} to {most:.0%} of copy, median {middle:.0%}"
 
 
-def parse_change(text: str) -> dict[str, int]:
-    return {field: int(value) for field, value in (part.split("=") for part in text.split(","))}
+def write(table: str, change: Change, scored: str, hopper: bool) -> None:
+    """Into Hopper's values or the portable ones. Comments stay."""
+    for path in TUNING_FILES:
+        document: Any = tomlkit.parse(path.read_text())
+        for setting, value in change.items():
+            name, field = SETTINGS[setting]
+            if name in document and hopper:
+                document[name][field] = value
+            elif name in document:
+                document[name].setdefault("portable", tomlkit.inline_table())[field] = value
+        if table in document and scored:
+            document[table]["tuner"]["scored" if hopper else "scored_portable"] = scored
+        path.write_text(tomlkit.dumps(document))
 
 
-def rewritten(source: str, change: dict[str, int], hopper: bool) -> str:
-    """The text of tuning.py with these values for Hopper, or else for the other architectures."""
-    for field, value in change.items():
-        line = rf"^(    {field}: int = )[^#\n]*[^#\s]" if hopper else rf"^(    {field}=)[^,\n]*"
-        source, found = re.subn(line, rf"\g<1>{value}", source, flags=re.MULTILINE)
-        if not found:
-            source = source.replace("    HOPPER,\n", f"    HOPPER,\n    {field}={value},\n")
-    return source
-
-
-def best_change(watch: Stopwatch, cases: list[Case], texts: list[str]) -> dict[str, int]:
-    """Prints a column of times for each change. The result is empty if none is worth making."""
-    changes = [{}, *map(parse_change, texts)]
-    devices = [cuda.CudaDevice(0) for _ in changes]
-    for device, change in zip(devices, changes, strict=True):
-        device.tuning = replace(device.tuning, **change)
-    pair = [watch.make(Array((2**28,), fill=fill), 0) for fill in ("random", "output")]
-    copy = 2**31 / watch.microseconds(lambda a, b: b.data.copy_from_async(a.data, 2**30), pair, 9)
-    print(f"copy: {copy / 1000:.0f} GB/s. Cells: % of copy, or else microseconds.")
-    print(*(f"{i}: {text}" for i, text in enumerate(["as it is", *texts])), sep="; ")
-    scores = np.zeros(len(devices))
-    for case in cases:
-        arrays = [watch.make(array, position) for position, array in enumerate(case.arrays)]
-        large, cells = case.moved >= 2**28, []
-        for index, cuda.devices[0] in enumerate(devices):
-            time = watch.microseconds(case.call, arrays, 5 if large else 11, not case.moved)
-            scores[index] += np.log(time) / len(cases)
-            cells.append(f"{100 * case.moved / time / copy:5.1f}%" if large else f"{time:6.1f}")
-        print(f"{case.name:34}", *cells, flush=True)
-    ratios = np.exp(scores - scores[0])
-    print(f"{'time, geometric mean':34}", *(f"{ratio:6.3f}" for ratio in ratios))
-    return changes[int(ratios.argmin())] if ratios.min() < _WORTH_WRITING else {}
+def tune(tuner: Tuner, table: str, changes: list[Change], options: argparse.Namespace) -> None:
+    settings = TABLES[table]["tuner"] if table in TABLES else {"cases": f"(?i){table}"}
+    print(f"\n{table}. Cells: share of copy bandwidth, or else microseconds. Columns:")
+    print(*(f"{i}: {change or 'as it is'}" for i, change in enumerate(changes)), sep="\n")
+    if not (columns := tuner.compare(settings["cases"], options.only, changes)):
+        return print("No case ran with every change.")
+    means = [statistics.geometric_mean(each.seconds for each in column) for column in columns]
+    print(f"{'time, geometric mean':60}", *(f"{mean / means[0]:7.3f}" for mean in means))
+    best = means.index(min(means)) if min(means) < _WORTH_WRITING * means[0] else 0
+    print("best:", changes[best] or "the table as it is")
+    if options.write:
+        device = cuda.devices[0]
+        scored = "" if options.only else score(columns[best], settings.get("kernels", ""))
+        hopper = device.tuning.shared_bytes == HOPPER.shared_bytes
+        write(table, changes[best], scored and f"{probe().model}: {scored}", hopper)
+        device.tuning = device.tuning.changed(**changes[best])
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("family", choices=[*FAMILIES, "all"])
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    tables = f"all, one of {', '.join(sorted(TABLES))}, or part of a case's name"
+    parser.add_argument("table", help=tables)
     parser.add_argument("changes", nargs="*", metavar="FIELD=VALUE[,...]")
-    parser.add_argument("--only", default="")
-    parser.add_argument("--compile", action="store_true")
-    parser.add_argument("--write", action="store_true")
+    parser.add_argument("--only", default="", metavar="REGEX", help="only the cases that match")
+    parser.add_argument("--write", action="store_true", help="keep the best, and its score")
+    parser.add_argument("--score", action="store_true", help="try no candidates")
+    parser.add_argument("--compile", action="store_true", help="only build for sm_90, with no GPU")
     options = parser.parse_intermixed_args()
-    watch = None if options.compile else Stopwatch()
-    for family in CANDIDATES if options.family == "all" else [options.family]:
-        texts = options.changes or CANDIDATES.get(family, "").split()
-        cases = [case for case in FAMILIES[family] if re.search(options.only, case.name)]
-        if watch is None:
-            changed = [replace(tuning_for(90), **parse_change(text)) for text in texts]
-            compile_ahead(cases, [tuning_for(90), *changed], 90, 132)
-            continue
-        best = best_change(watch, cases, texts)
-        print(f"best for {family}:", best or "the table as it is")
-        if options.write:
-            table, hopper = Path(tuning.__file__), cuda.CudaDevice(0).tuning == HOPPER
-            table.write_text(rewritten(table.read_text(), best, hopper))
+    trials = {}
+    for table in sorted(TABLES) if options.table == "all" else [options.table]:
+        usual = TABLES[table]["tuner"]["candidates"] if table in TABLES else ""
+        texts = options.changes or ([] if options.score else usual.split())
+        try:
+            trials[table] = [{}, *(parse_change(text, table) for text in texts)]
+        except ValueError as error:
+            parser.error(str(error))
+        if options.write and any("kernel" in change for change in trials[table]):
+            parser.error("a forced kernel cannot be written; change the primitive's select()")
+    if options.compile:
+        selection = build.Selection(dtypes=[np.dtype("i4"), np.dtype("f4")])
+        tunings = [HOPPER.changed(**change) for each in trials.values() for change in each]
+        jobs = build.compilations([("sm_90", tuning) for tuning in tunings], selection)
+        return print(sum(1 for _ in build.run_jobs(jobs, selection.flavour)), "kernels built")
+    if not (backend := open_backend()).on_gpu:
+        parser.error("tuning needs a GPU")
+    tuner = Tuner(backend, cuda.devices[0])
+    for table, changes in trials.items():
+        tune(tuner, table, changes, options)
 
 
 if __name__ == "__main__":

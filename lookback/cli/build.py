@@ -44,7 +44,6 @@ def build(
     start = time.monotonic()
     try:
         from primitives.ahead import build as ahead
-        from primitives.ahead.calls import DTYPES, FAMILIES
         from primitives.jit import cache_dir
         from primitives.jit.flavour import FLAVOUR, VARIABLE, Flavour
         from primitives.runtime.gpus import present_architectures
@@ -54,8 +53,8 @@ def build(
         architectures = sorted({ahead.architecture_named(name.strip()) for name in arch.split(",")})
         flavour = Flavour(debug, fast_math, verify_fp) if debug | fast_math | verify_fp else FLAVOUR
         selection = ahead.Selection(
-            _chosen("--only", only, {name: name for name in FAMILIES}),
-            _chosen("--dtypes", dtypes, {dtype.name: dtype for dtype in DTYPES}),
+            _chosen("--only", only, {name: name for name in ahead.FAMILIES}),
+            _chosen("--dtypes", dtypes, {dtype.name: dtype for dtype in ahead.DTYPES}),
             axes,
             flavour,
         )

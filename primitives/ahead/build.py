@@ -1,28 +1,43 @@
-"""Finds the kernels that a list of calls needs, and compiles them side by side."""
+"""Finds the kernels that a list of calls needs, and compiles them side by side.
+
+The calls come from the builds.py in each primitive's folder. Its `CALLS` maps a name for `--only`
+to a function, which is given a maker of arrays, each dtype and each of `sizes.SIZES`. Its
+`ALONG_AXES`, if it has one, maps that name to a function of a matrix and an axis.
+"""
 
 import os
 import re
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass
+from importlib import import_module
 from itertools import product, repeat
 from multiprocessing import get_context
 from typing import NamedTuple
 
 import numpy as np
 
-from ..dtypes import BOOL
+from ..dtypes import BOOL, NUMERIC
 from ..errors import ArgumentValueError
 from ..jit.cache import cached_image, cached_report
 from ..jit.compiler import compiler_version, supported_architectures
 from ..jit.flavour import Flavour
-from ..jit.modules import OLDEST_ARCHITECTURE, full_options, kernel_source
+from ..jit.modules import OLDEST_ARCHITECTURE, ROOT, full_options, kernel_source
 from ..runtime.device import Kernel
 from ..runtime.targets import best_built, record_built
 from ..runtime.tuning import Tuning, tuning_for
-from . import calls
-from .recorder import Recorder
+from ..verify import non_finite_in
+from . import sizes
+from .dry_device import DryDevice
+
+_BUILDS = [
+    import_module(f"..{path.parent.name}.builds", __package__)
+    for path in sorted(ROOT.glob("*/builds.py"))
+]
+FAMILIES = {name: call for module in _BUILDS for name, call in module.CALLS.items()}
+_ALONG_AXES = {n: call for m in _BUILDS for n, call in getattr(m, "ALONG_AXES", {}).items()}
+DTYPES = (BOOL, *NUMERIC)
 
 _NOT_MADE_YET = 9990  # stands for the GPUs that are newer than the compiler
 _JOBS_WORTH_A_PROCESS = 3
@@ -30,13 +45,13 @@ _JOBS_WORTH_A_PROCESS = 3
 
 @dataclass(frozen=True)
 class Selection:
-    families: Sequence[str] = tuple(calls.FAMILIES)
-    dtypes: Sequence[np.dtype] = calls.DTYPES
+    families: Sequence[str] = tuple(FAMILIES)
+    dtypes: Sequence[np.dtype] = DTYPES
     axes: bool = False
     flavour: Flavour = Flavour()
 
 
-class Job(NamedTuple):
+class Compilation(NamedTuple):
     """One run of the compiler. The kernels differ only in their entry."""
 
     target: str
@@ -60,48 +75,53 @@ def architecture_named(name: str) -> int:
 
 
 def planned_kernels(tuning: Tuning, selection: Selection) -> list[Kernel]:
-    device = Recorder(tuning, calls.MULTIPROCESSORS)
+    device = DryDevice(tuning, sizes.MULTIPROCESSORS)
 
     def record() -> None:
         for family, dtype in product(selection.families, selection.dtypes):
-            for size in calls.SIZES:
-                calls.FAMILIES[family](device.array, dtype, size)
-            if selection.axes and family in calls.ALONG_AXES and dtype != BOOL:
-                for *shape, axis in product(calls.SIDES, calls.SIDES, (0, 1)):
+            for size in sizes.SIZES:
+                FAMILIES[family](device.array, dtype, size)
+            if selection.axes and family in _ALONG_AXES and dtype != BOOL:
+                for *shape, axis in product(sizes.SIDES, sizes.SIDES, (0, 1)):
                     if shape[0] * shape[1] < 2**34:
-                        calls.ALONG_AXES[family](device.array(dtype, *shape), axis)
-                    if axis == 0 and shape[0] * shape[1] <= calls.BATCHED:
+                        _ALONG_AXES[family](device.array(dtype, *shape), axis)
+                    if axis == 0 and shape[0] * shape[1] <= sizes.BATCHED:
                         batch = 2**26 // (shape[0] * shape[1])
-                        calls.ALONG_AXES[family](device.array(dtype, batch, *shape), 1)
-        if selection.flavour.verify_fp:
-            calls.checks(device.array)
+                        _ALONG_AXES[family](device.array(dtype, batch, *shape), 1)
+        for dtype in NUMERIC if selection.flavour.verify_fp else ():
+            non_finite_in(result := device.array(dtype, 1), 1, result)
 
-    # In a thread, as its end takes the recorder's scratch off the books.
+    # In a thread, as its end takes the dry device's scratch off the books.
     with ThreadPoolExecutor(1) as pool:
         pool.submit(record).result()
     return sorted(device.kernels, key=lambda kernel: kernel.file)
 
 
-def jobs_for(architectures: Sequence[int], selection: Selection) -> list[Job]:
+def jobs_for(architectures: Sequence[int], selection: Selection) -> list[Compilation]:
     """Machine code, which comes with its PTX, then any other PTX that a later GPU would ask for."""
     own = [(f"sm_{each}", tuning_for(each)) for each in architectures]
     later = (
         best_built(each, architectures) for each in (*supported_architectures(), _NOT_MADE_YET)
     )
+    return compilations(dict.fromkeys([*own, *filter(None, later)]), selection)
+
+
+def compilations(targets: Iterable[tuple[str, Tuning]], selection: Selection) -> list[Compilation]:
     plans: dict[Tuning, list[Kernel]] = {}
-    jobs: dict[tuple[str, str], Job] = {}
-    for target, tuning in dict.fromkeys([*own, *filter(None, later)]):
+    jobs: dict[tuple[str, str], Compilation] = {}
+    for target, tuning in targets:
         if tuning not in plans:
             plans[tuning] = planned_kernels(tuning, selection)
         for kernel in plans[tuning]:
             source = kernel_source(kernel.file, dict(kernel.traits))
-            job = jobs.setdefault((target.partition("_")[2], source), Job(target, source, []))
+            key = target.partition("_")[2], source
+            job = jobs.setdefault(key, Compilation(target, source, []))
             if kernel not in job.kernels:
                 job.kernels.append(kernel)
     return list(jobs.values())
 
 
-def _run(job: Job, options: Sequence[str]) -> dict[str, Usage]:
+def _run(job: Compilation, options: Sequence[str]) -> dict[str, Usage]:
     if job.target.startswith("compute"):
         cached_image(job.source, options, job.target)
         return {}
@@ -109,8 +129,8 @@ def _run(job: Job, options: Sequence[str]) -> dict[str, Usage]:
 
 
 def run_jobs(
-    jobs: Sequence[Job], flavour: Flavour, workers: int | None = None
-) -> Iterator[tuple[Job, dict[str, Usage]]]:
+    jobs: Sequence[Compilation], flavour: Flavour, workers: int | None = None
+) -> Iterator[tuple[Compilation, dict[str, Usage]]]:
     """Yields each with its entries' usage, which is not known for PTX."""
     workers = min(workers or _usable_cores(), len(jobs) // _JOBS_WORTH_A_PROCESS)
     pool: Executor = ThreadPoolExecutor(1)

@@ -73,7 +73,8 @@ def _checked(result: tuple[Any, ...]) -> Any:
 
 def _subject(source: str) -> str:
     """For the profiler: the .cu file that the source includes, or its first kernel."""
-    found = re.search(r'#include [<"](.+\.cu)[>"]|__global__[^{;]*?\b(?!__)(\w+)\s*\(', source)
+    pattern = r'#include [<"](?:.*/)?(.+\.cu)[>"]|__global__[^{;]*?\b(?!__)(\w+)\s*\('
+    found = re.search(pattern, source)
     return (found[1] or found[2]) if found else "source.cu"
 
 

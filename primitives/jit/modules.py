@@ -12,7 +12,9 @@ from .cache import cached_image
 from .compiler import INSTALL_HINT, supported_architectures
 from .traits import traits_header
 
-KERNELS = Path(__file__).parent.parent / "kernels"
+ROOT = Path(__file__).parent.parent
+#: Each kernel's source within it, by name.
+KERNEL_FILES = {cu.stem: f"{cu.parent.name}/{cu.name}" for cu in sorted(ROOT.glob("*/*.cu"))}
 OLDEST_ARCHITECTURE = 75
 
 
@@ -37,12 +39,12 @@ def kernel_source(file: str, traits: Mapping[str, Any]) -> str:
     """The source of one of the library's own kernels."""
     header = traits_header(traits, join=True)
     # Quotes would prefer a file of the same name in the working directory.
-    return f"#include <core/types.cuh>\n{header}#include <{file}.cu>\n"
+    return f"#include <core/types.cuh>\n{header}#include <{KERNEL_FILES[file]}>\n"
 
 
 def full_options(options: Sequence[str] = ()) -> list[str]:
     has_standard = any(option.startswith(("-std", "--std")) for option in options)
-    return [*options, f"-I{KERNELS}", *([] if has_standard else ["-std=c++17"])]
+    return [*options, f"-I{ROOT / 'include'}", f"-I{ROOT}", *["-std=c++17"] * (not has_standard)]
 
 
 def load_module(source: str, options: Sequence[str], target: str) -> Any:

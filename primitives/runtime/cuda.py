@@ -15,10 +15,6 @@ from .device import Device, Kernel, Launch, Launcher, Memory
 from .targets import choose_target
 from .tuning import tuning_for
 
-_POINTER_DEVICE_ORDINAL = 9
-_FUNCTION_STATIC_SHARED, _FUNCTION_MAX_DYNAMIC_SHARED = 1, 8
-_DEVICE_MULTIPROCESSORS, _DEVICE_MAX_SHARED = 16, 97
-
 
 class ForeignStream:
     def __init__(self, handle: int) -> None:
@@ -52,7 +48,8 @@ class CudaDevice(Device):
         else:
             driver_version = self._cupy.cuda.runtime.driverGetVersion()
             self._target, self.tuning = choose_target(architecture, driver_version)
-        self.multiprocessors = self._attribute(_DEVICE_MULTIPROCESSORS)
+        # CuPy's names for these, since a first call has no time to import cuda.bindings.
+        self.multiprocessors = self._attribute("MultiProcessorCount")
         self._context = c_void_p()
         with driver.outside_capture():
             driver.call("cuDevicePrimaryCtxRetain", byref(self._context), index)
@@ -61,8 +58,9 @@ class CudaDevice(Device):
     def __str__(self) -> str:
         return f"cuda:{self.index}"
 
-    def _attribute(self, which: int) -> int:
-        return int(self._cupy.cuda.runtime.deviceGetAttribute(which, self.index))
+    def _attribute(self, name: str) -> int:
+        runtime = self._cupy.cuda.runtime
+        return int(runtime.deviceGetAttribute(getattr(runtime, f"cudaDevAttr{name}"), self.index))
 
     def is_current(self) -> bool:
         return self._get_device() == self.index and (
@@ -86,10 +84,8 @@ class CudaDevice(Device):
         source = kernel_source(kernel.file, dict(kernel.traits))
         with self.activated(), driver.outside_capture():
             function = load_module(source, FLAVOUR.options, self._target).get_function(kernel.entry)
-            handle, static = c_void_p(function.kernel.ptr), c_int()
-            driver.call("cuFuncGetAttribute", byref(static), _FUNCTION_STATIC_SHARED, handle)
-            most = self._attribute(_DEVICE_MAX_SHARED) - static.value
-            driver.call("cuFuncSetAttribute", handle, _FUNCTION_MAX_DYNAMIC_SHARED, most)
+            most = self._attribute("MaxSharedMemoryPerBlockOptin")
+            function.max_dynamic_shared_size_bytes = most - function.shared_size_bytes
         return function
 
     def current_stream(self) -> int:
@@ -151,5 +147,5 @@ def device_holding(ptr: int) -> Device:
     """The GPU that owns an address, or the current one for an empty array that has none."""
     index = c_int(require_cupy().cuda.runtime.getDevice())
     if ptr:
-        driver.call("cuPointerGetAttribute", byref(index), _POINTER_DEVICE_ORDINAL, c_uint64(ptr))
+        driver.call("cuPointerGetAttribute", byref(index), driver.POINTER_DEVICE, c_uint64(ptr))
     return devices[index.value]

@@ -10,14 +10,22 @@ import numpy as np
 
 from .tuning import Tuning
 
-# `Call` in kernels/core/types.cuh: five arrays, the scratch, the slots and the tag.
+# `Call` in include/core/types.cuh: five arrays, the scratch, the slots and the tag.
 CALL_ARRAYS = 5
-CALL_WORDS = CALL_ARRAYS + 3
+
+
+def call_format(arrays: int) -> str:
+    """Its bytes as `struct` spells them, where the arrays after the first few are null."""
+    return f"{arrays}Q{8 * (CALL_ARRAYS - arrays)}x3Q"
+
+
+#: The fields of a kernel's `Params` by name, in its order. Each is one or more 64-bit words.
+Params = dict[str, int | Sequence[int]]
 
 
 @dataclass(frozen=True)
 class Kernel:
-    """One build of kernels/FILE.cu, and the entry `lookback_NAME` in it."""
+    """One build of FILE.cu in some primitive's folder, and the entry `lookback_NAME` in it."""
 
     file: str
     name: str
@@ -37,17 +45,20 @@ class Launch:
     kernel: Kernel
     blocks: int
     threads: int
-    params: Sequence[int]  # the kernel's `Params`, one 64-bit word each
+    params: Params
     shared_bytes: int = 0
-    early: bool = False  # see wait_for_earlier_kernel in kernels/core/ptx.cuh
+    early: bool = False  # see wait_for_earlier_kernel in include/core/ptx.cuh
 
     def packed_params(self) -> bytes:
-        return b"".join((word % 2**64).to_bytes(8, "little") for word in self.params)
+        fields = (each if isinstance(each, Sequence) else [each] for each in self.params.values())
+        return b"".join((word % 2**64).to_bytes(8, "little") for each in fields for word in each)
 
 
 class Launcher(Protocol):
-    def __call__(self, stream: int, /, *call: int) -> None:
-        """Queues the launch with these CALL_WORDS words."""
+    def __call__(
+        self, stream: int, arrays: list[int], scratch: int, slots: int, tag: int, /
+    ) -> None:
+        """Queues the launch with this `Call`. It takes up to CALL_ARRAYS addresses."""
 
 
 class Memory(Protocol):

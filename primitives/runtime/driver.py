@@ -14,16 +14,17 @@ from ctypes import byref, c_char_p, c_int, c_void_p
 from functools import cache
 from typing import Any
 
-from .device import CALL_WORDS, Launch, Launcher
+from .device import CALL_ARRAYS, Launch, Launcher, call_format
 
+# From cuda.bindings' enums, which a first call has no time to import. A test compares the two.
 _OUT_OF_MEMORY, _NOT_READY, _OTHER_STREAM_CAPTURING = 2, 600, 906
-_CAPTURE_RELAXED = 2
+_CAPTURE_RELAXED, _PROGRAMMATIC_SERIALIZATION, POINTER_DEVICE = 2, 6, 9
 
 # A CUlaunchConfig (shape, stream, attributes), the addresses of the two arguments, and a Call.
-_FRAME = struct.Struct(f"32sQ16sQQ{CALL_WORDS}Q")
+# There is one for each number of arrays.
+_FRAMES = [struct.Struct(f"32sQ16sQQ{call_format(n)}") for n in range(CALL_ARRAYS + 1)]
 _ARGUMENTS_AT, _CALL_AT = 56, 72
-# A CUlaunchAttribute that turns PROGRAMMATIC_STREAM_SERIALIZATION on.
-_EARLY_START = (ctypes.c_uint64 * 9)(6, 1)
+_EARLY_START = (ctypes.c_uint64 * 9)(_PROGRAMMATIC_SERIALIZATION, 1)  # a CUlaunchAttribute
 
 # Set while the profiler times our launches with events. Given the function, launch and stream.
 around_launch: Callable[[c_void_p, Launch, int], AbstractContextManager[None]] | None = None
@@ -66,9 +67,11 @@ def has_happened(event: c_void_p) -> bool:
 
 
 def is_capturing(stream: int) -> bool:
+    if not stream:  # the default stream cannot be captured
+        return False
     state = c_int()
     status = _library().cuStreamIsCapturing(c_void_p(stream), byref(state))
-    if status == _OTHER_STREAM_CAPTURING:  # what the default stream answers then
+    if status == _OTHER_STREAM_CAPTURING:  # what it answers under its other handle
         return False
     if status:
         raise _error(status, "cuStreamIsCapturing")
@@ -88,7 +91,7 @@ def outside_capture() -> Iterator[None]:
 
 class _Thread(threading.local):
     def __init__(self) -> None:
-        buffer = ctypes.create_string_buffer(_FRAME.size)
+        buffer = ctypes.create_string_buffer(_FRAMES[0].size)
         address = ctypes.addressof(buffer)
         self.frame = (buffer, byref(buffer), byref(buffer, _ARGUMENTS_AT), address + _CALL_AT)
         self.has_context = False
@@ -108,13 +111,14 @@ def find_context() -> bool:
 def launcher(function: int, launch: Launch) -> Launcher:
     shape = struct.pack("7I", launch.blocks, 1, 1, launch.threads, 1, 1, launch.shared_bytes)
     params = ctypes.create_string_buffer(launch.packed_params())
-    handle, pack, submit = c_void_p(function), _FRAME.pack_into, _library().cuLaunchKernelEx
-    addressof = ctypes.addressof
+    handle, submit = c_void_p(function), _library().cuLaunchKernelEx
+    addressof, packers = ctypes.addressof, [frame.pack_into for frame in _FRAMES]
     attributes = struct.pack("QI", addressof(_EARLY_START), launch.early)
 
-    def run(stream: int, /, *words: int) -> None:
+    def run(stream: int, arrays: list[int], scratch: int, slots: int, tag: int) -> None:
         buffer, config, arguments, call_address = thread.frame
-        pack(buffer, 0, shape, stream, attributes, call_address, addressof(params), *words)
+        pack, own = packers[len(arrays)], addressof(params)
+        pack(buffer, 0, shape, stream, attributes, call_address, own, *arrays, scratch, slots, tag)
         if (around := around_launch) is None:
             status = submit(config, handle, arguments, None)
         else:

@@ -10,8 +10,6 @@ from ..errors import ArgumentTypeError, ArgumentValueError
 from ..jit.modules import require_cupy
 from . import driver
 
-_CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
-
 
 def require_gpu() -> Any:
     """CuPy, once it is clear that it has a GPU to use."""
@@ -65,12 +63,16 @@ def present_architectures() -> set[int]:
     """Of this machine's GPUs, such as 90 for sm_90. Needs no CuPy."""
     try:
         driver.call("cuInit", 0)
+        from cuda.bindings.driver import CUdevice_attribute as Attribute
+
+        major = int(Attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)
+        minor = int(Attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)
         return {
-            10 * driver.ask("cuDeviceGetAttribute", _CAPABILITY_MAJOR, index)
-            + driver.ask("cuDeviceGetAttribute", _CAPABILITY_MINOR, index)
+            10 * driver.ask("cuDeviceGetAttribute", major, index)
+            + driver.ask("cuDeviceGetAttribute", minor, index)
             for index in range(driver.ask("cuDeviceGetCount"))
         }
-    except (OSError, RuntimeError):
+    except (ImportError, OSError, RuntimeError):
         return set()
 
 

@@ -1,4 +1,4 @@
-"""Reduces views to their fewest axes, and packs those for kernels/core/index.cuh."""
+"""Reduces views to their fewest axes, and packs those for include/core/index.cuh."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -51,8 +51,8 @@ def vector_width(most: int, fastest: Axis, others: Sequence[Axis], *layouts: Lay
     for array, layout in enumerate(layouts):
         if fastest.steps[array] != 1:
             return 1
-        skew = layout.phase // layout.dtype.itemsize
-        width = math.gcd(width, skew, *(axis.steps[array] for axis in others if axis.size > 1))
+        steps = (axis.steps[array] for axis in others if axis.size > 1)
+        width = math.gcd(width, layout.skew, *steps)
     return width
 
 

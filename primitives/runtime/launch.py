@@ -10,12 +10,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..errors import ArgumentValueError
-from .device import CALL_ARRAYS, Device, Kernel, Launch, Launcher
+from .device import Device, Kernel, Launch, Launcher
 from .layout import Layout
 from .scratch import workspace_for
 from .views import View
 
-_NO_ARRAYS = [0] * CALL_ARRAYS
 _loaded: WeakKeyDictionary[Device, set[Kernel]] = WeakKeyDictionary()
 
 
@@ -34,16 +33,14 @@ class Plan:
         self._slot_bytes = slot_bytes
         self._scratch_bytes = -(-scratch_bytes // 256) * 256
 
-    def run(self, *views: View) -> None:
+    def run(self, *views: View | None) -> None:
         """The views become `Call::array`, in this order."""
         device = self.device
         if not device.is_current():
             with device.activated():
                 return self.run(*views)
-        arrays = _NO_ARRAYS.copy()
-        for index, view in enumerate(views):
-            arrays[index] = view.ptr
-        stream, producers = _choose_stream(device, views)
+        arrays = [view.ptr if view else 0 for view in views]
+        stream, producers, _ = _choose_stream(device, views)
         if not producers:
             return self.queue(stream, arrays)
         for producer in producers:
@@ -54,40 +51,37 @@ class Plan:
             device.order(stream, producer)
 
     def queue(self, stream: int, arrays: list[int]) -> None:
-        """For CALL_ARRAYS addresses, with the device current."""
+        """For the arrays' addresses, with the device current."""
         device, launchers = self.device, self._launchers
         if not (self._slot_bytes or self._scratch_bytes):
             for launcher in launchers:
-                launcher(stream, *arrays, 0, 0, 0)
+                launcher(stream, arrays, 0, 0, 0)
         elif device.is_capturing(stream):
             # A replay repeats the tags, so the graph clears slots of its own each time.
             with device.graph_memory(self._scratch_bytes + self._slot_bytes, stream) as scratch:
                 slots = scratch + self._scratch_bytes
                 if self._slot_bytes:
                     device.zero(slots, self._slot_bytes, stream)
-                self._submit(stream, arrays, scratch, slots, 1)
+                for tag, launcher in enumerate(launchers, 1):
+                    launcher(stream, arrays, scratch, slots, tag)
         else:
             space = workspace_for(device, stream)
             first = space.reserve(self._scratch_bytes, self._slot_bytes, len(launchers))
-            self._submit(stream, arrays, space.scratch, space.slots, first)
+            for tag, launcher in enumerate(launchers, first):
+                launcher(stream, arrays, space.scratch, space.slots, tag)
 
-    def _submit(self, stream: int, arrays: list[int], scratch: int, slots: int, tag: int) -> None:
-        for launcher in self._launchers:
-            launcher(stream, *arrays, scratch, slots, tag)
-            tag += 1
-
-    def run_for_host(self, layout: Layout, missing: str, *views: View) -> np.ndarray:
+    def run_for_host(self, layout: Layout, missing: str, *views: View | None) -> np.ndarray:
         """Runs with one more array, of this dense layout, and waits for its contents."""
         device = self.device
         with device.activated():
-            stream, _ = _choose_stream(device, views)
+            stream, _, library = _choose_stream(device, views)
             if device.is_capturing(stream):
                 raise ArgumentValueError(
                     f"{missing} is None, but must be an array while a CUDA graph is being "
                     "captured, because returning the result would synchronise"
                 )
-            buffer = _results.buffer(device, layout.size * layout.dtype.itemsize)
-            self.run(*views, View(buffer, layout, buffer.ctypes.data, views[0].library))
+            buffer = _results.buffer(device, layout.nbytes)
+            self.run(*views, View(buffer, layout, buffer.ctypes.data, library))
             device.synchronize(stream)
         return buffer.view(layout.dtype).reshape(layout.shape).copy()
 
@@ -120,28 +114,29 @@ class _Results(threading.local):
 _results = _Results()
 
 
-def _choose_stream(device: Device, views: Sequence[View]) -> tuple[int, list[int]]:
-    """The stream to work on, and the other streams that produced these arrays."""
+def _choose_stream(device: Device, given: Sequence[View | None]) -> tuple[int, list[int], str]:
+    """The stream to work on, the others that produced these arrays, and their one library."""
+    views = list(filter(None, given))
     library, stream = views[0].library, views[0].stream
     for view in views:  # all() with a generator is slower, and every call comes here
         if view.library != library:
             library = ""
     if library and stream is not None:
-        return stream, []
+        return stream, [], library
     own = device.current_stream()
     streams = list(dict.fromkeys([own, *(v.stream for v in views if v.stream is not None)]))
     # A capture cannot wait for work outside it, and work outside it would not be replayed.
     chosen, *producers = [stream for stream in streams if device.is_capturing(stream)] or streams
-    return chosen, producers
+    return chosen, producers, library
 
 
-def new_array(layout: Layout, *inputs: View) -> tuple[Any, View]:
+def new_array(layout: Layout, *inputs: View | None) -> tuple[Any, View]:
     """An output for these inputs, which leaves their choice of stream as it is."""
     device = layout.device
     if device is None:
         memory = np.empty(layout.size, layout.dtype)
         array: Any = np.ndarray(layout.shape, layout.dtype, memory, 0, layout.strides)
         return array, View(array, layout)
-    stream, _ = _choose_stream(device, inputs)
+    stream, _, library = _choose_stream(device, inputs)
     array, ptr = device.empty(layout.shape, layout.strides, layout.dtype, stream)
-    return array, View(array, layout, ptr, inputs[0].library, stream)
+    return array, View(array, layout, ptr, library, stream)

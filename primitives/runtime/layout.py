@@ -30,6 +30,7 @@ class Layout:
         self.phase = phase  # the address modulo VECTOR_BYTES
         self.readonly = readonly
         self.size = math.prod(shape)
+        self.nbytes = self.size * dtype.itemsize
 
         # A Warp array of vectors or matrices has its components as trailing axes.
         split = len(shape) - element_rank
@@ -49,6 +50,11 @@ class Layout:
         return [stride for n, stride in zip(self.shape, self.strides, strict=True) if n > 1]
 
     @property
+    def skew(self) -> int:
+        """The phase in elements."""
+        return self.phase // self.dtype.itemsize
+
+    @property
     def steps(self) -> tuple[int, ...]:
         """Strides in elements."""
         return tuple(stride // self.dtype.itemsize for stride in self.strides)
@@ -66,7 +72,7 @@ class Layout:
 
     def repeats_memory(self) -> bool:
         """True for broadcast views and sliding windows."""
-        crowded = self.high - self.low < self.size * self.dtype.itemsize
+        crowded = self.high - self.low < self.nbytes
         return self.size > 1 and (crowded or 0 in self.moving_strides())
 
     @property

@@ -10,7 +10,7 @@ LAST_TAG = 2**32 - 1
 
 
 class Workspace:
-    """Two buffers that only grow: plain scratch, and the slots of kernels/grid/slots.cuh."""
+    """Two buffers that only grow: plain scratch, and the slots of include/grid/slots.cuh."""
 
     def __init__(self, device: Device, stream: int) -> None:
         self._device, self._stream = device, stream

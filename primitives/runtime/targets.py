@@ -10,7 +10,7 @@ from pathlib import Path
 from ..jit.cache import cache_dir, content_digest
 from ..jit.compiler import compiler_identity, version_number
 from ..jit.flavour import FLAVOUR, VARIABLE
-from ..jit.modules import KERNELS, full_options, target_for
+from ..jit.modules import KERNEL_FILES, full_options, target_for
 from .tuning import PORTABLE, Tuning, tuning_for
 
 _FOLDER = "builds-v1"
@@ -19,7 +19,7 @@ _TEGRA = (87, 88, 101)  # machine code is not portable to or from these
 
 def _record(options: Sequence[str]) -> Path:
     """A folder with an empty file for each architecture built from today's kernels and compiler."""
-    includes = "".join(f"#include <{path.name}>\n" for path in sorted(KERNELS.glob("*.cu")))
+    includes = "".join(f"#include <{path}>\n" for path in KERNEL_FILES.values())
     digest = content_digest(includes + compiler_identity(), full_options(options))
     return cache_dir() / _FOLDER / digest[:32]
 

@@ -32,6 +32,8 @@ class View:
     def overlaps(self, other: "View") -> bool:
         """Exact, but for views so intricate that NumPy gives up, which count as overlapping."""
         mine, theirs = self.layout, other.layout
+        if mine.device is not theirs.device:
+            return False
         if mine.device is None:
             pair = self.array, other.array
         elif (

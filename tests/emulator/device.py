@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from primitives.jit.cache import cache_dir, content_digest
-from primitives.jit.modules import KERNELS, kernel_source
-from primitives.runtime.device import CALL_WORDS, Device
+from primitives.jit.modules import ROOT, kernel_source
+from primitives.runtime.device import Device, call_format
 
 HERE = Path(__file__).parent
 BUILDS = cache_dir() / "emulator"
@@ -52,8 +52,8 @@ def _load(kernel, folder):
     _scheduler()
     body = kernel_source(kernel.file, dict(kernel.traits))
     source = f'#include "cuda.h"\n{body}EMULATED_ENTRY({kernel.entry})\n'
-    flags = (*_KERNEL_FLAGS, "-nostdlib", "-Wl,-Bsymbolic", "-fno-gnu-unique", f"-I{folder}")
-    return ctypes.CDLL(_build(source, *flags))
+    flags = (*_KERNEL_FLAGS, "-nostdlib", "-Wl,-Bsymbolic", "-fno-gnu-unique")
+    return ctypes.CDLL(_build(source, *flags, f"-I{folder}/include", f"-I{folder}"))
 
 
 def waits():
@@ -90,7 +90,7 @@ class EmulatedArray:
 class EmulatedDevice(Device):
     """Work runs at once, unless its stream is being captured. `log` lists what was asked of it."""
 
-    def __init__(self, tuning, multiprocessors, kernels=KERNELS):
+    def __init__(self, tuning, multiprocessors, kernels=ROOT):
         self.tuning, self.multiprocessors, self._kernels = tuning, multiprocessors, kernels
         self.reset()
 
@@ -121,8 +121,8 @@ class EmulatedDevice(Device):
         library, params = _load(launch.kernel, self._kernels), launch.packed_params()
         assert library.emulated_params_size() == len(params), "Params and the plan disagree"
 
-        def run(words):
-            call = struct.pack(f"{CALL_WORDS}Q", *words)
+        def run(arrays, *rest):
+            call = struct.pack(call_format(len(arrays)), *arrays, *rest)
             shape = launch.blocks, launch.threads, launch.shared_bytes, self._seeds.getrandbits(31)
             if fault := _scheduler().emulator_launch(library.emulated_entry, call, params, *shape):
                 raise KernelFault(f"{launch.kernel}: {fault.decode()}")
@@ -131,7 +131,7 @@ class EmulatedDevice(Device):
 
         def launcher(stream, *words):
             self.log.append(("launch", stream))
-            self._queue(stream, lambda: run(words))
+            self._queue(stream, lambda: run(*words))
 
         return launcher
 

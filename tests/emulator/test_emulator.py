@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
-from primitives.jit.modules import KERNELS
+from primitives.jit.modules import ROOT
 from tests.emulator.device import EmulatedDevice, KernelFault, waits
 from tests.primitives.backends import CRAMPED, Emulator
 from tests.primitives.test_scan import check_scan
@@ -14,25 +14,30 @@ pytestmark = pytest.mark.skipif(not shutil.which("g++"), reason="the emulator ne
 
 WRONG = (AssertionError, "not equal")
 FAULTS = {
-    "no waiting": ("grid/slots.cuh", "if (!stale) break;", "break;", *WRONG),
-    "no barrier": ("block/scan.cuh", "__syncthreads();\n\n  BlockScan", "BlockScan", *WRONG),
-    "wrong lane": ("warp/scan.cuh", "distance <= reach", "distance < reach", *WRONG),
+    "no waiting": ("include/grid/slots.cuh", "if (!stale) break;", "break;", *WRONG),
+    "no barrier": (
+        "include/block/scan.cuh",
+        "__syncthreads();\n\n  BlockScan",
+        "BlockScan",
+        *WRONG,
+    ),
+    "wrong lane": ("include/warp/scan.cuh", "distance <= reach", "distance < reach", *WRONG),
     "overrun": (
-        "scan_rows.cu",
+        "scan/scan_rows.cu",
         "out_tile, count)",
         "out_tile, count + 1)",
         AssertionError,
         "outside",
     ),
     "no publishing": (
-        "grid/look_back.cuh",
+        "include/grid/look_back.cuh",
         "publisher && has_readers",
         "false",
         KernelFault,
         "deadlock",
     ),
     "misaligned": (
-        "block/tile_copy.cuh",
+        "include/block/tile_copy.cuh",
         "elements_to_alignment<16>(from)",
         "0",
         KernelFault,
@@ -49,14 +54,14 @@ def scan_with(kernels, monkeypatch):
 
 def test_look_back_really_waits(monkeypatch):
     before = waits()
-    scan_with(KERNELS, monkeypatch)
+    scan_with(ROOT, monkeypatch)
     assert waits() > before
 
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_planted_fault_is_caught(fault, tmp_path, monkeypatch):
     file, right, wrong, error, message = FAULTS[fault]
-    kernels = shutil.copytree(KERNELS, tmp_path / "kernels")
+    kernels = shutil.copytree(ROOT, tmp_path / "kernels")
     source = (kernels / file).read_text()
     assert source.count(right) == 1
     (kernels / file).write_text(source.replace(right, wrong))

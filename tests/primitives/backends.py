@@ -1,7 +1,6 @@
 """The places where one set of tests runs, and arrays in any view with guard bytes round them."""
 
 import shutil
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -13,12 +12,13 @@ from primitives.runtime.tuning import HOPPER
 from tests.emulator.device import EmulatedArray, EmulatedDevice, Memory
 
 # Small arrays then take the paths of large ones.
-AS_IF_LARGE = {"reduce_shifted_bytes": 0, "ring_least_bytes": 0, "slab_least_bytes": 0}
+AS_IF_LARGE = {
+    f"{name}_bytes": 0 for name in ("reduce_shifted", "ring_least", "slab_least", "slab_scan_least")
+}
 # Only settings that are not compiled in, so that the builds are shared. Small arrays then reach
 # deep look-back trees and several levels of partial sums.
-CRAMPED = replace(
-    HOPPER,
-    tree_bits=1,
+CRAMPED = HOPPER.changed(
+    scan_tree_bits=1,
     scan_tile_bytes=1,
     column_tree_bits=1,
     run_tree_bits=1,
@@ -42,7 +42,7 @@ def emulated_device(cramped):
 def gpu_device(target):
     device = cuda.CudaDevice(0, target)
     if target:
-        device.tuning = replace(device.tuning, **AS_IF_LARGE)
+        device.tuning = device.tuning.changed(**AS_IF_LARGE)
     return device
 
 

@@ -14,12 +14,12 @@ import pytest
 import primitives as p
 from lookback.cli.main import main
 from primitives.ahead import build
-from primitives.ahead.recorder import Recorder
+from primitives.ahead.dry_device import DryDevice
 from primitives.dtypes import NUMERIC
 from primitives.jit import compiler
 from primitives.jit.cache import cached_image, cached_report
 from primitives.jit.flavour import Flavour
-from primitives.jit.modules import KERNELS, full_options, kernel_source
+from primitives.jit.modules import KERNEL_FILES, full_options, kernel_source
 from primitives.runtime import targets
 from primitives.runtime.tuning import HOPPER, PORTABLE
 
@@ -49,7 +49,7 @@ def forbid_compiling(monkeypatch):
 def image_for(architecture, options=()):
     """What a GPU would load for quat_between_vectors."""
     target, tuning = targets.choose_target(architecture, NEW_DRIVER)
-    device = Recorder(tuning)
+    device = DryDevice(tuning)
     p.quat_between_vectors(device.array("f4", 9, 3), (1, 0, 0))
     (kernel,) = device.kernels
     source = kernel_source(kernel.file, dict(kernel.traits))
@@ -84,7 +84,7 @@ def ordinary_calls(array, dtype, n, rng):
 def test_ordinary_calls_of_any_size_on_any_gpu_are_covered(tuning):
     dtypes, rng = ("u1", "f2", "i4", "f8"), random.Random(0)
     for _ in range(12 * int(os.environ.get("LOOKBACK_EXAMPLES", 25))):
-        device = Recorder(tuning, rng.choice([2, 14, 40, 58, 108, 114, 132, 148, 188]))
+        device = DryDevice(tuning, rng.choice([2, 14, 40, 58, 108, 114, 132, 148, 188]))
         size = int(2 ** rng.uniform(0, rng.choice([11, 31])))
         size = rng.choice([size, size, 2 ** size.bit_length() // 2 + rng.randint(-1, 1)])
         ordinary_calls(device.array, rng.choice(dtypes), size, rng)
@@ -96,7 +96,7 @@ def test_every_kernel_file_is_reached_by_some_call():
     extras = build.Selection(["scan", "sum"], [np.dtype("f2")], True, Flavour(verify_fp=True))
     p.release_scratch()
     kernels = [k for each in (everything, extras) for k in build.planned_kernels(HOPPER, each)]
-    assert {kernel.file for kernel in kernels} == {path.stem for path in KERNELS.glob("*.cu")}
+    assert {kernel.file for kernel in kernels} == set(KERNEL_FILES)
     assert p.scratch_bytes() == 0
 
 

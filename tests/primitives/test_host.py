@@ -14,7 +14,7 @@ from primitives import (
     runlength_encode,
     segmented_sort_pairs,
 )
-from primitives.host import scan
+from primitives.scan import host as scan
 
 CALLS = {
     "scan": array_scan,

@@ -6,11 +6,11 @@ from functools import cache
 import numpy as np
 import pytest
 
-from primitives import cast, radix_sort, reduce, run_length, scan, segmented_sort
-from primitives.ahead import calls
-from primitives.ahead.recorder import Recorder
+import primitives as p
+from primitives.ahead import build as ahead
+from primitives.ahead.dry_device import DryDevice
 from primitives.jit.compiler import compile_source
-from primitives.jit.modules import KERNELS, full_options, kernel_source
+from primitives.jit.modules import KERNEL_FILES, ROOT, full_options, kernel_source
 from primitives.runtime.tuning import tuning_for
 from primitives.verify import non_finite_in
 
@@ -20,23 +20,26 @@ N = 2**28
 
 
 @cache
-def planned_kernels(architecture, thorough):
-    device = Recorder(tuning_for(architecture))
-    array = device.layout
+def hard_kernels(architecture, thorough):
+    """The builds that are likeliest to run out of registers."""
+    device = DryDevice(tuning_for(architecture))
+    array = device.array
 
     def scan_and_reduce(source, axis):
-        scan._plan(source, array(source.dtype, *source.shape), True, axis, None, False)
-        reduce._job(source, source, None, None, axis, None, thorough)
+        p.array_scan(source, array(source.layout.dtype, *source.layout.shape), axis=axis)
+        if thorough:
+            p.array_inner(source, source, axis=axis)
+        else:
+            p.array_sum(source, axis=axis)
 
-    def encode(values):
-        run_length._plan(None, values, values, array("i4", N))
+    def encode(dtype):
+        p.runlength_encode(array(dtype, N), array(dtype, N), array("i4", N))
 
     def sort(keys, values, *sizes):
         for size in sizes:
-            radix_sort._plan(array(keys, size), array(values, size), None, 0, None, False)
+            p.radix_sort_pairs(array(keys, size), array(values, size))
         for segments in (10, N):
-            starts = array("i4", segments)
-            segmented_sort._plan(array(keys, N), array(values, N), None, starts, None, False)
+            p.segmented_sort_pairs(array(keys, N), array(values, N), None, array("i4", segments))
 
     sort("f8", "i4", N)
     scan_and_reduce(array("f2", N // 17, 17), 1)
@@ -44,20 +47,18 @@ def planned_kernels(architecture, thorough):
     scan_and_reduce(array("f2", N // 1001, 1001), 0)
     scan_and_reduce(array("f2", N // 315, 9, 35), 1)
     scan_and_reduce(array("bfloat16", 64, N // 64), 0)
-    scan._plan(*[array("f2", N // 67, 67)] * 2, True, 0, None, True)
+    p.array_scan(*[array("f2", N // 67, 67)] * 2, axis=0)
     scan_and_reduce(array("f4", N), None)
-    encode(array("f2", N))
-    cast._plan(array("f8", N), array("bfloat16", N), None)
-    calls.geometry(device.array, np.dtype("i4"), 0)
-    calls.geometry(device.array, np.dtype("f4"), 1)
-    non_finite_in(result := device.array("f2", N), N, result)
+    encode("f2")
+    p.array_cast(array("f8", N), array("bfloat16", N))
+    non_finite_in(result := array("f2", N), N, result)
     if thorough:
         sort("f4", "i4", 2**13, 2**16, 2**20, N)
         sort("f2", "i8", N)
         for dtype in ("u1", "f4", "f8"):
-            encode(array(dtype, N))
-            reduce._job(*[array(dtype, N)] * 2, None, None, None, None, False)
-            cast._plan(array(dtype, N, skew=1), array("i2", N), None)
+            encode(dtype)
+            p.array_sum(array(dtype, N))
+            p.array_cast(array(dtype, N, skew=1), array("i2", N))
             for shape, axis in [((N // 3, 3), 0), ((N // 100, 100), 1), ((2, N), 0)]:
                 scan_and_reduce(array(dtype, *shape), axis)
             for length in (7, 35):
@@ -66,10 +67,18 @@ def planned_kernels(architecture, thorough):
                 scan_and_reduce(array(dtype, N // width, width), 0)
         for width in (35, 1001):
             shape = (N // width, width)
-            scan._plan(array("u1", *shape), array("i4", *shape), True, 0, np.dtype("i4"), False)
+            p.array_scan(array("u1", *shape), axis=0, dtype="i4")
         scan_and_reduce(array("f4", 2**14, 2**14, strides=(4, 2**16)), 1)
         scan_and_reduce(array("f4", 2**14, 2**13, strides=(2**16, 4)), None)
+    p.release_scratch()
     return list(device.kernels)
+
+
+@cache
+def ordinary_kernels(architecture):
+    """For the files that have no hard builds above."""
+    selection = ahead.Selection(dtypes=[np.dtype("i4"), np.dtype("f4")])
+    return ahead.planned_kernels(tuning_for(architecture), selection)
 
 
 def build(kernel, architecture):
@@ -77,14 +86,12 @@ def build(kernel, architecture):
     return compile_source(source, full_options(["--ptxas-options=-v"]), f"sm_{architecture}")
 
 
-FILES = sorted(path.stem for path in KERNELS.glob("*.cu"))
-
-
-@pytest.mark.parametrize("file", FILES)
+@pytest.mark.parametrize("file", KERNEL_FILES)
 @pytest.mark.parametrize("architecture", [75, 80, 90, 120])
 def test_builds_cleanly_and_on_hopper_without_spills(architecture, file):
-    kernels = [k for k in planned_kernels(architecture, architecture == 90) if k.file == file]
-    assert kernels, f"no plan above uses {file}.cu"
+    kernels = [k for k in hard_kernels(architecture, architecture == 90) if k.file == file]
+    kernels = kernels or [k for k in ordinary_kernels(architecture) if k.file == file]
+    assert kernels, f"no call in a builds.py uses {file}.cu"
     for kernel in kernels:
         image, log = build(kernel, architecture)
         assert kernel.entry.encode() in image
@@ -95,5 +102,5 @@ def test_builds_cleanly_and_on_hopper_without_spills(architecture, file):
 
 
 def test_inline_ptx_stays_in_one_header():
-    with_asm = [p.name for p in KERNELS.rglob("*.cu*") if re.search(r"\basm\b", p.read_text())]
+    with_asm = [p.name for p in ROOT.rglob("*.cu*") if re.search(r"\basm\b", p.read_text())]
     assert with_asm == ["ptx.cuh"]

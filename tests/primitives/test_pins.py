@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 
 import primitives as p
-from primitives.ahead.recorder import Recorder
+from primitives.ahead.dry_device import DryDevice
 from primitives.dtypes import BOOL, NUMERIC
-from primitives.jit.modules import KERNELS
+from primitives.jit.modules import KERNEL_FILES, ROOT
 from primitives.runtime.layout import Layout, dense_strides
 from primitives.runtime.tuning import tuning_for
 from primitives.runtime.views import View
@@ -28,7 +28,7 @@ DRAWS = 600
 VIEWS = ("dense",) * 6 + ("offset", "padded", "transposed", "strided", "reversed")
 
 
-class Notebook(Recorder):
+class Notebook(DryDevice):
     """Notes each launch under its kernel's name, with the scratch that its call asks for."""
 
     def __init__(self, architecture, multiprocessors):
@@ -149,13 +149,22 @@ def pins():
     for architecture, multiprocessors in [(90, 132), (75, 40)]:
         for name, notes in sorted(notebook(architecture, multiprocessors).notes.items()):
             yield f"sm_{architecture} {name}: {len(notes)} launches, {digest(repr(notes))}"
-    for path in sorted(KERNELS.rglob("*.cu*"), key=lambda path: (path.name, path.parent.name)):
+    for path in sorted(ROOT.rglob("*.cu*"), key=lambda path: (path.name, path.parent.name)):
         name = path.name if path.suffix == ".cu" else f"{path.parent.name}/{path.name}"
         yield f"{name}: {digest(' '.join(re.sub('//.*', '', path.read_text()).split()))}"
 
 
 def test_launches_and_kernel_code_are_as_pinned():
     assert list(pins()) == PINS.read_text().splitlines()
+
+
+def test_each_launch_names_the_fields_of_its_kernels_params_in_order():
+    named = {(x.kernel.file, tuple(x.params)) for x in notebook(90, 132).launches}
+    for file, names in named:
+        path = ROOT / KERNEL_FILES[file]
+        sources = (each.read_text() for each in (path, *path.parent.glob("*.cuh")))
+        body = re.search(r"struct Params \{(.*?)\};", "".join(sources), re.DOTALL)[1]
+        assert tuple(re.findall(r"(\w+)(?:\[\w+\])?[,;]", re.sub("//.*", "", body))) == names
 
 
 if __name__ == "__main__":

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from primitives import radix_sort, reduce, run_length, scan, segmented_sort
-from primitives.ahead.recorder import Recorder
+from primitives import reduce, run_length, scan, sort
+from primitives.ahead.dry_device import DryDevice
 from primitives.runtime.tuning import tuning_for
 from tests.primitives.samples import numeric_dtypes
 
@@ -15,8 +15,8 @@ sizes = st.integers(10, 30).flatmap(lambda power: st.integers(2**power, 2 ** (po
 extents = st.integers(1, 40) | st.sampled_from([64, 100, 256, 1001, 4096, 70_001, 2**20])
 
 
-def scratch_of(plan):
-    return plan._slot_bytes + plan._scratch_bytes
+def scratch_of(prepared):
+    return prepared.work._slot_bytes + prepared.work._scratch_bytes
 
 
 def allowance(*arrays):
@@ -26,13 +26,13 @@ def allowance(*arrays):
 @settings(max_examples=600)
 @given(sizes, extents, extents, st.integers(0, 2), numeric_dtypes, numeric_dtypes, st.booleans())
 def test_scans_and_sums(architecture, size, middle, width, axis, dtype, wider, skew):
-    array = Recorder(tuning_for(architecture)).layout
+    array = DryDevice(tuning_for(architecture)).layout
     shape = (max(8 * size // middle // width, 1), middle, width)
     wider = wider if np.can_cast(dtype, wider) else dtype
     source = array(dtype, *shape, skew=skew)
     for plan in (
-        scan._plan(source, array(wider, *shape), True, axis, wider, False),
-        reduce._job(source, source, None, None, axis, wider, False).plan,
+        scan.prepare(source, array(wider, *shape), True, axis, wider, False),
+        reduce.prepare(source, None, None, None, axis, wider),
     ):
         assert scratch_of(plan) < allowance(source)
 
@@ -40,14 +40,16 @@ def test_scans_and_sums(architecture, size, middle, width, axis, dtype, wider, s
 @settings(max_examples=200)
 @given(sizes, numeric_dtypes, st.sampled_from(["i4", "i8"]), extents, st.booleans())
 def test_runs_and_sorts(architecture, size, dtype, value_dtype, mean, room):
-    array = Recorder(tuning_for(architecture)).layout
+    array = DryDevice(tuning_for(architecture)).layout
     flat = array(dtype, size)
-    assert scratch_of(run_length._plan(None, flat, flat, array("i4", size))[1]) < allowance(flat)
+    assert scratch_of(run_length.prepare(flat, flat, array("i4", size), None, None)) < allowance(
+        flat
+    )
 
     pairs = [array(kind, size * (1 + room)) for kind in (dtype, value_dtype)]
     count, segments = size if room else None, size // mean + 1
     one_copy = size * (dtype.itemsize + np.dtype(value_dtype).itemsize)
     most = (2 - room) * one_copy + one_copy / 100 + 2**20
-    assert scratch_of(radix_sort._plan(*pairs, count, 0, None, False)[2]) < most
-    plan = segmented_sort._plan(*pairs, count, array("i4", segments + 1), None, False)[2]
+    assert scratch_of(sort.prepare_flat(*pairs, count, 0, None, False)) < most
+    plan = sort.prepare_segmented(*pairs, array("i4", segments + 1), None, count, False)
     assert scratch_of(plan) < most + 16 * segments

@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +38,7 @@ def workload(target):
     from tests.primitives.backends import AS_IF_LARGE
 
     cuda.devices[0] = device = cuda.CudaDevice(0, None if target == "native" else target)
-    device.tuning = replace(device.tuning, **AS_IF_LARGE)
+    device.tuning = device.tuning.changed(**AS_IF_LARGE)
     # Without the pool an allocation ends where its array does, so memcheck sees any overrun.
     cupy.cuda.set_allocator(None)
     rng = np.random.default_rng(0)

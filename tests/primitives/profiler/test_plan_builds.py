@@ -19,7 +19,7 @@ class Builder:
 
 
 def test_only_new_kernels_are_built_in_other_threads_and_the_waiting_timer_gets_them():
-    device, launches = Builder(), [Launch(Kernel.of(name), 1, 32, []) for name in "abc"]
+    device, launches = Builder(), [Launch(Kernel.of(name), 1, 32, {}) for name in "abc"]
     host_time.clear()
     with ScopedTimer("first call", print=False):
         Plan(device, launches[:2])

@@ -1,0 +1,17 @@
+"""The calls whose kernels `lookback build` compiles. ahead/build.py says how they are used."""
+
+from typing import Any
+
+import numpy as np
+
+from ..dtypes import BOOL, NUMERIC
+from . import array_cast
+
+
+def _cast(array: Any, dtype: np.dtype, n: int) -> None:
+    if n == 2**20:  # the size changes no build
+        for target in (BOOL, *NUMERIC):
+            array_cast(array(dtype, n), array(target, n))
+
+
+CALLS = {"cast": _cast}

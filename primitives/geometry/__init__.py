@@ -1,0 +1,1 @@
+"""Mesh adjacency, quaternions and transforms."""

@@ -1,1 +1,0 @@
-"""The GPU path: from the arrays' layouts to kernels, their traits and their launch shapes."""

@@ -1,0 +1,40 @@
+"""A sum or inner product as its kernels see it: lines, and a walk along each."""
+
+import math
+from typing import NamedTuple
+
+from ..runtime.device import Device
+from ..runtime.indexing import Axis, axes_of, in_memory_order, merged, size_of
+from ..runtime.layout import Layout
+
+A, B, OUT = 0, 1, 2  # each array's place in an axis's steps
+
+
+class Reduction(NamedTuple):
+    """Adds the first `length` elements of the walk `along`, for each of `lines`."""
+
+    device: Device
+    arrays: tuple[Layout, Layout, Layout]  # a sum has its one input twice
+    lines: list[Axis]
+    along: list[Axis]
+    length: int
+    product: bool
+
+    @classmethod
+    def of(
+        cls, device: Device, a: Layout, b: Layout | None, out: Layout, axis: int | None, count: int
+    ) -> "Reduction":
+        rank, product = len(a.outer_shape), b is not None
+        # Where each axis of the input stands in the output.
+        shift = rank - 1 if axis is None else 0
+        lines, along = [], []
+        for index, (size, steps) in enumerate(axes_of(a, b or a)):
+            if product if index >= rank else axis in (None, index):
+                along.append(Axis(count if index == axis else size, (*steps, 0)))
+            else:
+                lines.append(Axis(size, (*steps, out.steps[index - shift])))
+        length = count * math.prod(a.element_shape) if product else count
+        along = in_memory_order(along) if length == size_of(along) else merged(along)
+        if len(along) == 1 or length == 0:
+            along = merged([Axis(length, along[0].steps if length else (1, 1, 0))])
+        return cls(device, (a, b or a, out), in_memory_order(lines), along, length, product)

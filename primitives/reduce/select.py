@@ -1,0 +1,34 @@
+"""Chooses between the two kernels for sums. docs/kernels.md describes each."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from ..runtime.indexing import size_of
+from ..runtime.launch import Plan
+from . import blocks, slabs
+from .lines import A, Reduction
+
+# Each planner gives None for a sum that its kernel cannot do.
+PLANNERS = {"reduce_slabs": slabs.plan, "reduce": blocks.plan}
+
+
+def plan_reduce(job: Reduction) -> Plan:
+    if size_of(job.lines) == 0:
+        return Plan(job.device, [])
+    planners = {kernel: partial(plan, job) for kernel, plan in PLANNERS.items()}
+    return job.device.tuning.choose(planners, select(job))
+
+
+def select(job: Reduction) -> Iterator[str]:
+    """The kernels that suit a sum, best first. The first that can do it is taken."""
+    if not blocks.fold_width(job) and _loads_are_poor(job):
+        yield "reduce_slabs"
+    yield "reduce"
+
+
+def _loads_are_poor(job: Reduction) -> bool:
+    """Shifting has a fixed cost, which short lines of narrow elements do not repay."""
+    access, itemsize = blocks.choose_access(job), job.arrays[A].dtype.itemsize
+    if access.period:
+        return itemsize < 4 and job.length < job.device.tuning["slab"].narrow_length
+    return access.width * itemsize <= 4

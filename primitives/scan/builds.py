@@ -1,0 +1,17 @@
+"""The calls whose kernels `lookback build` compiles. ahead/build.py says how they are used."""
+
+from typing import Any
+
+import numpy as np
+
+from ..dtypes import BOOL
+from . import array_scan
+
+
+def _flat(array: Any, dtype: np.dtype, n: int) -> None:
+    for wider in (np.int32, np.int64) if dtype == BOOL else (None,):
+        array_scan(array(dtype, n), dtype=wider)
+
+
+CALLS = {"scan": _flat}
+ALONG_AXES = {"scan": lambda matrix, axis: array_scan(matrix, axis=axis)}

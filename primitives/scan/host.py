@@ -1,0 +1,110 @@
+"""Prefix sums in NumPy."""
+
+from functools import partial
+
+import numpy as np
+
+from ..cast.host import convert_into
+from ..dtypes import is_float
+from ..runtime.host import SHORT_CHAIN, Routine
+from ..runtime.layout import Layout
+
+# Elements. Sums that cannot go straight to the output wait in a buffer that stays in cache.
+_BLOCK = 1 << 15
+
+
+def scan_on_host(source: Layout, target: Layout, inclusive: bool, axis: int | None) -> Routine:
+    """The routine takes the input and the output."""
+    if source.size == 0:
+        return lambda source, target: None
+    shape = (source.elements, *source.element_shape) if axis is None else source.shape
+    along = 0 if axis is None else axis
+    dtype = target.dtype
+    if is_float(dtype):
+        # NumPy adds one by one, so in float32 a running sum of ones would stall at 2^24.
+        least = np.float64 if shape[along] > SHORT_CHAIN else np.float32
+        dtype = max(dtype, np.dtype(least), key=lambda each: each.itemsize)
+    # NumPy writes line by line, which is slow if the lines run across the output's memory.
+    across = (
+        axis is not None
+        and source.fastest_axis == along != target.fastest_axis
+        and abs(target.strides[along]) > 64
+    )
+    kind = _directly if dtype == target.dtype else _widened
+    if source.size > _BLOCK and (across or kind is _widened):
+        kind = _in_blocks
+    scan: Routine = partial(kind, inclusive, along, dtype)
+    if is_float(dtype):
+        scan = np.errstate(all="ignore")(scan)
+    return scan if source.shape == target.shape == shape else partial(_reshaped, scan, shape)
+
+
+def _reshaped(
+    scan: Routine, shape: tuple[int, ...], source: np.ndarray, target: np.ndarray
+) -> None:
+    result = target.reshape(shape)
+    scan(source.reshape(shape), result)
+    if not np.may_share_memory(result, target):
+        target[...] = result.reshape(target.shape)
+
+
+def _directly(
+    inclusive: bool, axis: int, dtype: np.dtype, source: np.ndarray, target: np.ndarray
+) -> None:
+    if inclusive:
+        np.add.accumulate(source, axis, dtype, target)
+    else:
+        np.add.accumulate(source[_part(axis, 0, -1)], axis, dtype, target[_part(axis, 1, None)])
+        target[_part(axis, 0, 1)] = 0
+
+
+def _widened(
+    inclusive: bool, axis: int, dtype: np.dtype, source: np.ndarray, target: np.ndarray
+) -> None:
+    sums = np.empty_like(source, dtype)
+    _directly(inclusive, axis, dtype, source, sums)
+    convert_into(sums, target)
+
+
+def _in_blocks(
+    inclusive: bool, axis: int, dtype: np.dtype, source: np.ndarray, target: np.ndarray
+) -> None:
+    """Cuts the axis that is slowest in the input's memory, and any piece that is still large."""
+    shape, strides = source.shape, source.strides
+    cut = max(range(source.ndim), key=lambda i: (shape[i] > 1, abs(strides[i])))
+    if cut != axis and source.size // shape[cut] > _BLOCK:
+        for start in range(shape[cut]):
+            piece = _part(cut, start, start + 1)
+            _in_blocks(inclusive, axis, dtype, source[piece], target[piece])
+        return
+    step = max(1, _BLOCK * shape[cut] // source.size)
+    first, last = _part(axis, 0, 1), _part(axis, -1, None)
+    buffer = _buffer_like(source[_part(cut, 0, step)], axis, dtype)
+    carry = None
+    for start in range(0, shape[cut], step):
+        block = _part(cut, start, start + step)
+        terms, result = source[block], target[block]
+        if carry is not None:
+            terms = terms.astype(dtype)
+            terms[first] += carry
+        sums = np.add.accumulate(terms, axis, dtype, buffer[_part(cut, 0, result.shape[cut])])
+        if inclusive:
+            convert_into(sums, result)
+        else:
+            convert_into(sums[_part(axis, 0, -1)], result[_part(axis, 1, None)])
+            convert_into(np.zeros_like(sums[first]) if carry is None else carry, result[first])
+        if cut == axis:
+            carry = sums[last].copy()
+
+
+def _buffer_like(block: np.ndarray, axis: int, dtype: np.dtype) -> np.ndarray:
+    """Lines that run along memory are padded, or reading across them would hit one cache set."""
+    length = block.shape[axis]
+    if length < 64 or length == block.size or block.strides[axis] != block.itemsize:
+        return np.empty_like(block, dtype)
+    lines = block.swapaxes(axis, -1).shape[:-1]
+    return np.empty((*lines, length + 16), dtype)[..., :length].swapaxes(axis, -1)
+
+
+def _part(axis: int, start: int, stop: int | None) -> tuple[slice, ...]:
+    return (slice(None),) * axis + (slice(start, stop),)

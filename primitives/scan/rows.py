@@ -1,0 +1,119 @@
+"""Shapes scan_rows.cu."""
+
+import math
+from typing import NamedTuple
+
+from ..dtypes import accumulator_bytes, kernel_dtypes
+from ..runtime.device import Kernel, Launch, Params
+from ..runtime.indexing import divisor, index_map, only, size_of, vector_elements
+from ..runtime.launch import Plan
+from ..runtime.layout import VECTOR_BYTES
+from ..runtime.shapes import Tree, ceil_div, slot_allowance
+from .lines import IN, OUT, Scan
+
+_MOST_STEP = 124  # elements that the kernel unrolls
+_STATIC_SHARED_BYTES = 4096  # at most
+
+
+class _Tiling(NamedTuple):
+    """A thread takes `steps` steps, each of whole vectors and whole rows."""
+
+    threads: int
+    vector: int
+    step: int
+    steps: int
+    one_tile: bool
+    shared_bytes: int
+    tree: Tree
+
+
+def _tiling(scan: Scan, width: int) -> _Tiling:
+    table, size = scan.device.tuning["scan"], scan.source.size
+    in_size, out_size = scan.source.dtype.itemsize, scan.target.dtype.itemsize
+    threads = table.threads if width <= 2 else table.wide_threads
+    vector = vector_elements(out_size)
+    while math.lcm(vector, width) > _MOST_STEP:
+        vector //= 2
+    step = math.lcm(vector, width)
+    # A thread can save one vector from its neighbour's output, so the input may lag by no more.
+    one_tile = in_size == out_size and scan.source.phase < vector * in_size
+    step_bytes = threads * step * (out_size + in_size * (not one_tile))
+
+    def tree_for(steps: int) -> Tree:
+        bits = max(table.tree_bits - (width > 4), 1)
+        row_bytes = width * accumulator_bytes(scan.target.dtype)
+        return Tree.for_blocks(
+            ceil_div(size, threads * step * steps), bits, row_bytes, threads // width
+        )
+
+    # The largest tile that fits, unless that would leave multiprocessors idle.
+    tile_bytes = table.tile_bytes if width <= 8 else table.wide_tile_bytes
+    most = max(tile_bytes // step_bytes, 1)
+    wanted = ceil_div(size, threads * step * scan.device.multiprocessors * table.small_tiles)
+    steps = min((most - 1) | 1, max(wanted, 3) | 1)
+    # One block is done sooner than several that wait for each other, unless it has much to do.
+    alone = ceil_div(size, threads * step) | 1
+    if alone * step_bytes <= table.lone_bytes:
+        steps = max(steps, alone)
+    # Widening leaves little input in a tile, which must then grow to keep the scratch small.
+    while tree_for(steps).slot_bytes > slot_allowance(size * in_size):
+        steps += 2
+    shared = steps * step_bytes + 2 * VECTOR_BYTES
+    return _Tiling(threads, vector, step, steps, one_tile, shared, tree_for(steps))
+
+
+def reads_in_order(scan: Scan) -> bool:
+    """Whether the lines that lie side by side are few enough to be scanned interleaved."""
+    if scan.wide or not (inner := scan.beside(OUT)):
+        return not scan.wide
+    room = scan.device.tuning.shared_bytes - _STATIC_SHARED_BYTES
+    return _tiling(scan, size_of(inner)).shared_bytes <= room
+
+
+def plan(scan: Scan) -> Plan:
+    table, size, length = scan.device.tuning["scan"], scan.source.size, scan.along.size
+    inner = scan.beside(OUT) if reads_in_order(scan) else []
+    walk = [line for line in scan.lines if line not in inner] + [scan.along] + inner
+    in_walk, out_walk = scan.walks or (only(walk, IN), only(walk, OUT))
+    width = size_of(inner)
+    source, target = kernel_dtypes(scan.source.dtype, scan.target.dtype)
+    threads, vector, step, steps, one_tile, shared, tree = _tiling(scan, width)
+    tile = threads * steps * step
+    in_map, out_map = index_map(in_walk), index_map(out_walk)
+    # Only the simplest builds fit the registers that a multiprocessor full of tiles leaves them.
+    simple = width == 1 and one_tile and in_map.rank == out_map.rank == 0
+    kernel = Kernel.of(
+        "scan_rows",
+        In=source,
+        Out=target,
+        THREADS=threads,
+        BLOCKS=table.blocks if simple else 2 if width > 4 else 3,
+        WIDTH=width,
+        V=vector,
+        STEP=step,
+        PHASE=0 if in_map.rank else scan.source.skew,
+        ONE_TILE=one_tile,
+        MANY_LINES=length * width < size,
+        IN_RANK=in_map.rank,
+        OUT_RANK=out_map.rank,
+    )
+    # Tiles of short lines hardly wait for each other, and gain nothing by a prefetch.
+    waits = in_map.rank == 0 and length * width > 32 * tile
+    ahead = ceil_div(table.prefetch_bytes, tile * target.itemsize) * tile * waits
+    step_rows = step // width
+    starts = sum(1 << row for row in range(0, step_rows, length))
+    params: Params = {
+        "size": size,
+        "inclusive": scan.inclusive,
+        "steps": steps,
+        "ahead": ahead,
+        "starts": starts,
+        "step_rows": step_rows % length,
+        "line_rows": divisor(length),
+        "tile_rows": divisor(tile // width),
+        "tree": tree,
+        "in": in_map.words,
+        "out": out_map.words,
+    }
+    launch = Launch(kernel, ceil_div(size, tile), threads, params, shared)
+    return Plan(scan.device, [launch], tree.slot_bytes)

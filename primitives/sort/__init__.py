@@ -1,0 +1,102 @@
+"""Stable sorts of keys or key-value pairs: of a whole array, or within each of many segments."""
+
+from functools import partial
+from typing import Any
+
+from .. import arguments as check
+from ..call_path import CallPath, Prepared, Role
+from ..runtime.layout import Layout
+from .arguments import checked_pairs, require_indices
+from .host import sort_on_host, sort_segments_on_host
+from .key_order import KeyOrder
+from .plan import SortPlanner
+
+_STARTS, _ENDS = "segment_start_indices", "segment_end_indices"
+
+
+def radix_sort_pairs(
+    keys: Any,
+    values: Any,
+    count: int | None = None,
+    begin_bit: int = 0,
+    end_bit: int | None = None,
+    *,
+    descending: bool = False,
+) -> None:
+    """Sorts in place, stably, in the order of `numpy.argsort`. `values` may be None.
+
+    With `count`, both arrays hold at least `2 * count` elements: the first `count` are sorted and
+    the next `count` are scratch. The bit range applies to the keys' order-preserving unsigned form.
+    """
+    if count is not None:
+        count = check.integer(count, "count")
+    if end_bit is not None:
+        end_bit = check.integer(end_bit, "end_bit")
+    if type(begin_bit) is not int:
+        begin_bit = check.integer(begin_bit, "begin_bit")
+    if descending is not False:
+        descending = check.flag(descending, "descending")
+    _flat.run((count, begin_bit, end_bit, descending), keys, values)
+
+
+def segmented_sort_pairs(
+    keys: Any,
+    values: Any,
+    count: int | None,
+    segment_start_indices: Any,
+    segment_end_indices: Any = None,
+    *,
+    descending: bool = False,
+) -> None:
+    """Does what `radix_sort_pairs` does, within each segment. Other elements stay as they are.
+
+    Without ends, each segment runs to the next start. A segment that breaks
+    `0 <= start <= end <= count` is an error on the host, and counts as empty on a GPU.
+    """
+    if count is not None:
+        count = check.integer(count, "count")
+    descending = check.flag(descending, "descending")
+    _segmented.run((count, descending), keys, values, segment_start_indices, segment_end_indices)
+
+
+def prepare_flat(
+    keys: Layout,
+    values: Layout | None,
+    count: int | None,
+    begin_bit: int,
+    end_bit: int | None,
+    descending: bool,
+) -> Prepared:
+    pairs, bits = checked_pairs(keys, values, count), 8 * keys.dtype.itemsize
+    end_bit = check.checked_count(end_bit, "end_bit", bits, f"the bits of {keys.dtype}")
+    check.checked_count(begin_bit, "begin_bit", end_bit, "end_bit")
+    order = KeyOrder.of(keys.dtype, descending, begin_bit, end_bit)
+    if keys.device is None:
+        return Prepared(sort_on_host(keys.dtype, pairs, order))
+    return Prepared(SortPlanner(keys.device, bits // 8, pairs, order, count is not None).flat())
+
+
+def prepare_segmented(
+    keys: Layout,
+    values: Layout | None,
+    starts: Layout,
+    ends: Layout | None,
+    count: int | None,
+    descending: bool,
+) -> Prepared:
+    pairs, size = checked_pairs(keys, values, count), keys.dtype.itemsize
+    require_indices(starts, _STARTS)
+    if ends is not None:
+        require_indices(ends, _ENDS)
+        check.require_shape(ends, _ENDS, starts.shape, f", like {_STARTS}")
+    order = KeyOrder.of(keys.dtype, descending, 0, 8 * size)
+    if keys.device is None:
+        return Prepared(partial(sort_segments_on_host, pairs, order))
+    planner = SortPlanner(keys.device, size, pairs, order, count is not None)
+    segments = max(starts.size - (ends is None), 0)
+    return Prepared(planner.segmented(segments, starts.dtype, ends.dtype if ends else None))
+
+
+_PAIRS = {"keys": Role.WRITTEN, "values": Role.WRITTEN | Role.OPTIONAL}
+_flat = CallPath(prepare_flat, **_PAIRS)
+_segmented = CallPath(prepare_segmented, **_PAIRS, **{_STARTS: Role.READ, _ENDS: Role.OPTIONAL})

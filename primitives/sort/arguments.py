@@ -1,0 +1,68 @@
+"""The checks on the sorts' arrays."""
+
+import math
+from typing import NamedTuple
+
+from .. import arguments as check
+from ..dtypes import require_numeric
+from ..errors import ArgumentTypeError, ArgumentValueError
+from ..runtime.layout import Layout
+
+
+class Pairs(NamedTuple):
+    length: int
+    value_bytes: int  # 0 for keys alone
+
+
+def _require_contiguous(layout: Layout, name: str) -> None:
+    if not layout.is_contiguous():
+        raise ArgumentValueError(
+            f"{name} has shape {layout.shape} and strides {layout.strides}, but a sort needs it "
+            "contiguous"
+        )
+
+
+def checked_pairs(keys: Layout, values: Layout | None, count: int | None) -> Pairs:
+    require_numeric(keys.dtype, "keys")
+    check.require_scalars(keys, "keys")
+    length = keys.size if count is None else count
+    if not 0 <= length <= check.MAX_INDEXED:
+        subject = "the size of keys" if count is None else "count"
+        raise ArgumentValueError(
+            f"{subject} is {length}, but must be from 0 to {check.MAX_INDEXED}"
+        )
+
+    for name, layout in (("keys", keys), ("values", values)):
+        if layout is None:
+            continue
+        _require_contiguous(layout, name)
+        if count is None and layout.elements != length:
+            raise ArgumentValueError(
+                f"{name} holds {layout.elements} elements, but must hold {length}, like keys"
+            )
+        if count is not None and layout.elements < 2 * count:
+            raise ArgumentValueError(
+                f"{name} holds {layout.elements} elements, but must hold 2 * count = {2 * count}; "
+                "leave count out to sort whole arrays"
+            )
+    return Pairs(length, 0 if values is None else _value_bytes(values))
+
+
+def _value_bytes(values: Layout) -> int:
+    size = values.dtype.itemsize * math.prod(values.element_shape)
+    if size not in (4, 8) or values.dtype.hasobject:
+        raise ArgumentTypeError(
+            f"values has {size}-byte elements of dtype {values.dtype}, but must have plain ones of "
+            "4 or 8 bytes"
+        )
+    if values.device and values.phase % size:
+        raise ArgumentValueError(f"values must start at a multiple of {size} bytes, but does not")
+    return size
+
+
+def require_indices(indices: Layout, name: str) -> None:
+    if indices.dtype not in ("int32", "int64"):
+        raise ArgumentTypeError(f"{name} has dtype {indices.dtype}, but must be int32 or int64")
+    if len(indices.shape) != 1:
+        raise ArgumentValueError(f"{name} has shape {indices.shape}, but must have one dimension")
+    _require_contiguous(indices, name)

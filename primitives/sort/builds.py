@@ -1,0 +1,26 @@
+"""The calls whose kernels `lookback build` compiles. ahead/build.py says how they are used."""
+
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from ..dtypes import BOOL
+from . import radix_sort_pairs, segmented_sort_pairs
+
+
+def _flat(array: Any, dtype: np.dtype, n: int) -> None:
+    if dtype != BOOL:
+        for values in (None, array("i4", n), array("i8", n)):
+            radix_sort_pairs(array(dtype, n), values)
+
+
+def _segmented(array: Any, dtype: np.dtype, n: int) -> None:
+    if dtype != BOOL and n == 2**20:  # any large size needs all the kernels
+        for values in (None, array("i4", n), array("i8", n)):
+            for index, segments in product(("i4", "i8"), (10, n)):
+                for ends in (None, starts := array(index, segments)):
+                    segmented_sort_pairs(array(dtype, n), values, None, starts, ends)
+
+
+CALLS = {"sort": _flat, "segmented-sort": _segmented}

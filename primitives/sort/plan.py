@@ -1,0 +1,286 @@
+"""The launches of the two sorts. docs/sorts.md explains how they fit together."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..runtime.device import Device, Kernel, Launch, Params
+from ..runtime.launch import Plan
+from ..runtime.shapes import ceil_div, power_above, power_below
+from .arguments import Pairs
+from .key_order import KeyOrder
+from .scratch import NO_SCRATCH, RADIX, SortScratch, Stage
+
+_CLASS_WARPS = (1, 4, 16)
+_REGISTERS = 65536
+_TIE_SMALL, _TIE_THREADS, _TIE_ITEMS = 32, 256, 4
+_TOP_DIGITS = 3  # the fewest that sort_choose.cu leaves to the passes
+
+
+class _PassShape(NamedTuple):
+    threads: int
+    items: int  # pairs in a thread
+    blocks: int  # on a multiprocessor
+    one_wave: bool = False
+
+
+class SortPlanner:
+    def __init__(
+        self, device: Device, key_bytes: int, pairs: Pairs, order: KeyOrder, has_room: bool
+    ) -> None:
+        """With `has_room` the arrays hold the spare buffer."""
+        count, value_bytes = pairs
+        self._device, self._shared_bytes = device, device.tuning.shared_bytes
+        self._sort, self._segments = device.tuning["sort"], device.tuning["segments"]
+        self._key_bytes, self._value_bytes = key_bytes, value_bytes
+        self._order, self._count, self._has_room = order, count, has_room
+        self._pair_bytes = key_bytes + value_bytes
+        # Narrow keys take a whole register all the same.
+        self._held_bytes = max(key_bytes, 4) + value_bytes
+
+    def flat(self) -> Plan:
+        """One block sorts an array that fits it. A longer one takes passes."""
+        if self._count < 2 or not self._order.range:
+            return Plan(self._device, [])
+        planners = {"sort_local": self._in_one_block, "sort_pass": self._in_passes}
+        return self._device.tuning.choose(planners, ["sort_local", "sort_pass"])
+
+    def segmented(self, segments: int, starts: np.dtype, ends: np.dtype | None) -> Plan:
+        """Few segments each get a block. Many are shared out, and listed by their length."""
+        if self._count < 2 or not segments:
+            return Plan(self._device, [])
+        bounds = self._bounds(self._segments.tiny_length)
+        stage = Stage(self._count, self._tile(False), segments, bounds)
+        indices = {"Start": starts, "End": starts if ends is None else ends}
+        traits = {**indices, "HAS_ENDS": ends is not None}
+        planners = {
+            "sort_few": partial(self._few, stage, traits),
+            "sort_segments": partial(self._many, stage, traits),
+        }
+        few = segments <= self._segments.few * self._device.multiprocessors
+        return self._device.tuning.choose(planners, ["sort_few" if few else "sort_segments"])
+
+    def _in_one_block(self) -> Plan | None:
+        count, warps = self._count, _CLASS_WARPS[-1]
+        if count > self._local_capacity(warps):
+            return None
+        items = min(power_above(ceil_div(count, 32 * warps)), self._local_items(warps))
+        params = NO_SCRATCH | {"count": count}
+        return Plan(self._device, [self._local(params, None, warps, max(items, 2), 1)])
+
+    def _in_passes(self) -> Plan:
+        count = self._count
+        whole = Stage(count, self._tile(True))
+        rest = None
+        if self._order.digits >= _TOP_DIGITS + 2:
+            rest = Stage(count, self._tile(False), count, self._bounds(_TIE_SMALL))
+        scratch = self._scratch(*filter(None, (whole, rest)))
+        if self._order.digits in (3, 4) and count >= self._sort.third_count:
+            scratch.offer_third_buffer()
+        params = scratch.params[whole]
+        launches = [self._histogram(whole, params)]
+        if rest:
+            launches.append(
+                self._launch("sort_choose", None, params, 1, RADIX, step=self._sort.tie_group)
+            )
+        launches += self._passes(whole, params)
+        if rest:
+            params = scratch.params[rest]
+            blocks = min(
+                ceil_div(count, _TIE_THREADS * _TIE_ITEMS), 32 * self._device.multiprocessors
+            )
+            launches.append(
+                self._launch("sort_ties", rest, params, blocks, _TIE_THREADS, ITEMS=_TIE_ITEMS)
+            )
+            launches += self._listed(rest, params)
+        return self._plan(launches, scratch)
+
+    def _few(self, stage: Stage, indices: dict[str, Any]) -> Plan:
+        scratch = self._scratch(stage)
+        params = scratch.params[stage]
+        warps, capacity = _CLASS_WARPS[-1], stage.bounds[-1]
+        shared = self._rank_bytes(warps) + capacity * self._pair_bytes
+        traits = {"WARPS": warps, "ITEMS": self._local_items(warps), **indices}
+        traits["TIE_REACH"] = self._segments.local_ties
+        first = self._launch(
+            "sort_few", stage, params, stage.segments, 32 * warps, shared, **traits
+        )
+        return self._plan([first, *self._long(stage, params)], scratch)
+
+    def _many(self, stage: Stage, indices: dict[str, Any]) -> Plan:
+        scratch = self._scratch(stage)
+        params = scratch.params[stage]
+        table, processors, warps = self._segments, self._device.multiprocessors, 4
+        slot_bytes = max(self._key_bytes, 4) + self._pair_bytes + 1
+        shared = warps * (table.tiny_slots * slot_bytes + 32)
+        filling = min(ceil_div(stage.segments, warps), 6 * processors)
+        blocks = min(max(ceil_div(stage.segments, 32 * warps), filling), 64 * processors)
+        traits = {"TINY": table.tiny_length, "SLOTS": table.tiny_slots, **indices}
+        first = self._launch(
+            "sort_segments",
+            stage,
+            params,
+            blocks,
+            32 * warps,
+            shared,
+            step=stage.segments,
+            **traits,
+        )
+        return self._plan([first, *self._listed(stage, params)], scratch)
+
+    def _scratch(self, *stages: Stage) -> SortScratch:
+        return SortScratch(self._key_bytes, self._value_bytes, self._has_room, *stages)
+
+    def _plan(self, launches: list[Launch], scratch: SortScratch) -> Plan:
+        cleared = scratch.cleared // 16
+        blocks = min(ceil_div(cleared, 1024), 4 * self._device.multiprocessors)
+        clear = Launch(Kernel.of("sort_clear"), blocks, 256, {"words": cleared})
+        rest = [replace(launch, early=self._device.tuning.early_launches) for launch in launches]
+        return Plan(self._device, [clear, *rest], 0, scratch.size)
+
+    def _launch(
+        self,
+        file: str,
+        stage: Stage | None,
+        params: Params,
+        blocks: int,
+        threads: int,
+        shared: int = 0,
+        *,
+        step: int = 0,
+        **traits: Any,
+    ) -> Launch:
+        kernel = Kernel.of(
+            file,
+            Key=np.dtype(f"u{self._key_bytes}"),
+            Value=np.dtype(f"u{self._value_bytes or 4}"),
+            FLOAT_KEYS=bool(self._order.infinity),
+            HAS_VALUES=bool(self._value_bytes),
+            THREADS=threads,
+            **{
+                "FLAT": not (stage and stage.segments),
+                "TILE": stage.tile if stage else 1,
+                **traits,
+            },
+        )
+        return Launch(
+            kernel, blocks, threads, {"order": self._order, **params, "step": step}, shared
+        )
+
+    def _listed(self, stage: Stage, params: Params) -> list[Launch]:
+        """Sorts the segments on the lists. A list that must stay empty gets no launch."""
+        launches = [
+            self._local(params, size, warps, self._local_items(warps), most)
+            for size, warps in enumerate(_CLASS_WARPS)
+            if (most := stage.most_longer_than(stage.bounds[size]))
+        ]
+        return launches + self._long(stage, params)
+
+    def _long(self, stage: Stage, params: Params) -> list[Launch]:
+        return [self._histogram(stage, params), *self._passes(stage, params)] if stage.tiles else []
+
+    def _rank_bytes(self, warps: int) -> int:
+        return warps * RADIX * 4 + 64
+
+    def _local_items(self, warps: int) -> int:
+        room = (self._shared_bytes - self._rank_bytes(warps) - 1024) // self._pair_bytes
+        return min(self._segments.local_items, room // (32 * warps))
+
+    def _local_capacity(self, warps: int) -> int:
+        return 32 * warps * self._local_items(warps)
+
+    def _bounds(self, unlisted: int) -> tuple[int, ...]:
+        return (unlisted, *map(self._local_capacity, _CLASS_WARPS))
+
+    def _local(self, params: Params, size: int | None, warps: int, items: int, most: int) -> Launch:
+        """For the list of class `size`, or with None for the whole array."""
+        threads = max(32 * warps, 128)
+        groups = threads // (32 * warps)
+        shared = groups * (self._rank_bytes(warps) + 32 * warps * items * self._pair_bytes)
+        registers = items * self._held_bytes // 4 + self._segments.local_registers
+        plain = self._key_bytes == 4 and self._value_bytes <= 4 and not self._order.infinity
+        registers += 0 if plain else 8
+        resident = max(min(_REGISTERS // (threads * registers), self._shared_bytes // shared), 1)
+        blocks = min(ceil_div(most, groups), resident * self._device.multiprocessors)
+        traits = {"BLOCKS": resident, "WARPS": warps, "ITEMS": items, "CLASS": size or 0}
+        traits["TIE_REACH"] = self._segments.local_ties
+        return self._launch(
+            "sort_local", None, params, blocks, threads, shared, FLAT=size is None, **traits
+        )
+
+    def _most_items(self, threads: int, tile_bytes: int, registers: int) -> int:
+        """A thread holds its keys in registers, and their digits four to a register."""
+        quarters = max(self._key_bytes, 4) + 1
+        return min(tile_bytes // (threads * self._pair_bytes), 4 * registers // quarters)
+
+    def _pass_shape(self, flat: bool) -> _PassShape:
+        table = self._sort
+        share = ceil_div(self._count, self._device.multiprocessors)
+        if not flat:
+            threads = table.threads
+            items = self._most_items(threads, table.tile_bytes, table.registers)
+            return _PassShape(threads, items, table.blocks)
+        threads = table.flat_threads
+        items = self._most_items(threads, table.flat_tile_bytes, table.flat_registers)
+        if share > min(threads * items, table.mid_share):
+            return self._large_shape(items, share)
+        # One wave of tiles, as small as they can be: the time is all latency.
+        threads = table.mid_threads
+        room = (self._shared_bytes - self._rank_bytes(threads // 32) - 3072) // self._pair_bytes
+        wanted = max(power_above(ceil_div(share, threads)), table.mid_items)
+        items = min(wanted, 8192 // threads, power_below(room // threads))
+        return _PassShape(threads, items, 1, one_wave=True)
+
+    def _large_shape(self, items: int, share: int) -> _PassShape:
+        """Larger tiles write longer runs, but the last wave of them should be nearly full."""
+        threads, blocks = self._sort.flat_threads, self._sort.flat_blocks
+        choices = (items, items * 7 // 8, items * 3 // 4, items // 2)
+        best = min(choices, key=lambda n: ceil_div(share, threads * blocks * n) * (n + items / 4))
+        return _PassShape(threads, best, blocks)
+
+    def _tile(self, flat: bool) -> int:
+        shape = self._pass_shape(flat)
+        return shape.threads * shape.items
+
+    def _histogram(self, stage: Stage, params: Params) -> Launch:
+        bins_bytes, processors = self._key_bytes * RADIX * 4, self._device.multiprocessors
+        copies, threads, share = 1, 512, 0
+        if stage.segments:
+            blocks = min(stage.tiles, 4 * processors)
+        else:
+            threads = 1024
+            if self._count >= 32768 * processors:
+                copies = min(self._sort.histogram_bytes // bins_bytes, 32)
+            share = max(ceil_div(self._count, 16 * processors) * 16, 2048)
+            blocks = ceil_div(self._count, share)
+        shared = copies * bins_bytes
+        tile = stage.tile if stage.segments else 1
+        return self._launch(
+            "sort_histogram",
+            stage,
+            params,
+            blocks,
+            threads,
+            shared,
+            step=share,
+            COPIES=copies,
+            TILE=tile,
+        )
+
+    def _passes(self, stage: Stage, params: Params) -> list[Launch]:
+        threads, _, resident, one_wave = self._pass_shape(not stage.segments)
+        blocks = min(stage.tiles, (resident + one_wave) * self._device.multiprocessors)
+        shared = self._rank_bytes(threads // 32) + RADIX * 8 + stage.tile * self._pair_bytes
+        traits = {
+            "BLOCKS": resident,
+            "BY_RUNS": bool(stage.segments) or stage.tile >= self._sort.run_tile,
+            "LOOK_BACK": self._sort.look_back * (1 + one_wave),
+        }
+        # An odd number of passes needs one more launch to bring the pairs home.
+        steps = 1 if stage.segments else self._order.digits + self._order.digits % 2
+        return [
+            self._launch("sort_pass", stage, params, blocks, threads, shared, step=step, **traits)
+            for step in range(steps)
+        ]

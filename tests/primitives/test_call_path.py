@@ -1,0 +1,76 @@
+"""Calls that are recognised from their arrays' attributes, with a stand-in for CuPy's arrays."""
+
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import primitives as p
+from primitives import call_path
+from primitives.runtime import cuda, driver
+from tests.primitives.test_host import CALLS
+
+
+@pytest.fixture
+def on_device(emulator, monkeypatch):
+    class Array:
+        def __init__(self, host):
+            self.host, self.data = host, SimpleNamespace(ptr=host.ctypes.data, device_id=0)
+            self.dtype, self.shape, self.strides = host.dtype, host.shape, host.strides
+
+        def __getitem__(self, part):
+            return Array(self.host[part])
+
+    Array.__module__, Array.__name__ = "cupy", "ndarray"
+    monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(ndarray=Array))
+    monkeypatch.setitem(cuda.devices, 0, emulator.device)
+    return lambda values: Array(emulator.put(np.array(values, "i4")).host)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_known_call_makes_no_views_and_is_still_checked_for_overlap(on_device, monkeypatch, name):
+    bounds, lengths, runs = on_device([0, 4]), on_device([0] * 4), on_device([0])
+    call = CALLS | {
+        "segments": lambda a, b: p.segmented_sort_pairs(a, b, None, bounds),
+        "encode": lambda a, b: p.runlength_encode(a, b, lengths, runs),
+    }
+    start = np.arange(12, 0, -1, dtype="i4")
+    expected = start.copy()
+    CALLS[name](expected[:4], expected[8:])
+    for repeat in range(3):
+        memory = on_device(start)
+        with monkeypatch.context() as patch:
+            if repeat == 2:
+                patch.delattr(call_path, "view_of")
+            call[name](memory[:4], memory[8:])
+        assert memory.host.tolist() == expected.tolist()
+    if name not in ("scan", "cast"):  # which may work in place
+        with pytest.raises(ValueError, match="overlaps"):
+            call[name](memory[:4], memory[:4])
+
+
+def test_in_place_and_overlapping_calls_are_told_from_known_ones(on_device):
+    memory = on_device([1] * 16)
+    for _ in range(3):
+        p.array_scan(memory[:8], memory[8:])
+    with pytest.raises(ValueError, match="out_array overlaps in_array"):
+        p.array_scan(memory[:8], memory[4:12])
+    for _ in range(3):
+        memory.host[:] = 1
+        p.array_scan(memory[:8], memory[:8])
+        assert memory.host.tolist() == [*range(1, 9), *[1] * 8]
+
+
+def test_the_drivers_numbers_are_those_of_its_header():
+    cu = pytest.importorskip("cuda.bindings.driver")
+    assert [driver._OUT_OF_MEMORY, driver._NOT_READY, driver._OTHER_STREAM_CAPTURING] == [
+        cu.CUresult.CUDA_ERROR_OUT_OF_MEMORY,
+        cu.CUresult.CUDA_ERROR_NOT_READY,
+        cu.CUresult.CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
+    ]
+    assert [driver._CAPTURE_RELAXED, driver._PROGRAMMATIC_SERIALIZATION, driver.POINTER_DEVICE] == [
+        cu.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED,
+        cu.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+        cu.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+    ]

@@ -1,0 +1,92 @@
+"""Which kernel a layout gets, and that each is right wherever it can be forced."""
+
+import numpy as np
+import pytest
+
+import primitives as p
+from primitives.ahead.dry_device import DryDevice
+from primitives.call_path import retuned
+from primitives.runtime.tuning import HOPPER
+from tests.primitives.backends import open_backend
+from tests.primitives.samples import assert_same, summands
+from tests.primitives.test_reduce import check as check_sum
+from tests.primitives.test_scan import check_scan
+
+N = 2**28
+
+
+@pytest.fixture(params=["emulator-cramped", pytest.param("gpu", marks=pytest.mark.gpu)])
+def gpu(request, monkeypatch):
+    return open_backend(request.param, monkeypatch)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shape", "axis", "how", "scan_kernel", "sum_kernel"),
+    [
+        ("f4", (N,), None, "", "scan_rows", "reduce"),
+        ("f4", (N // 100, 100), 1, "", "scan_rows", "reduce"),
+        ("u1", (N // 35, 35), 1, "", "scan_rows", "reduce_slabs"),
+        ("f4", (N // 3, 3), 0, "", "scan_rows", "reduce"),
+        ("f4", (N // 131, 131), 0, "", "scan_rings", "reduce"),
+        ("f4", (2**14, 2**14), 0, "", "scan_rings", "reduce"),
+        ("f4", (256, 4096), 0, "", "scan_columns", "reduce"),
+        ("f4", (3, N // 4), 0, "", "scan_columns", "reduce"),
+        ("u1", (N // 315, 9, 35), 1, "", "scan_slabs", "reduce_slabs"),
+        ("f2", (N // 131, 131), 0, "in place", "scan_strips", "reduce"),
+        ("f2", (N // 131, 131), 0, "padded", "scan_strips", "reduce"),
+    ],
+)
+def test_layouts_and_their_kernels(dtype, shape, axis, how, scan_kernel, sum_kernel):
+    device, size = DryDevice(HOPPER), np.dtype(dtype).itemsize
+    strides = ((shape[-1] + 2) * size, size) if how == "padded" else None
+    source = device.array(dtype, *shape, strides=strides)
+    p.array_scan(source, source if how == "in place" else None, axis=axis)
+    p.array_sum(source, axis=axis)
+    p.release_scratch()
+    assert [kernel.name for kernel in device.kernels] == [scan_kernel, sum_kernel]
+
+
+@pytest.fixture
+def launched(gpu, monkeypatch):
+    names, prepare = [], gpu.device.prepare
+    monkeypatch.setattr(gpu.device, "prepare", lambda x: names.append(x.kernel.name) or prepare(x))
+    return names
+
+
+@pytest.mark.parametrize("kernel", ["rows", "columns", "rings", "strips", "slabs"])
+def test_every_scan_kernel_can_be_forced(gpu, launched, kernel):
+    with retuned(gpu.device, kernel=f"scan_{kernel}"):
+        for dtype, shape in [("u1", (3, 300, 131)), ("f2", (50, 3, 17)), ("f2", (2, 600, 32))]:
+            check_scan(gpu, shape, dtype, 1, dtype == "u1")
+    assert launched == [f"scan_{kernel}"] * 3
+
+
+@pytest.mark.parametrize("kernel", ["reduce", "reduce_slabs"])
+def test_both_sum_kernels_can_be_forced(gpu, launched, kernel):
+    with retuned(gpu.device, kernel=kernel):
+        for dtype, shape in [("u1", (90, 35)), ("f4", (40, 16, 8))]:
+            check_sum(gpu, shape, dtype, 1)
+    assert launched == [kernel] * 2
+
+
+@pytest.mark.parametrize(
+    ("kernel", "segments"), [("sort_pass", 0), ("sort_few", 500), ("sort_segments", 2)]
+)
+def test_a_sort_can_be_forced_off_its_usual_kernel(gpu, launched, kernel, segments):
+    keys = gpu.place(summands(1000, "i4"))
+    with retuned(gpu.device, kernel=kernel):
+        if segments:
+            starts = gpu.put(np.arange(segments + 1, dtype="i4") * (1000 // segments))
+            p.segmented_sort_pairs(keys.array, None, None, starts)
+        else:
+            p.radix_sort_pairs(keys.array, None)
+    assert kernel in launched
+    assert_same(keys.read(), np.sort(keys.values.reshape(segments or 1, -1)).ravel())
+
+
+def test_a_forced_kernel_that_cannot_do_a_call_is_an_error_until_the_scope_ends(emulator):
+    with retuned(emulator.device, kernel="scan_rings"):
+        with pytest.raises(ValueError, match="scan_rings is forced, but cannot"):
+            check_scan(emulator, 100, "i4")
+        check_sum(emulator, 100, "i4")
+    check_scan(emulator, 100, "i4")
