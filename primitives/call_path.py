@@ -71,7 +71,7 @@ class CallPath:
         arrays that is like an earlier one is recognised from their attributes alone.
         """
         kind = type(arrays[0])
-        key: Hashable = options  # grows by nesting, which is quicker than joining tuples
+        key: Any = options  # grows by nesting, which is quicker than joining tuples
         if kind is self._cupy_array:
             addresses = []
             for array in arrays:
@@ -112,7 +112,7 @@ class CallPath:
 
     def _run_in_full(self, options: tuple[Any, ...], arrays: Sequence[Any], key: Hashable) -> Any:
         views: list[Any] = []
-        layouts = []
+        layouts: list[Any] = []
         for index, array in enumerate(arrays):
             absent = array is None and self._optional[index]
             view = None if absent else view_of(array, self._names[index])
@@ -175,7 +175,8 @@ class CallPath:
         at = {index: layout for index, layout in enumerate(layouts) if layout}
         pairs = [(i, j) for i, j in self._apart if i in at and j in at]
         if not isinstance(work, Plan):
-            self._known[key] = work, pairs
+            if not in_place:  # which the key does not tell
+                self._known[key] = work, pairs
         elif all(layout.size for layout in at.values()):  # an empty array has no address
             if in_place:
                 pairs.remove((0, len(arrays) - 1))
