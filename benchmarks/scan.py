@@ -69,7 +69,12 @@ class ScanView(sweeps.View, _Scan):
 class ScanLayout(_Scan):
     """Column scans of odd widths that cannot treat the input as one run of memory."""
 
-    params = [["uint8", "float16", "float32"], [35, 131, 1001], ["in place", "padded"], [2**30]]
+    params = [
+        ["uint8", "float16", "float32", "float64"],
+        [35, 131, 1001],
+        ["in place", "padded"],
+        [2**30],
+    ]
     param_names = ["dtype", "width", "layout", "bytes"]
     quick_params = [[], [], [], []]
 
@@ -87,9 +92,9 @@ class ScanLayout(_Scan):
 
 
 class ScanWidening(_Scan):
-    """Column scans into a wider dtype, with 1 GiB of output."""
+    """Column scans into a dtype twice as wide, with 1 GiB of output."""
 
-    params = [["uint8 to int32", "float16 to float32", "int32 to int64"], [3, 131, 1001], [2**30]]
+    params = [["uint8 to int16", "float16 to float32", "int32 to int64"], [3, 131, 1001], [2**30]]
     param_names = ["dtypes", "width", "bytes"]
     quick_params = [[], [], []]
 
