@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 from .harness.benchmark import Benchmark, Peer, PeerMissingError
-from .harness.host import Call, Host
+from .harness.host import Action, Host
 from .inputs import Array
 from .peers import cub, pytorch
 
@@ -67,13 +67,13 @@ class PrimitiveBenchmark(Benchmark):
                 found, wanted = answer.reshape(-1)[first], right.reshape(-1)[first]
                 raise AssertionError(f"wrong answer: {found} at {first}, in place of {wanted}")
 
-    def writing_peer(self, call: Call) -> Peer:
+    def writing_peer(self, call: Action) -> Peer:
         """A peer that writes to our outputs."""
         for output in self.outputs:
             self.spoil(output)
         return Peer(call, lambda _: self.check())
 
-    def returning_peer(self, call: Call, expected: Sequence[Array] | None = None) -> Peer:
+    def returning_peer(self, call: Action, expected: Sequence[Array] | None = None) -> Peer:
         """A peer that returns an array or a tensor, or a tuple of them."""
 
         def check(result: Any) -> None:

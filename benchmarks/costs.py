@@ -17,7 +17,8 @@ from typing import Any
 
 from .base import PrimitiveBenchmark, primitive
 from .harness.benchmark import Benchmark, Peer
-from .harness.host import Call, Host
+from .harness.format.stored import SCRATCH_ROW
+from .harness.host import Action, Host
 from .harness.sampling import Rule, Samples
 
 _FILES = [
@@ -59,7 +60,7 @@ class WallTime(_Cost):
         self.case = prepared(self._backend, *TYPICAL[name], 1024)
         self.run = self.case.run  # type: ignore[method-assign]  # one Python call fewer
 
-    def _measure(self, call: Call, restore: Call | None, rule: Rule) -> Samples:
+    def _measure(self, call: Action, restore: Action | None, rule: Rule) -> Samples:
         return self._backend.wall_time(call, None, rule)
 
     def _peers(self) -> dict[str, Callable[[], Peer]]:
@@ -86,7 +87,7 @@ class FirstCall(_Cost):
         self.name, self.cache = name, cache
         self.case = prepared(self._backend, *TYPICAL[name], 2**20)  # its run warms the cache
 
-    def _measure(self, call: Call, restore: Call | None, rule: Rule) -> Samples:
+    def _measure(self, call: Action, restore: Action | None, rule: Rule) -> Samples:
         with tempfile.TemporaryDirectory(prefix="lookback-") as empty:
             # The second variable turns off the cache that NVRTC keeps for itself.
             cold = {"LOOKBACK_CACHE_DIR": empty, "CUDA_CACHE_DISABLE": "1"}
@@ -105,7 +106,7 @@ class Scratch(_Cost):
     param_names = ["call"]
     quick_params = ["scan", "sum", "sort"]
     record_kernels = False
-    _metric = ("track_scratch", "bytes")
+    _metric = (SCRATCH_ROW, "bytes")
 
     def setup(self, name: str) -> None:
         if not self.on_gpu:
@@ -114,5 +115,5 @@ class Scratch(_Cost):
         self.held = primitive("scratch_bytes")
         primitive("release_scratch")()
 
-    def _measure(self, call: Call, restore: Call | None, rule: Rule) -> float:
+    def _measure(self, call: Action, restore: Action | None, rule: Rule) -> float:
         return self.held()

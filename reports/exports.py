@@ -10,7 +10,7 @@ import pandas as pd
 
 from reports.analysis.changes import Findings
 from reports.analysis.history import History
-from reports.results.table import RATE_COLUMNS, TEXT_COLUMNS, tidy_table
+from reports.results.table import METRIC_COLUMNS, TEXT_COLUMNS, tidy_table
 from reports.text import csv_cell
 
 _CHUNK_ROWS = 50_000
@@ -30,7 +30,7 @@ def write_csv(history: History, path: Path) -> None:
             columns = [
                 labels[name][chunk[name].cat.codes.to_numpy()].tolist()
                 if name in labels
-                else _numbers(chunk[name].tolist(), ".7g" if name in RATE_COLUMNS else "")
+                else _numbers(chunk[name].tolist(), ".7g" if name in METRIC_COLUMNS else "")
                 for name in table.columns
             ]
             file.writelines(",".join(row) + "\n" for row in zip(*columns, strict=True))

@@ -109,6 +109,11 @@ def quantity(value: float, unit: str) -> str:
     return f"{number(value / divisor)} {name}".rstrip()
 
 
+def figure(value: float, unit: str) -> str:
+    """For a column whose heading gives the unit, unless that varies with the value."""
+    return quantity(value, unit) if unit in _SCALES else number(value)
+
+
 def percent(fraction: float) -> str:
     """A signed change."""
     if math.isnan(fraction):

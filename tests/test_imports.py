@@ -25,7 +25,7 @@ LAYERS = {
     ],
     "benchmarks": ["harness", "inputs peers", "*"],
     "reports": [
-        "errors text measurements",
+        "errors text",
         "results",
         "settings",
         "analysis",
@@ -38,6 +38,7 @@ LAYERS = {
 # The benchmarks import `primitives` only by name, as each case starts, since the commit being
 # measured may lack it.
 MAY_USE = {"lookback": {"primitives", "benchmarks", "lookback_bench", "reports"}}
+FORMAT = "benchmarks.harness.format."  # below all that write or read results
 ENTRY_POINT = ("reports.__main__", "lookback.cli.main")  # `python -m reports`
 HARNESS_CLASS = "benchmarks.harness.benchmark"
 FOREIGN = {
@@ -85,6 +86,8 @@ def is_allowed(module, target):
     here, there = module.partition(".")[0], target.partition(".")[0]
     if here == there:
         return rank(target) <= rank(module)
+    if target.startswith(FORMAT):
+        return here != "primitives"
     ours = {*LAYERS, "lookback_bench", "tests", "tools"} - MAY_USE.get(here, set())
     return (module, target) == ENTRY_POINT or there not in ours | FOREIGN[here]
 
@@ -98,6 +101,11 @@ def test_reports_start_no_program_but_git_to_read_the_order_of_commits():
     # `load_results` promises that order, and is called with no command around it to supply it.
     starters = {module for module, targets in GRAPH.items() if "subprocess" in targets}
     assert {m for m in starters if m.startswith("reports.")} == {"reports.analysis.ancestry"}
+
+
+def test_the_format_imports_only_itself_and_the_standard_library():
+    targets = {t for module in GRAPH if module.startswith(FORMAT) for t in GRAPH[module]}
+    assert {t for t in targets if not t.startswith(FORMAT)} <= sys.stdlib_module_names
 
 
 def test_no_modules_import_each_other():

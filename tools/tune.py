@@ -21,8 +21,8 @@ import tomlkit
 import benchmarks
 from benchmarks.harness.backend import open_backend
 from benchmarks.harness.case import measure_case
+from benchmarks.harness.format.stored import CASE_ROWS
 from benchmarks.harness.host import Host
-from benchmarks.harness.names import BYTES
 from benchmarks.harness.probe import probe
 from benchmarks.harness.rows import combinations
 from benchmarks.harness.sampling import FULL
@@ -92,7 +92,7 @@ class Tuner:
             raise SystemExit(f"{cls.__name__}{params} failed with {change}: {outcome.error}")
         if not (result := outcome.values.get("track_time")):
             return None
-        seconds, moved = statistics.median(result["samples"]), outcome.values[BYTES]
+        seconds, moved = statistics.median(result["samples"]), outcome.values[CASE_ROWS + "bytes"]
         share = moved * self._copy_cost / seconds if moved >= _LARGE else None
         return Timing(seconds, share, self._kernels)
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from . import rows
-from .host import Call, Host
+from .format.stored import TIME_ROW
+from .host import Action, Host
 from .sampling import Rule, Samples
 
 
@@ -14,9 +15,9 @@ from .sampling import Rule, Samples
 class Peer:
     """Another library's way to do a case. `check` is given what `run` returned."""
 
-    run: Call
+    run: Action
     check: Callable[[Any], object]
-    restore: Call | None = None
+    restore: Action | None = None
 
 
 class PeerMissingError(Exception):
@@ -74,7 +75,7 @@ class Benchmark:
     check: Callable[..., Any]
     teardown: Callable[..., Any]
 
-    _metric: ClassVar[tuple[str, str]] = ("track_time", "seconds")
+    _metric: ClassVar[tuple[str, str]] = (TIME_ROW, "seconds")
     _backend: Host
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
@@ -93,7 +94,7 @@ class Benchmark:
         case._backend, case.xp, case.on_gpu = backend, backend.xp, backend.on_gpu
         return case
 
-    def _measure(self, call: Call, restore: Call | None, rule: Rule) -> Samples | float:
+    def _measure(self, call: Action, restore: Action | None, rule: Rule) -> Samples | float:
         """Measure our call or a peer's, after its first run."""
         return self._backend.time(call, restore, rule)
 

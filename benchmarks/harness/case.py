@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from .benchmark import Benchmark, Peer, PeerMissingError
+from .format.metrics import AMOUNTS
+from .format.stored import CASE_ROWS, FLAGS_ROW, Flag
 from .gpu import Gpu
-from .host import Call, Host
+from .host import Action, Host
 from .kernels import Breakdown
-from .names import BYTES, FLAGS, ITEMS
-from .recorder import find_recorder
-from .sampling import FULL, PEER, QUICK, Flag, Samples
+from .profiling import find_profiler
+from .sampling import FULL, PEER, QUICK, Samples
 
 NO_CUPTI = "CUPTI is missing, so only Lookback's own kernels are recorded; see `lookback doctor`"
 
@@ -34,13 +35,13 @@ def measure_case(
     """Yield the outcome whenever it grows, so that a peer's crash cannot take our time with it."""
     method = cls._metric[0]
     flags = (Flag.QUICK if quick else Flag(0)) | (Flag.PEERS if peers else Flag(0))
-    outcome = Outcome({FLAGS: int(flags)})
+    outcome = Outcome({FLAGS_ROW: int(flags)})
     try:
         with _set_up(cls, params, backend) as case:
             result = _measure_own(case, params, quick)
             if isinstance(result, Samples):
                 flags |= result.flags | backend.disturbances()
-            outcome.values = {method: stored(result), FLAGS: int(flags), **_amounts(case)}
+            outcome.values = {method: stored(result), FLAGS_ROW: int(flags), **_amounts(case)}
             for name, make in case._peers().items() if peers else ():
                 yield outcome
                 _measure_peer(case, name, make, outcome)
@@ -56,11 +57,11 @@ def trace_case(
 ) -> tuple[Breakdown, list[str]]:
     """A timed case's kernels, and notes. Trouble here leaves them empty, and fails nothing."""
     try:
-        record = find_recorder()
-        if record is None:
+        profiler = find_profiler()
+        if profiler is None:
             return {}, [NO_CUPTI]
         with _set_up(cls, params, backend) as case:
-            breakdown = backend.trace(*_first_call(case, params), record)
+            breakdown = backend.trace(*_first_call(case, params), profiler)
     except (Exception, SystemExit) as error:
         return {}, [f"No kernels were recorded in {cls.__name__}: {describe(error)}"]
     return breakdown, [] if breakdown["complete"] else [NO_CUPTI]
@@ -90,7 +91,7 @@ def _set_up(cls: type[Benchmark], params: tuple[Any, ...], backend: Host) -> Ite
             case.teardown(*params)
 
 
-def _first_call(case: Benchmark, params: tuple[Any, ...]) -> tuple[Call, Call | None]:
+def _first_call(case: Benchmark, params: tuple[Any, ...]) -> tuple[Action, Action | None]:
     """Gives the call and what restores its input."""
     call = partial(case.run, *params)
     restore = partial(case.restore, *params) if hasattr(case, "restore") else None
@@ -131,13 +132,13 @@ def _require_right(verdict: Any) -> None:
 
 def _amounts(case: Benchmark) -> dict[str, int]:
     amounts = {}
-    for row, name in ((BYTES, "bytes"), (ITEMS, "items")):
-        amount = getattr(case, name)
+    for name in AMOUNTS:
+        amount = getattr(case, name, None)
         if amount is None:
             continue
         if not hasattr(amount, "__float__") or not 0 <= float(amount) < math.inf:
             raise ValueError(f"self.{name} must be a number, 0 or more, not {amount!r}")
-        amounts[row] = int(amount)
+        amounts[CASE_ROWS + name] = int(amount)
     return amounts
 
 

@@ -4,11 +4,12 @@ import sys
 from pathlib import Path
 from time import perf_counter
 
-from .host import Call, Host
+from .format.stored import Flag
+from .host import Action, Host
 from .kernels import Activity, Breakdown, summarise
 from .monitor import Monitor
-from .recorder import Recorder
-from .sampling import Flag, Rule, Samples, collect
+from .profiling import Profiler
+from .sampling import Rule, Samples, collect
 
 SHORTEST_SPIN = 30e-6  # seconds
 LONGEST_SPIN = 2e-3
@@ -35,7 +36,7 @@ class Gpu(Host):
         self._start, self._stop = cupy.cuda.Event(), cupy.cuda.Event()
         self._monitor = Monitor(self._device.pci_bus_id)
 
-    def time(self, call: Call, restore: Call | None, rule: Rule) -> Samples:
+    def time(self, call: Action, restore: Action | None, rule: Rule) -> Samples:
         spin = self._warm_up(call, restore)
         hidden: list[bool] = []
 
@@ -57,11 +58,11 @@ class Gpu(Host):
             samples.flags |= Flag.SYNCHRONISES
         return samples
 
-    def trace(self, call: Call, restore: Call | None, record: Recorder) -> Breakdown:
+    def trace(self, call: Action, restore: Action | None, profiler: Profiler) -> Breakdown:
         """The kernels of a call that has already run once, in the conditions of a timed sample."""
         calls: list[list[Activity]] = []
         # The outer recording keeps the profiler on, so that the warm-up pays for its start.
-        with record():
+        with profiler.record():
             spin = self._warm_up(call, restore)
             deadline = perf_counter() + RECORDING_SECONDS
             while len(calls) < (
@@ -69,7 +70,7 @@ class Gpu(Host):
             ):
                 self._prepare(restore)
                 self.synchronize()
-                with record() as recording:
+                with profiler.record() as recording:
                     self._hold(spin)
                     call()
                     self.synchronize()
@@ -80,9 +81,9 @@ class Gpu(Host):
                 calls.append(
                     [a for a in recording.activities if a.name != SPIN_KERNEL and a.kind != twice]
                 )
-        return summarise(calls, recording.complete)
+        return summarise(calls, recording.complete, profiler.clock)
 
-    def _warm_up(self, call: Call, restore: Call | None) -> float:
+    def _warm_up(self, call: Action, restore: Action | None) -> float:
         """Gives the seconds of spinning that cover the host's queuing of the call."""
         self._prepare(restore)
         self._hold(SHORTEST_SPIN)
@@ -93,7 +94,7 @@ class Gpu(Host):
         self.synchronize()
         return spin
 
-    def _prepare(self, restore: Call | None) -> None:
+    def _prepare(self, restore: Action | None) -> None:
         if restore:
             restore()
         words = self.xp.uint64(self._filler.nbytes // 16)
@@ -102,7 +103,7 @@ class Gpu(Host):
     def _hold(self, seconds: float) -> None:
         self._spin((1,), (1,), (self.xp.int64(seconds * self._cycles_per_second),))
 
-    def _large_copy(self) -> tuple[Call, int]:
+    def _large_copy(self) -> tuple[Action, int]:
         size = min(1 << 30, self._device.mem_info[0] // 4)
         source, target = self.xp.empty(size, "uint8"), self.xp.empty(size, "uint8")
         source.data.memset(0x5A, size)

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from time import perf_counter
 from typing import Any
 
-from .sampling import Flag, Rule, Samples, collect
+from .format.stored import Flag
+from .sampling import Rule, Samples, collect
 
-Call = Callable[[], object]
+Action = Callable[[], object]
 
 SHORTEST_SAMPLE = 1e-3  # seconds; quicker calls are timed in batches
 LARGEST_BATCH = 1000
@@ -20,11 +21,11 @@ class Host:
 
         self.xp: Any = numpy
 
-    def time(self, call: Call, restore: Call | None, rule: Rule) -> Samples:
+    def time(self, call: Action, restore: Action | None, rule: Rule) -> Samples:
         """Time a call that has already run once. `restore` runs, untimed, before each call."""
         return self.wall_time(call, restore, rule)
 
-    def wall_time(self, call: Call, restore: Call | None, rule: Rule) -> Samples:
+    def wall_time(self, call: Action, restore: Action | None, rule: Rule) -> Samples:
         def sample(number: int) -> float:
             if restore:
                 restore()
@@ -50,7 +51,7 @@ class Host:
         samples = self.time(call, None, rule)
         return Samples([seconds / (2 * size) for seconds in samples.values])
 
-    def _large_copy(self) -> tuple[Call, int]:
+    def _large_copy(self) -> tuple[Action, int]:
         source = self.xp.ones(64 << 20, "uint8")
         target = self.xp.empty_like(source)
         return lambda: self.xp.copyto(target, source), source.nbytes

@@ -1,42 +1,35 @@
 """From the GPU activity of a few calls to a breakdown: what one call spends in each kernel."""
 
-import json
 import math
 import statistics
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 Activity = Any  # a record of `primitives.profiler`
 Breakdown = dict[str, Any]  # as stored; docs/format.md lists the fields
 
 LONGEST_NAME = 400
-# asv reports a row whose median moves. On top of this, no five bytes move it by 0.2%.
-PACKED_BASE = 10**15
 
 
-def summarise(calls: Sequence[Sequence[Activity]], complete: bool) -> Breakdown:
+def summarise(
+    calls: Sequence[Sequence[Activity]], complete: bool, new_clock: Callable[[], Any]
+) -> Breakdown:
     """One entry for each name, in the order of first launch, with medians over the calls."""
-    launches: dict[str, list[list[tuple[Activity, int]]]] = defaultdict(lambda: [[] for _ in calls])
+    launches: dict[str, list[list[tuple[Activity, float]]]] = defaultdict(
+        lambda: [[] for _ in calls]
+    )
     for number, activities in enumerate(calls):
-        for activity, nanoseconds in _charges(activities):
-            launches[_fitted(activity.name)][number].append((activity, nanoseconds))
+        clock = new_clock()
+        for item in sorted(activities, key=lambda item: item.start_ns):
+            launches[_fitted(item.name)][number].append((item, clock.milliseconds(item)))
     entries = [_entry(name, by_call) for name, by_call in launches.items()]
     return {"complete": complete, "kernels": [entry for entry in entries if entry["launches"]]}
 
 
-def _charges(activities: Iterable[Activity]) -> Iterator[tuple[Activity, int]]:
-    """A kernel that starts early waits for the one before it, and is not charged for that."""
-    busy_until: dict[tuple[int, int], int] = defaultdict(int)
-    for activity in sorted(activities, key=lambda activity: activity.start_ns):
-        stream, end = (activity.device, activity.stream), activity.start_ns + activity.duration_ns
-        yield activity, max(0, end - max(activity.start_ns, busy_until[stream]))
-        busy_until[stream] = max(end, busy_until[stream])
-
-
-def _entry(name: str, by_call: list[list[tuple[Activity, int]]]) -> dict[str, Any]:
-    times = sorted(sum(nanoseconds for _, nanoseconds in call) / 1e9 for call in by_call)
+def _entry(name: str, by_call: list[list[tuple[Activity, float]]]) -> dict[str, Any]:
+    times = sorted(sum(milliseconds for _, milliseconds in call) / 1e3 for call in by_call)
     quarter = len(times) // 4
     entry: dict[str, Any] = {
         "name": name,
@@ -65,10 +58,3 @@ def outlasts(breakdown: Breakdown, samples: Sequence[float]) -> bool:
     """Whether one launch took far longer than the whole call, which was then not waited for."""
     launches = (kernel["seconds"] / kernel["launches"] for kernel in breakdown.get("kernels", ()))
     return max(launches, default=0.0) > 2 * max(samples) + 20e-6
-
-
-def as_samples(breakdowns: Sequence[Breakdown | None]) -> dict[str, Any]:
-    """For stock asv, which stores only numbers: JSON through zlib, five bytes to a sample."""
-    data = zlib.compress(json.dumps(breakdowns, separators=(",", ":")).encode(), 9)
-    words = [int.from_bytes(data[at : at + 5], "little") for at in range(0, len(data), 5)]
-    return {"samples": [PACKED_BASE + word for word in words], "number": 1}

@@ -3,7 +3,7 @@
 import contextlib
 from typing import Any
 
-from .sampling import Flag
+from .format.stored import Flag
 
 # NVML's reasons for a lowered clock: power cap, hardware slowdown, two thermal ones, power brake.
 THROTTLING = 0x04 | 0x08 | 0x20 | 0x40 | 0x80

@@ -11,17 +11,13 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .kernels import as_samples
-from .names import BYTES, COPY, FLAGS, ITEMS, KERNELS
+from .format import stored
+from .format.metrics import AMOUNTS
 from .probe import probe
 from .supervisor import supervise
 
 if TYPE_CHECKING:
     from .benchmark import Benchmark
-
-# Readers know a companion row by this start of its version. The digit numbers the format.
-COMPANION_VERSION = "lookback1:"
-HARDWARE = ("backend", "model", "driver", "cupy")
 
 Sweep = list[dict[str, Any]]
 
@@ -51,20 +47,20 @@ def attach(cls: type["Benchmark"]) -> None:
 
     method, unit = cls._metric
     job = {"module": cls.__module__, "class": cls.__name__, "method": method}
-    companion = f"{COMPANION_VERSION}{cls.version}"
+    companion = f"{stored.COMPANION_VERSION}{cls.version}"
     # `lookback` reaches asv's list of benchmarks, and lets `lookback run` plan a sweep of its own.
     plan: dict[str, Any] = {**job, "harness": __package__, "quick": sorted(map(cases.index, quick))}
     plan["kernels"] = cls.record_kernels
     methods = {
         method: _reader(method, cases, unit=unit, lookback=plan),
-        BYTES: _reader(BYTES, cases, unit="bytes", version=companion),
-        ITEMS: _reader(ITEMS, cases, unit="items", version=companion),
-        FLAGS: _reader(FLAGS, cases, unit="flags", version=companion),
-        COPY: _copy_reader(companion),
-        KERNELS: _kernels_reader(companion),
+        stored.COPY_ROW: _copy_reader(companion),
+        stored.KERNELS_ROW: _kernels_reader(companion),
         "setup_cache": _sweeper(cls, job, len(cases)),
     }
-    if method != "track_time":
+    for name, its_unit in {**AMOUNTS, "flags": "flags"}.items():
+        row = stored.CASE_ROWS + name
+        methods[row] = _reader(row, cases, unit=its_unit, version=companion)
+    if method != stored.TIME_ROW:
         cls.track_time = None  # type: ignore[attr-defined]  # or asv would find a base class's
     for name, function in methods.items():
         # asv would parse and show these functions' source, which says nothing of the benchmark.
@@ -105,11 +101,21 @@ def _reader(name: str, cases: list[str], **attributes: Any) -> Callable[..., Any
 
 def _copy_reader(version: str) -> Callable[..., Any]:
     def read(self: "Benchmark", sweep: Sweep, *hardware: str) -> Any:
-        return next((case["values"][COPY] for case in sweep if COPY in case["values"]), math.nan)
+        return next(
+            (
+                case["values"][stored.COPY_ROW]
+                for case in sweep
+                if stored.COPY_ROW in case["values"]
+            ),
+            math.nan,
+        )
 
     # asv stores text in only one place that a benchmark controls: a row's parameters.
     vars(read).update(
-        unit="seconds per byte", version=version, params=_Hardware(), param_names=HARDWARE
+        unit="seconds per byte",
+        version=version,
+        params=_Hardware(),
+        param_names=stored.HARDWARE_FIELDS,
     )
     return read
 
@@ -117,7 +123,7 @@ def _copy_reader(version: str) -> Callable[..., Any]:
 def _kernels_reader(version: str) -> Callable[..., Any]:
     def read(self: "Benchmark", sweep: Sweep) -> Any:
         found = [case.get("kernels") for case in sweep]
-        return as_samples(found) if any(found) else math.nan
+        return stored.pack_kernels(found) if any(found) else math.nan
 
     # One row for the whole class, since asv starts a process for each value.
     vars(read).update(unit="packed", version=version, params=[], param_names=[])
@@ -128,4 +134,4 @@ class _Hardware:
     """A list of parameters that looks for the GPU when it is read, not when it is imported."""
 
     def __iter__(self) -> Iterator[list[str]]:
-        return ([getattr(probe(), name)] for name in HARDWARE)
+        return ([getattr(probe(), name)] for name in stored.HARDWARE_FIELDS)

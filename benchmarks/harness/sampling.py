@@ -1,22 +1,12 @@
 """When to stop taking samples."""
 
-import enum
 import math
 import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from time import perf_counter
 
-
-class Flag(enum.IntFlag):
-    """Stored with each case, so a bit never changes its meaning."""
-
-    THROTTLED = 1
-    SHARED = 2  # another process was using the GPU
-    QUICK = 4
-    UNSTEADY = 8  # sampling stopped at a limit, not because the median had settled
-    SYNCHRONISES = 16  # the GPU waited for the host inside the timed span
-    PEERS = 32  # the peers were timed with this case
+from .format.stored import Flag
 
 
 @dataclass(frozen=True)

@@ -18,15 +18,13 @@ from pathlib import Path
 from typing import IO, Any
 
 from .backend import SweepError
+from .format.stored import FLAGS_ROW, TRIED
 from .kernels import outlasts
-from .names import FLAGS
 
 Event = dict[str, Any]
 
 START_TIMEOUT = 300  # seconds
 MOST_TRACE_CRASHES = 3  # more than these are the profiler's fault, and each costs a new process
-# Added to every case's flags. asv would call a step from 0 to 8 a regression, but not from this.
-TRIED = 1 << 20
 
 
 def supervise(suite: Path, plan: dict[str, Any]) -> Iterator[Event]:
@@ -100,7 +98,7 @@ class _Worker:
             case = {"values": {job["method"]: None}, "error": event["text"], "notes": []}
         elif event["event"] != "done":
             case["notes"].append(f"After {job['class']} was measured: {event['text']}")
-        case["values"][FLAGS] = TRIED + case["values"].get(FLAGS, 0)
+        case["values"][FLAGS_ROW] = TRIED + case["values"].get(FLAGS_ROW, 0)
         return {**case, "event": "case"}, event.get("traced", False)
 
     def next_kernels(self, job: dict[str, Any]) -> Event:

@@ -13,9 +13,9 @@ from typing import Any, cast
 from .backend import SweepError, open_backend
 from .benchmark import Benchmark
 from .case import Outcome, describe, measure_case, stored, trace_case
+from .format.stored import COPY_ROW
 from .gpu import Gpu
 from .host import Host
-from .names import COPY
 from .rows import combinations
 from .sampling import FULL, QUICK
 
@@ -41,7 +41,7 @@ def work(plan: dict[str, Any], emit: Emit) -> None:
             params = combinations(cls.params)[job["index"]]
             for outcome in measure_case(cls, params, backend, quick=quick, peers=peers):
                 if timed := outcome.values.get(job["method"]) is not None:
-                    outcome.values[COPY] = copy
+                    outcome.values[COPY_ROW] = copy
                 emit("partial", **asdict(outcome))
             traced = timed and backend.on_gpu and cls.record_kernels and plan.get("kernels", True)
         usable = _recover(backend)

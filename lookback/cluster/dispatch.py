@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from reports.errors import UserError
-from reports.measurements import Hardware
+from reports.results import stored
 
 from ..run.checkout import Revision
 from ..run.collector import Collector, CommitOutcome, Request
@@ -38,7 +38,7 @@ class WorkerSetup:
     definitions: dict[str, Definition]
 
     @property
-    def hardware(self) -> Hardware:
+    def hardware(self) -> stored.Hardware:
         return hardware_of(self.probe)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from time import perf_counter
 
-from reports.measurements import Hardware
+from reports.results import stored
 
 from . import suite
 from .checkout import Revision
@@ -49,7 +49,7 @@ class Collector:
     def __init__(
         self,
         request: Request,
-        hardware: Hardware,
+        hardware: stored.Hardware,
         revision: Revision,
         definitions: Mapping[str, Definition],
     ) -> None:

@@ -6,7 +6,7 @@ import json
 import os
 from collections.abc import Callable, Generator, Iterator
 
-from reports.measurements import Hardware
+from reports.results import stored
 
 from . import launch, locks, suite
 from .checkout import Revision
@@ -14,8 +14,8 @@ from .project import BuildError, Sources
 from .suite import Definition, Selection
 
 
-def hardware_of(probe: dict[str, str]) -> Hardware:
-    return Hardware(probe["backend"], probe["model"], probe["driver"], probe["cupy"])
+def hardware_of(probe: dict[str, str]) -> stored.Hardware:
+    return stored.Hardware(probe["backend"], probe["model"], probe["driver"], probe["cupy"])
 
 
 def describe_hardware(probe: dict[str, str]) -> str:

@@ -12,15 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from reports.errors import UserError
-from reports.measurements import (
-    COMPANION_VERSION,
-    FORMAT,
-    Hardware,
-    Run,
-    decode,
-    params_key,
-    values_by_params,
-)
+from reports.results import stored
 
 from . import locks
 from .checkout import Revision
@@ -34,7 +26,7 @@ ENVIRONMENT = f"existing-py{PYTHON}"
 Cells = dict[int, Any]  # new values of one row, by position
 
 
-def machine_name(hardware: Hardware) -> str:
+def machine_name(hardware: stored.Hardware) -> str:
     model = re.sub(r"\((R|TM)\)", "", hardware.model)
     return re.sub(r"[^A-Za-z0-9.]+", "-", f"{hardware.backend} {model}").strip("-.")
 
@@ -43,7 +35,7 @@ class ResultFile:
     def __init__(
         self,
         folder: Path,
-        hardware: Hardware,
+        hardware: stored.Hardware,
         revision: Revision,
         definitions: Mapping[str, Definition],
     ) -> None:
@@ -61,7 +53,7 @@ class ResultFile:
         data = self._usable_data()
         if data is None:
             return selection
-        run = decode(data)
+        run = stored.decode(data)
         left = {
             name: [index for index in indices if not done[index]]
             for name, indices in selection.items()
@@ -72,31 +64,35 @@ class ResultFile:
     def untraced(self, selection: Selection) -> list[tuple[str, int]]:
         """The cases that were timed by a run which ended before it had recorded their kernels."""
         data = self._usable_data()
-        stored = data["lookback"].get("kernels", {}) if data else {}
+        kept = data["lookback"].get("kernels", {}) if data else {}
         return [
             (name, index)
-            for name in selection.keys() & stored.keys()
+            for name in selection.keys() & kept.keys()
             for cases in [cases_of(self._definitions[name])]
             for index in selection[name]
-            if stored[name].get(params_key(cases[index]), {}) is None
+            if kept[name].get(stored.params_key(cases[index]), {}) is None
         ]
 
     def _finished(
-        self, data: dict[str, Any], run: Run, name: str, quick: bool, peers: bool
+        self, data: dict[str, Any], run: stored.Run, name: str, quick: bool, peers: bool
     ) -> list[bool]:
         definition = self._definitions[name]
-        row = dict(zip(data["result_columns"], data["results"].get(name, ()), strict=False))
-        stored = dict(values_by_params(row)) if row.get("version") == definition["version"] else {}
+        row = stored.cells_of(data, name)
+        kept = (
+            dict(stored.values_by_params(row))
+            if row.get("version") == definition["version"]
+            else {}
+        )
         finished = []
         for params in cases_of(definition):
-            value, case = stored.get(params), run.case(name, params)
+            value, case = kept.get(params), run.case(name, params)
             if value is None or value != value:  # a skip costs little, and its cause may be gone
                 finished.append(False)
             elif case is None:
                 finished.append(quick or name not in data["lookback"].get("quick", ()))
             else:
-                careful = quick or "quick" not in case.flags
-                finished.append(careful and (not peers or "peers" in case.flags))
+                careful = quick or stored.Flag.QUICK not in case.flags
+                finished.append(careful and (not peers or stored.Flag.PEERS in case.flags))
         return finished
 
     def add(
@@ -115,7 +111,7 @@ class ResultFile:
         ):
             old = self._usable_data()
             if old is not None and not force:
-                run, names = decode(old), {case.benchmark for case in batch}
+                run, names = stored.decode(old), {case.benchmark for case in batch}
                 done = {name: self._finished(old, run, name, quick, peers) for name in names}
                 batch = [
                     c for c in batch if c.kernels is not None or not done[c.benchmark][c.index]
@@ -133,7 +129,7 @@ class ResultFile:
             _write(self.path, data)
 
     def _rows(
-        self, batch: Sequence[Measured], stored: Sequence[str]
+        self, batch: Sequence[Measured], kept: Sequence[str]
     ) -> Iterator[tuple[Definition, Cells]]:
         definitions = dict(self._definitions)
         rows: dict[str, Cells] = {}
@@ -143,14 +139,14 @@ class ResultFile:
             values = {case.benchmark: math.nan}
             if "lookback" in own:
                 # Companions of an earlier run must not be read beside the new time.
-                kinds = tuple(f"{prefix}track_{kind}_" for kind in ("case", "peer", "reference"))
-                values |= {name: math.nan for name in stored if name.startswith(kinds)}
+                kinds = tuple(prefix + kind for kind in stored.ROWS_OF_A_CASE)
+                values |= {name: math.nan for name in kept if name.startswith(kinds)}
             values |= {prefix + method: value for method, value in case.values.items()}
             for name, value in values.items():
                 if name not in definitions:  # a peer's row, which asv does not discover
-                    version = COMPANION_VERSION + own["version"]
+                    version = stored.COMPANION_VERSION + own["version"]
                     definitions[name] = {**own, "name": name, "version": version}
-                index = 0 if name == f"{prefix}track_run_copy" else case.index
+                index = 0 if name == prefix + stored.COPY_ROW else case.index
                 rows.setdefault(name, {})[index] = value
         return ((definitions[name], cells) for name, cells in rows.items())
 
@@ -162,7 +158,7 @@ class ResultFile:
         hasty = set(old.get("quick", ()))
         return {
             **old,
-            "version": FORMAT,
+            "version": stored.FORMAT,
             **dataclasses.asdict(self._hardware),
             **{
                 key: getattr(self._revision, key) for key in ("label", "tree", "subject", "parents")
@@ -171,35 +167,38 @@ class ResultFile:
             "kernels": self._kernels(old.get("kernels", {}), batch),
         }
 
-    def _kernels(self, stored: dict[str, Any], batch: Sequence[Measured]) -> dict[str, Any]:
+    def _kernels(self, kept: dict[str, Any], batch: Sequence[Measured]) -> dict[str, Any]:
         """A case that is timed again loses its earlier kernels. None marks those still to come."""
         for case in batch:
             definition, cases = (
                 self._definitions[case.benchmark],
-                stored.setdefault(case.benchmark, {}),
+                kept.setdefault(case.benchmark, {}),
             )
-            key = params_key(cases_of(definition)[case.index])
+            key = stored.params_key(cases_of(definition)[case.index])
             traced = self._hardware.backend == "cuda" and definition.get("lookback", {}).get(
                 "kernels"
             )
-            if case.kernels or (traced and case.values.get("track_time")):
+            if case.kernels or (traced and case.values.get(stored.TIME_ROW)):
                 cases[key] = case.kernels
             elif case.kernels is None or not cases.get(key):
                 cases.pop(key, None)
-        return {name: cases for name, cases in stored.items() if cases}
+        return {name: cases for name, cases in kept.items() if cases}
 
     def _usable_data(self) -> dict[str, Any] | None:
         """What is stored, if it measures the same code on the same software."""
         try:
             data = json.loads(self.path.read_bytes())
             header = data["lookback"]
-            if header["version"] > FORMAT:
+            if header["version"] > stored.FORMAT:
                 raise UserError(f"{self.path} was written by a newer Lookback; upgrade this one")
             if data["commit_hash"] != self._revision.commit:
                 raise UserError(
                     f"{self.path} holds another commit that starts with the same digits"
                 )
-            same = decode(data).hardware == self._hardware and header["tree"] == self._revision.tree
+            same = (
+                stored.decode(data).hardware == self._hardware
+                and header["tree"] == self._revision.tree
+            )
             return data if same and data["result_columns"] else None
         except (FileNotFoundError, KeyError, TypeError, ValueError):
             return None

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from reports.errors import UserError
-from reports.measurements import Params, is_companion
+from reports.results import stored
 
 from .installation import last_error
 
@@ -19,12 +19,12 @@ Definition = dict[str, Any]  # one entry of benchmarks.json
 Selection = dict[str, list[int]]  # positions among a benchmark's cases, by its name
 
 
-def case_name(benchmark: str, params: Params) -> str:
+def case_name(benchmark: str, params: stored.Params) -> str:
     """The text that --bench searches, as in asv: `scan.Scan.track_time('int32', 1024)`."""
     return f"{benchmark}({', '.join(params)})" if params else benchmark
 
 
-def cases_of(definition: Definition) -> list[Params]:
+def cases_of(definition: Definition) -> list[stored.Params]:
     return list(itertools.product(*definition["params"]))
 
 
@@ -54,7 +54,7 @@ def select(definitions: Mapping[str, Definition], bench: Sequence[str], quick: b
     selection: Selection = {}
     matched = False
     for name, definition in definitions.items():
-        if is_companion(definition["version"]):
+        if stored.is_companion(definition["version"]):
             continue
         indices = [
             index
@@ -73,7 +73,7 @@ def select(definitions: Mapping[str, Definition], bench: Sequence[str], quick: b
     names = [
         case_name(name, params)
         for name, definition in definitions.items()
-        if not is_companion(definition["version"])
+        if not stored.is_companion(definition["version"])
         for params in cases_of(definition)[:1]
     ]
     if not names:

@@ -3,18 +3,27 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from reports import text
-from reports.measurements import Case, Params, decode, values_by_params
+from reports.results import metrics, stored
 
 from .suite import Definition, Selection, cases_of
 
 PEERS = {"cub": "CUB", "cupy": "CuPy", "torch": "PyTorch", "numpy": "NumPy"}
 GPU_PEERS = ("cub", "cupy", "torch")
 REFERENCES = {"launch": "time / bare launch", "flat_sort": "time / CUB flat sort"}
-WARNINGS = ("throttled", "shared", "synchronises")
-COLUMNS = ("GB/s", "items/s", "of copy", *PEERS.values(), "vs best", *REFERENCES.values(), "flags")
+WARNINGS = stored.DISTURBANCES | stored.Flag.SYNCHRONISES
+DISTURBANCES = {stored.Flag.THROTTLED: "was throttled", stored.Flag.SHARED: "ran another process"}
+STYLES = {"share": "{:.0%}".format, "ratio": "{:.2f}x".format}
+COLUMNS = (
+    *(metric.brief for metric in metrics.METRICS if not metric.of_best_peer),
+    *PEERS.values(),
+    *(metric.brief for metric in metrics.METRICS if metric.of_best_peer),
+    *REFERENCES.values(),
+    "flags",
+)
 
 
 @dataclass
@@ -30,20 +39,20 @@ class Table:
         self, path: Path, definitions: Mapping[str, Definition], selection: Selection
     ) -> None:
         data = json.loads(path.read_bytes())
-        self._run = decode(data)
+        self._run = stored.decode(data)
         self._sections: list[_Section] = []
-        self._cases: list[Case] = []
+        self._cases: list[stored.CaseFacts] = []
         for name, indices in selection.items():
-            row = dict(zip(data["result_columns"], data["results"].get(name, ()), strict=False))
-            values, cases = dict(values_by_params(row)), cases_of(definitions[name])
+            row = stored.cells_of(data, name)
+            values, cases = dict(stored.values_by_params(row)), cases_of(definitions[name])
             chosen = {cases[i]: values[cases[i]] for i in indices if cases[i] in values}
             self._add(definitions[name], {p: v for p, v in chosen.items() if v == v})
 
-    def _add(self, definition: Definition, values: Mapping[Params, object]) -> None:
+    def _add(self, definition: Definition, values: Mapping[stored.Params, object]) -> None:
         if not values:
             return
         name, unit = definition["name"], definition["unit"]
-        cases = [self._run.case(name, params) or Case() for params in values]
+        cases = [self._run.case(name, params) or stored.CaseFacts() for params in values]
         self._cases += cases
         own = "time" if unit == "seconds" else "value"
         cells = [
@@ -56,7 +65,7 @@ class Table:
             for params, row in zip(values, cells, strict=True)
         ]
         labels = definition["param_names"]
-        title = name.removesuffix(".track_time").removesuffix(".track_scratch")
+        title = name.removesuffix(f".{stored.TIME_ROW}").removesuffix(f".{stored.SCRATCH_ROW}")
         self._sections.append(_Section(title, [*labels, *columns], rows, len(labels)))
 
     def summary(self) -> list[str]:
@@ -65,14 +74,14 @@ class Table:
         if self._run.copy_bandwidth:
             rate = text.number(self._run.copy_bandwidth / 1e9)
             lines.append(f"Copy bandwidth in this run: {rate} GB/s, read plus written.")
-        if any("peers" in case.flags for case in self._cases):
+        if any(stored.Flag.PEERS in case.flags for case in self._cases):
             lines.append(
                 '"vs best" is the quickest peer\'s time over ours: above 1, we are faster.'
             )
             timed = {name.partition("_")[0] for case in self._cases for name in case.peers}
             if absent := [PEERS[name] for name in GPU_PEERS if name not in timed]:
                 lines.append(f"Missing here, or with no such call: {', '.join(absent)}.")
-        for flag, what in (("throttled", "was throttled"), ("shared", "ran another process")):
+        for flag, what in DISTURBANCES.items():
             if count := sum(flag in case.flags for case in self._cases):
                 lines.append(f"Warning: the GPU {what} during {text.count(count, 'case')}.")
         return lines
@@ -95,23 +104,20 @@ class Table:
         return "\n\n".join(blocks) + "\n"
 
 
-def _details(seconds: object, case: Case) -> dict[str, str]:
-    cells = {"flags": ", ".join(flag for flag in WARNINGS if flag in case.flags)}
+def _details(seconds: object, case: stored.CaseFacts) -> dict[str, str]:
+    cells = {"flags": ", ".join((case.flags & WARNINGS).names)}
     if not isinstance(seconds, float) or seconds <= 0:
         return cells
-    if case.bytes:
-        cells["GB/s"] = text.number(case.bytes / seconds / 1e9)
-        if case.copy_bandwidth:
-            cells["of copy"] = f"{case.bytes / seconds / case.copy_bandwidth:.0%}"
-    if case.items:
-        cells["items/s"] = text.quantity(case.items / seconds, "count")
+    facts = case.with_time(seconds)
+    for metric in metrics.METRICS:
+        if (value := metric.formula(facts)) == value:
+            style = STYLES.get(metric.unit, partial(text.figure, unit=metric.unit))
+            cells[metric.brief] = style(value)
     for library, column in PEERS.items():
         # A library with two ways to do a case, such as cub and cub_radix, shows its quicker.
         ways = [time for name, time in case.peers.items() if name.partition("_")[0] == library]
         if ways:
             cells[column] = _quantity(min(filter(None, ways), default=None), "seconds")
-    if best := min(filter(None, case.peers.values()), default=None):
-        cells["vs best"] = f"{best / seconds:.2f}x"
     for name, column in REFERENCES.items():
         if reference := case.references.get(name):
             cells[column] = f"{seconds / reference:.2f}x"

@@ -15,7 +15,6 @@ from .records import Activity
 from .source import Deliver, first_launch
 
 _MOST_PENDING = 4096
-_STATIC_SHARED, _REGISTERS = 1, 4
 
 
 class _Event:
@@ -64,8 +63,8 @@ class EventSource:
         self._pending.append((activity, start, end))
 
     def _describe(self, function: c_void_p, launch: Launch, stream: int) -> Activity:
-        device, registers = gpus.current_device(), gpus.function_attribute(function, _REGISTERS)
-        shared = gpus.function_attribute(function, _STATIC_SHARED) + launch.shared_bytes
+        device, registers = gpus.current_device(), gpus.function_attribute(function, "NUM_REGS")
+        shared = gpus.function_attribute(function, "SHARED_SIZE_BYTES") + launch.shared_bytes
         return Activity(
             "kernel",
             launch.kernel.entry,

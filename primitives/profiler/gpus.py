@@ -10,7 +10,14 @@ from ..runtime import driver
 from ..runtime.gpus import started_gpus
 
 _WARP, _REGISTER_UNIT, _SCHEDULERS = 32, 256, 4
-_COMPUTE_MAJOR, _LOCAL_BYTES = 75, 3
+# The fields of a Multiprocessor, by their names in CUdevice_attribute.
+_LIMITS = (
+    "MAX_THREADS_PER_MULTIPROCESSOR",
+    "MAX_BLOCKS_PER_MULTIPROCESSOR",
+    "MAX_REGISTERS_PER_MULTIPROCESSOR",
+    "MAX_SHARED_MEMORY_PER_MULTIPROCESSOR",
+    "RESERVED_SHARED_MEMORY_PER_BLOCK",
+)
 
 
 class Multiprocessor(NamedTuple):
@@ -40,6 +47,18 @@ def _round_up(value: int, unit: int) -> int:
 
 
 @cache
+def _number(enum: str, member: str) -> int:
+    from cuda.bindings import driver as names  # absent where there is no GPU
+
+    return int(getattr(getattr(names, enum), member))
+
+
+def _device_attribute(device: int, name: str) -> int:
+    which = _number("CUdevice_attribute", f"CU_DEVICE_ATTRIBUTE_{name}")
+    return driver.ask("cuDeviceGetAttribute", which, device)
+
+
+@cache
 def multiprocessors() -> tuple[Multiprocessor, ...]:
     """One for each GPU, and so none without a driver. Starts the driver, but makes no context."""
     try:
@@ -48,8 +67,8 @@ def multiprocessors() -> tuple[Multiprocessor, ...]:
         return ()
     return tuple(
         Multiprocessor._make([
-            *(driver.ask("cuDeviceGetAttribute", which, index) for which in (39, 106, 82, 81, 111)),
-            128 if driver.ask("cuDeviceGetAttribute", _COMPUTE_MAJOR, index) >= 8 else 256,
+            *(_device_attribute(index, name) for name in _LIMITS),
+            128 if _device_attribute(index, "COMPUTE_CAPABILITY_MAJOR") >= 8 else 256,
         ])
         for index in range(driver.ask("cuDeviceGetCount"))
     )  # fmt: skip
@@ -64,16 +83,18 @@ def current_device() -> int:
     return driver.ask("cuCtxGetDevice") if driver.find_context() else 0
 
 
-def function_attribute(function: c_void_p, which: int) -> int:
+def function_attribute(function: c_void_p, name: str) -> int:
+    which = _number("CUfunction_attribute", f"CU_FUNC_ATTRIBUTE_{name}")
     return driver.ask("cuFuncGetAttribute", which, function)
 
 
 def local_bytes(kernel: c_void_p) -> int:
     """Of a CUfunction, or of the CUkernel that CUDA's runtime launches in its place."""
     try:
-        return function_attribute(kernel, _LOCAL_BYTES)
+        return function_attribute(kernel, "LOCAL_SIZE_BYTES")
     except RuntimeError:
-        return driver.ask("cuKernelGetAttribute", _LOCAL_BYTES, kernel, current_device())
+        which = _number("CUfunction_attribute", "CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES")
+        return driver.ask("cuKernelGetAttribute", which, kernel, current_device())
 
 
 @contextmanager

@@ -47,7 +47,7 @@ class Profile(Recording):
 
     def add(self, activities: Sequence[Activity], lost: int) -> None:
         super().add(activities, lost)
-        for item in activities:
+        for item in sorted(activities, key=lambda item: item.start_ns):
             if item.kind == "kernel":
                 elapsed = self._clock.milliseconds(item)
                 once = KernelTimes(1, elapsed, elapsed, elapsed)

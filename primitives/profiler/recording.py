@@ -89,7 +89,7 @@ def open_source(deliver: Deliver) -> Source:
         return EventSource(deliver, note)
 
 
-class _Recorder:
+class _OpenRecordings:
     """Runs the source while any recording is open, and gives each what was launched since."""
 
     def __init__(self) -> None:
@@ -161,7 +161,7 @@ class _Recorder:
                 recording.add([item for item in activities if item.launch >= mark], lost)
 
 
-recorder = _Recorder()
+recorder = _OpenRecordings()
 
 
 @contextmanager

@@ -59,17 +59,16 @@ def timeline(activities: Iterable[Activity]) -> list[Activity]:
 
 
 class StreamClock:
-    """Times that add up. A kernel that starts early waits for the one before it in its stream,
-    and that part of its duration has been counted already."""
+    """Times that add up. An activity is charged only from when all before it in its stream have
+    ended: a kernel that starts early waits for those, and that time has been counted already."""
 
     def __init__(self) -> None:
-        self._latest: dict[tuple[int, int], Activity] = {}
+        self._busy_until: dict[tuple[int, int], int] = {}
 
     def milliseconds(self, item: Activity) -> float:
         """Takes each stream's activities in order."""
-        earlier = self._latest.pop(stream := (item.device, item.stream), item)
-        self._latest[stream] = item
-        if len(self._latest) > _MOST_STREAMS:
-            del self._latest[next(iter(self._latest))]
-        waited = earlier.start_ns <= item.start_ns < earlier.end_ns < item.end_ns
-        return (item.end_ns - earlier.end_ns if waited else item.duration_ns) / 1e6
+        busy_until = self._busy_until.pop(stream := (item.device, item.stream), 0)
+        self._busy_until[stream] = max(busy_until, item.end_ns)
+        if len(self._busy_until) > _MOST_STREAMS:
+            del self._busy_until[next(iter(self._busy_until))]
+        return max(0, item.end_ns - max(item.start_ns, busy_until)) / 1e6

@@ -18,7 +18,8 @@ from reports.dashboard.kernel_tables import why_table
 from reports.dashboard.measures import measure_cells
 from reports.dashboard.pages import Link, Pages, Table
 from reports.dashboard.parallel import run_all
-from reports.results.folder import DISTURBANCES, FAILED
+from reports.results import stored
+from reports.results.folder import FAILED
 from reports.text import day, percent
 
 # Beyond the newest commits' rows, names come from one shared script. Repeating them on a
@@ -121,7 +122,7 @@ def _write_page(
                 parent=int(measures["parent"].iloc[0]),
                 driver=sources[-1].driver,
                 copy_bandwidth=sources[-1].copy_bandwidth,
-                flags=sorted(DISTURBANCES & {flag for source in sources for flag in source.flags}),
+                flags=sorted({n for s in sources for n in (s.flags & stored.DISTURBANCES).names}),
                 table=_case_table(pages, measures, marks, packed),
                 why=why_table(pages, own),
                 plots=plots[track],

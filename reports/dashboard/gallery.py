@@ -15,6 +15,7 @@ from reports.dashboard import plots
 from reports.dashboard.canvas import COLOURS, Canvas
 from reports.dashboard.parallel import run_all
 from reports.dashboard.sweeps import Sweep, lay_out
+from reports.results import metrics
 from reports.text import slug
 
 ALLOWANCES = {"sweep": 300, "heat": 35, "history": 80}
@@ -22,13 +23,9 @@ ALLOWANCES = {"sweep": 300, "heat": 35, "history": 80}
 _MOST_PANELS = 2
 _MOST_HEAT_ROWS = 24
 _MOST_COLUMNS = 200
+_SHOWN_UNITS = {"share": ("%", 100), "ratio": ("×", 1)}
 # A column of the measures, its name on an axis, its unit, and a factor.
-_METRICS = (
-    ("gb_per_s", "throughput", "GB/s", 1),
-    ("fraction_of_copy", "share of copy bandwidth", "%", 100),
-    ("items_per_s", "items per second", "count", 1),
-    ("peer_ratio", "speed over best peer's", "×", 1),
-)
+_METRICS = [(m.name, m.title, *_SHOWN_UNITS.get(m.unit, (m.unit, 1))) for m in metrics.METRICS]
 
 
 @dataclass(frozen=True)

@@ -1,37 +1,26 @@
 """Every point with its throughput and its change from the commit before, and as table cells."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
 from reports.analysis.history import History
+from reports.results import metrics
 from reports.results.folder import OK, STATUS_NAMES
-from reports.results.table import rates
-from reports.text import number, percent, quantity
+from reports.results.table import derive
+from reports.text import figure, percent, quantity
 
-_OPTIONAL = {
-    "gb_per_s": "GB/s",
-    "items_per_s": "Items/s",
-    "fraction_of_copy": "Of copy",
-    "peer_ratio": "Vs best peer",
-}
+_STYLES = {"share": "{:.1%}".format, "ratio": "{:.2f}×".format}
 
 
 def measure_points(history: History) -> pd.DataFrame:
-    """Rows are those of `history.points`. `peer` indexes `peer_names`."""
+    """Rows are those of `history.points`."""
     points = history.points
     measures = points[["track", "case", "commit", "status", "value", "disturbed", "source"]]
-    measures = measures.assign(**rates(points, history.cases), peer=0, peer_ratio=np.nan)
-    if names := peer_names(history):
-        seconds = points[[f"peer:{name}" for name in names]].fillna(np.inf).to_numpy()
-        best = seconds.min(axis=1)
-        measures["peer"] = seconds.argmin(axis=1)
-        measures["peer_ratio"] = np.where(np.isfinite(best), best, np.nan) / points["value"]
+    measures = measures.assign(**derive(points, history.cases))
     parent = _parents_by_track(history)[history.column("track"), history.column("commit")]
     return measures.assign(parent=parent, change=_changes_from(history, parent))
-
-
-def peer_names(history: History) -> list[str]:
-    return [name[5:] for name in history.points.columns if name.startswith("peer:")]
 
 
 def _parents_by_track(history: History) -> np.ndarray:
@@ -73,18 +62,12 @@ def measure_cells(history: History, measures: pd.DataFrame) -> dict[str, list[st
     }
     if measures["change"].notna().any():
         cells["From parent"] = list(map(percent, measures["change"].tolist()))
-    styles = {
-        "gb_per_s": number,
-        "items_per_s": lambda value: quantity(value, "count"),
-        "fraction_of_copy": "{:.1%}".format,
-        "peer_ratio": "{:.2f}×".format,
-    }
-    for column, heading in _OPTIONAL.items():
-        if measures[column].notna().any():
-            style = styles[column]
-            cells[heading] = [style(v) if v == v else "" for v in measures[column].tolist()]
-    if ratios := cells.get(_OPTIONAL["peer_ratio"]):
-        names = peer_names(history)
-        for i, peer in enumerate(measures["peer"].tolist()):
-            ratios[i] = ratios[i] and f"{ratios[i]} {names[peer]}"
+    for metric in metrics.METRICS:
+        if measures[metric.name].notna().any():
+            style = _STYLES.get(metric.unit, partial(figure, unit=metric.unit))
+            column = [style(v) if v == v else "" for v in measures[metric.name].tolist()]
+            if metric.of_best_peer:
+                pairs = zip(column, measures["best_peer"], strict=True)
+                column = [ratio and f"{ratio} {peer}" for ratio, peer in pairs]
+            cells[metric.heading] = column
     return cells

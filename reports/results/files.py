@@ -1,15 +1,17 @@
 """Read one JSON file of a results folder, within fixed limits."""
 
-import codecs
 import json
+import math
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from charset_normalizer import from_bytes
 
 MAX_FILE_BYTES = 64 * 2**20
 MAX_NESTING = 32
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 
 
@@ -49,13 +51,10 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def decode_text(raw: bytes) -> str:
-    """Text as editors save it: UTF-8 or UTF-16 with any byte-order mark, else Windows-1252."""
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return raw.decode("utf-16", errors="replace")
-    try:
-        return raw.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return raw.decode("cp1252", errors="replace")
+    """Text as editors save it, in the first of the encodings that fits."""
+    # With nothing to sample, it cannot prefer another because the text looks odd.
+    found = from_bytes(raw, steps=1, chunk_size=0, threshold=math.inf, cp_isolation=_ENCODINGS)
+    return str(found.best())
 
 
 def _nesting(text: str) -> int:

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from reports import measurements
 from reports.errors import UserError
+from reports.results import metrics, stored
 from reports.results.files import DamagedFile, read_json
 from reports.results.formats import EXISTING_ENV, VERSIONED_ENV, ResultFile, Row, parse_result_file
 from reports.results.suite import Case, Suite
@@ -20,15 +20,16 @@ from reports.text import plain
 
 OK, FAILED, SKIPPED = range(3)
 STATUS_NAMES = ("ok", "failed", "skipped")
-DISTURBANCES = frozenset({"throttled", "shared"})
+PEER_COLUMNS = "peer:"
 
 _COLUMNS = {
     **dict.fromkeys(["source", "case", "version"], "i"),
     **dict.fromkeys(["status", "disturbed"], "b"),
-    **dict.fromkeys(["value", "started", "bytes", "items", "copy"], "d"),
+    **dict.fromkeys(["value", "started", *metrics.AMOUNTS, "copy"], "d"),
     "error": "f",
 }
-_NOTHING_KNOWN = measurements.Case()
+_DISTURBANCES = int(stored.DISTURBANCES)  # an enum's arithmetic is too slow for every value
+_NOTHING_KNOWN = stored.CaseFacts()
 
 
 class MissingResults(UserError, FileNotFoundError):
@@ -51,7 +52,7 @@ class Source:
     parents: tuple[str, ...]
     copy_bandwidth: float | None
     started: float
-    flags: frozenset[str]
+    flags: stored.Flag
     kernels_file: Path | None = None  # its own path, if it holds kernels
 
 
@@ -134,15 +135,15 @@ class _Reader:
             return
         for fault in file.faults:
             self._warn(f"part of {path}", fault)
-        flags: set[str] = set()
+        flags = stored.Flag(0)
         for row in file.rows:
-            self._add_row(row, file.run, flags)
-        self.sources.append(self._source(path, file, frozenset(flags)))
+            flags |= self._add_row(row, file.run)
+        self.sources.append(self._source(path, file, flags))
 
     def finish(self) -> Results:
         columns = {name: np.asarray(column) for name, column in self.columns.items()}
         for name, (rows, seconds) in sorted(self.peers.items()):
-            column = columns[f"peer:{plain(name)}"] = np.full(len(columns["value"]), np.nan)
+            column = columns[PEER_COLUMNS + plain(name)] = np.full(len(columns["value"]), np.nan)
             column[np.asarray(rows)] = seconds
         points = pd.DataFrame(columns, copy=False)
         warnings = list(dict.fromkeys(self.warnings))
@@ -150,13 +151,14 @@ class _Reader:
             self.path, _one_existing_env(self.sources), self.suite.cases, points, warnings
         )
 
-    def _add_row(self, row: Row, run: measurements.Run, flags: set[str]) -> None:
+    def _add_row(self, row: Row, run: stored.Run) -> stored.Flag:
+        """Gives the flags of all its cases."""
         key = row.name, row.axes
         if key not in self.sweeps:
             combinations = itertools.product(*row.axes)
             self.sweeps[key] = [(p, self.suite.number(row.name, p)) for p in combinations]
         columns, known = self.columns, run.cases.get(row.name, {})
-        first = len(columns["value"])
+        first, flags = len(columns["value"]), 0
         for (params, case), value, error in zip(
             self.sweeps[key], row.values, row.errors, strict=True
         ):
@@ -164,7 +166,7 @@ class _Reader:
             if status == SKIPPED and run.not_run(row.name, params):
                 continue
             facts = known.get(params, _NOTHING_KNOWN)
-            flags.update(facts.flags)
+            flags |= (bits := int(facts.flags))
             for name, seconds in facts.peers.items():
                 if seconds:
                     self.peers[name][0].append(len(columns["value"]))
@@ -173,17 +175,18 @@ class _Reader:
             columns["status"].append(status)
             columns["value"].append(math.nan if value is None else value)
             columns["error"].append(error)
-            columns["bytes"].append(facts.bytes or math.nan)
-            columns["items"].append(facts.items or math.nan)
+            for name in metrics.AMOUNTS:
+                columns[name].append(facts.amounts.get(name, math.nan))
             columns["copy"].append(facts.copy_bandwidth or math.nan)
-            columns["disturbed"].append(not DISTURBANCES.isdisjoint(facts.flags))
+            columns["disturbed"].append(bool(bits & _DISTURBANCES))
         added = len(columns["value"]) - first
         version = self.versions.setdefault(row.version, len(self.versions))
         columns["source"].extend([len(self.sources)] * added)
         columns["version"].extend([version] * added)
         columns["started"].extend([row.started] * added)
+        return stored.Flag(flags)
 
-    def _source(self, path: Path, file: ResultFile, flags: frozenset[str]) -> Source:
+    def _source(self, path: Path, file: ResultFile, flags: stored.Flag) -> Source:
         run = file.run
         return Source(
             commit=plain(run.label or file.commit),

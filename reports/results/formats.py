@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from reports import measurements
+from reports.results import stored
 from reports.results.files import DamagedFile
 
 MAX_FILE_VALUES = 1_000_000
@@ -38,7 +38,7 @@ class ResultFile:
     date: int  # milliseconds since 1970
     machine: str | None
     env: str
-    run: measurements.Run
+    run: stored.Run
     rows: list[Row]
     faults: list[str]  # rows left out, and why
 
@@ -57,7 +57,7 @@ def parse_result_file(data: dict[str, Any]) -> ResultFile:
         cells = dict(_cells_2(data) if version == 2 else _cells_1(data))
         if sum(map(_size, cells.values())) > MAX_FILE_VALUES:
             raise DamagedFile(f"it describes more than the limit of {MAX_FILE_VALUES:,} values")
-        run = measurements.decode(data)
+        run = stored.decode(data)
     except (AttributeError, OverflowError, TypeError, ValueError) as error:
         raise DamagedFile(str(error)) from error
 
@@ -74,7 +74,7 @@ def parse_result_file(data: dict[str, Any]) -> ResultFile:
     return ResultFile(commit, int(date), machine or None, _env(data, run), run, rows, faults)
 
 
-def _env(data: Mapping[str, Any], run: measurements.Run) -> str:
+def _env(data: Mapping[str, Any], run: stored.Run) -> str:
     env = str(data.get("env_name") or f"py{data.get('python', '')}")
     # Stock asv names an existing environment after the interpreter's path, which is no reason
     # to split a history.
@@ -84,9 +84,8 @@ def _env(data: Mapping[str, Any], run: measurements.Run) -> str:
 
 
 def _cells_2(data: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any] | None]]:
-    columns = data["result_columns"]
     for name, row in data["results"].items():
-        yield name, dict(zip(columns, row, strict=False)) if isinstance(row, list) else None
+        yield name, stored.cells_of(data, name) if isinstance(row, list) else None
 
 
 def _cells_1(data: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -1,22 +1,18 @@
 """The kernels stored with each case. They are read on demand, as a history's would fill memory."""
 
 import functools
-import itertools
-import json
 import sys
-import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from reports.measurements import KERNELS_ROW, params_key
+from reports.results import stored
 from reports.results.files import MAX_FILE_BYTES, DamagedFile, read_json
 from reports.results.folder import Source
 from reports.results.suite import Case
 from reports.text import plain
 
-_PACKED_BASE = 10**15
 _LARGEST = 2.0**63
 
 
@@ -54,48 +50,19 @@ class KernelReader:
     def find(self, source: Source, case: Case) -> Breakdown | None:
         if source.kernels_file is None:
             return None
-        return self._read(source.kernels_file).get((case.benchmark, params_key(case.reprs)))
+        return self._read(source.kernels_file).get((case.benchmark, stored.params_key(case.reprs)))
 
 
 def _read_file(path: Path) -> dict[tuple[str, str], Breakdown]:
     try:
-        data = read_json(path)
-        stored = itertools.chain(_from_rows(data), _from_header(data))
-        return {(plain(name), key): _breakdown(entry) for name, key, entry in stored if entry}
+        found = stored.read_kernels(read_json(path), MAX_FILE_BYTES)
+        return {(plain(name), key): _breakdown(entry) for name, key, entry in found if entry}
     except DamagedFile as error:
         cause = str(error)
     except (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError) as e:
         cause = f"they are damaged ({e!r})"
     print(plain(f"lookback: warning: Left out the kernels of {path}: {cause}"), file=sys.stderr)
     return {}
-
-
-def _from_header(data: Mapping[str, Any]) -> Iterator[tuple[str, str, Any]]:
-    for name, cases in (data.get("lookback") or {}).get("kernels", {}).items():
-        yield from ((name, key, entry) for key, entry in cases.items())
-
-
-def _from_rows(data: Mapping[str, Any]) -> Iterator[tuple[str, str, Any]]:
-    def row(name: str) -> dict[str, Any]:
-        return dict(zip(data["result_columns"], data["results"].get(name, ()), strict=False))
-
-    for name in (name for name in data["results"] if name.endswith(KERNELS_ROW)):
-        prefix = name.removesuffix(KERNELS_ROW)
-        packed, flags = row(name), row(f"{prefix}.track_case_flags")
-        # asv runs rows in order of name, so an older one was left by an earlier run.
-        if packed.get("samples") and flags and packed["started_at"] >= flags["started_at"]:
-            cases = itertools.product(*flags["params"])
-            for params, entry in zip(cases, _unpack(packed["samples"][0]), strict=True):
-                yield f"{prefix}.track_time", params_key(params), entry
-
-
-def _unpack(samples: list[int]) -> Any:
-    """The first of what may be several runs, after `--append-samples`."""
-    data = b"".join((int(sample) - _PACKED_BASE).to_bytes(5, "little") for sample in samples)
-    try:
-        return json.loads(zlib.decompressobj().decompress(data, MAX_FILE_BYTES))
-    except zlib.error as error:
-        raise ValueError(str(error)) from error
 
 
 def _breakdown(entry: Mapping[str, Any]) -> Breakdown:

@@ -4,18 +4,20 @@ import os
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from reports.analysis.commits import order_commits
+from reports.results import metrics
 from reports.results.files import ResultsWarning
-from reports.results.folder import STATUS_NAMES, Results, read_folder
+from reports.results.folder import PEER_COLUMNS, STATUS_NAMES, Results, read_folder
 from reports.results.suite import Case
 
 TEXT_COLUMNS = ("commit", "machine", "env", "benchmark", "params", "status", "unit")
-RATE_COLUMNS = ("gb_per_s", "items_per_s", "fraction_of_copy")
+METRIC_COLUMNS = tuple(metric.name for metric in metrics.METRICS if metric.exported)
 
 
 def load_results(path: str | os.PathLike[str]) -> pd.DataFrame:
@@ -41,6 +43,7 @@ def tidy_table(results: Results, commit_order: Sequence[str]) -> pd.DataFrame:
     points = points.iloc[np.argsort(source_rank[points["source"].to_numpy()], kind="stable")]
     source, case = points["source"].to_numpy(), points["case"].to_numpy()
     dates = pd.to_datetime(np.array([s.date // 1000 for s in sources], int), unit="s", utc=True)
+    derived = derive(points, cases)
     return pd.DataFrame(
         {
             "commit": _text([s.commit for s in sources], source),
@@ -52,24 +55,27 @@ def tidy_table(results: Results, commit_order: Sequence[str]) -> pd.DataFrame:
             "status": _text(STATUS_NAMES, points["status"].to_numpy()),
             "value": points["value"].to_numpy(),
             "unit": _text([c.unit for c in cases], case),
-            **rates(points, cases),
+            **{name: derived[name] for name in METRIC_COLUMNS},
         },
         copy=False,
     )
 
 
-def rates(points: pd.DataFrame, cases: Sequence[Case]) -> dict[str, np.ndarray]:
-    """Throughput, for the values that are times and whose bytes or items are known."""
+def derive(points: pd.DataFrame, cases: Sequence[Case]) -> dict[str, Any]:
+    """Every metric of every point, NaN where it is unknown, and the name of its `best_peer`."""
     timed = np.array([case.unit == "seconds" for case in cases], bool)[points["case"].to_numpy()]
     value = points["value"].to_numpy()
-    seconds = np.where(timed & (value > 0), value, np.nan)
-    bandwidth = points["bytes"].to_numpy() / seconds
-    found = (
-        bandwidth / 1e9,
-        points["items"].to_numpy() / seconds,
-        bandwidth / points["copy"].to_numpy(),
-    )
-    return dict(zip(RATE_COLUMNS, found, strict=True))
+    facts = {name: points[name].to_numpy() for name in (*metrics.AMOUNTS, "copy")}
+    facts["seconds"] = np.where(timed & (value > 0), value, np.nan)
+    peers = [name for name in points.columns if name.startswith(PEER_COLUMNS)]
+    best, which = np.full(len(value), np.nan), np.zeros(len(value), np.int16)
+    for number, name in enumerate(peers, 1):
+        seconds = points[name].to_numpy()
+        quicker = ~(np.isnan(seconds) | (seconds >= best))
+        best[quicker], which[quicker] = seconds[quicker], number
+    facts["best_peer"] = best
+    names = _text(["", *(name.removeprefix(PEER_COLUMNS) for name in peers)], which)
+    return {metric.name: metric.formula(facts) for metric in metrics.METRICS} | {"best_peer": names}
 
 
 def _text(labels: Sequence[str], index: ArrayLike) -> "pd.Categorical[str]":

@@ -6,9 +6,8 @@ import pytest
 from benchmarks import Benchmark
 from benchmarks.harness.benchmark import Peer, PeerMissingError
 from benchmarks.harness.case import measure_case
+from benchmarks.harness.format.stored import FLAGS_ROW, Flag
 from benchmarks.harness.host import Host
-from benchmarks.harness.names import BYTES, FLAGS, ITEMS
-from benchmarks.harness.sampling import Flag
 
 
 def measure(params=(), peers=False, backend=None, **members):
@@ -35,7 +34,10 @@ def test_the_answer_is_checked_once_and_the_input_is_restored_before_every_call(
 
 def test_bytes_and_items_are_stored_as_plain_integers():
     outcome = measure(setup=lambda self: vars(self).update(bytes=np.int64(80), items=1e3))
-    assert [repr(outcome.values[row]) for row in (BYTES, ITEMS)] == ["80", "1000"]
+    assert [repr(outcome.values[row]) for row in ("track_case_bytes", "track_case_items")] == [
+        "80",
+        "1000",
+    ]
 
 
 @pytest.mark.parametrize("amount", ["many", -1, float("nan")])
@@ -75,7 +77,7 @@ def test_disturbances_are_stored_with_the_case():
         def disturbances(self):
             return Flag.SHARED | Flag.THROTTLED
 
-    flags = Flag(measure(backend=Busy()).values[FLAGS])
+    flags = Flag(measure(backend=Busy()).values[FLAGS_ROW])
     assert Flag.SHARED | Flag.THROTTLED | Flag.QUICK in flags
 
 

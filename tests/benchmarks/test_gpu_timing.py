@@ -6,9 +6,9 @@ import pytest
 
 from benchmarks import Benchmark, inputs, scan
 from benchmarks.harness.case import measure_case
+from benchmarks.harness.format.stored import FLAGS_ROW, Flag
 from benchmarks.harness.gpu import Gpu
-from benchmarks.harness.names import FLAGS
-from benchmarks.harness.sampling import QUICK, Flag
+from benchmarks.harness.sampling import QUICK
 from benchmarks.harness.supervisor import supervise
 
 pytestmark = pytest.mark.gpu
@@ -87,4 +87,4 @@ def test_a_fault_on_the_gpu_costs_only_its_own_case(make_suite, monkeypatch):
     )
     cases = [event for event in supervise(suite, plan) if event["event"] == "case"]
     assert [case["values"]["track_time"] is None for case in cases] == [False, True, False]
-    assert cases[2]["values"][FLAGS] & Flag.QUICK
+    assert cases[2]["values"][FLAGS_ROW] & Flag.QUICK

@@ -11,7 +11,7 @@ from benchmarks.harness.case import trace_case
 from benchmarks.harness.gpu import Gpu
 from benchmarks.harness.kernels import LONGEST_NAME, summarise
 from benchmarks.harness.supervisor import MOST_TRACE_CRASHES, supervise
-from primitives.profiler.records import Activity
+from primitives.profiler.records import Activity, StreamClock
 
 ROOT = Path(__file__).parents[2]
 
@@ -21,21 +21,26 @@ def launch(name, start, end, stream=7, kind="kernel", **resources):
 
 
 def microseconds(*calls):
-    return {k["name"]: round(1e6 * k["seconds"]) for k in summarise(calls, True)["kernels"]}
+    return {
+        k["name"]: round(1e6 * k["seconds"]) for k in summarise(calls, True, StreamClock)["kernels"]
+    }
 
 
 def test_a_kernel_that_starts_early_is_not_charged_for_waiting():
     early = [launch("pass", 2, 30), launch("count", 0, 10), launch("pass", 12, 55)]
     assert microseconds(early) == {"count": 10, "pass": 45}
     assert microseconds([launch("a", 0, 10), launch("b", 2, 9, stream=8)]) == {"a": 10, "b": 7}
+    assert microseconds([launch("a", 0, 100), launch("b", 50, 80)]) == {"a": 100, "b": 0}
 
 
 def test_one_odd_call_changes_nothing():
     usual = [launch("a", 0, 10)]
     odd = [launch("a", 0, 90), launch("once", 90, 95)]
-    (entry,) = summarise([usual, usual, odd, usual, usual], True)["kernels"]
+    (entry,) = summarise([usual, usual, odd, usual, usual], True, StreamClock)["kernels"]
     assert (entry["name"], entry["seconds"], entry["spread"]) == ("a", 1e-5, 0)
-    assert summarise([usual, odd, usual], True)["kernels"][0]["spread"] == 8e-5  # too few to tell
+    assert (
+        summarise([usual, odd, usual], True, StreamClock)["kernels"][0]["spread"] == 8e-5
+    )  # too few to tell
 
 
 def test_resources_are_the_most_that_any_launch_took_and_copies_have_none():
@@ -44,7 +49,7 @@ def test_resources_are_the_most_that_any_launch_took_and_copies_have_none():
         launch("a", 1, 2, registers=64, shared_bytes=512, grid=(4, 1, 1), block=(64, 1, 1)),
         launch("memset", 2, 3, kind="memset"),
     ]
-    kernel, memset = summarise([call], True)["kernels"]
+    kernel, memset = summarise([call], True, StreamClock)["kernels"]
     fields = ("launches", "registers", "shared_bytes", "local_bytes", "blocks", "threads")
     assert [kernel[field] for field in fields] == [2, 64, 512, 8, 6, 128]
     assert "registers" not in memset
@@ -52,7 +57,9 @@ def test_resources_are_the_most_that_any_launch_took_and_copies_have_none():
 
 def test_the_unknown_spills_of_a_graph_s_nodes_are_left_out():
     call = [launch("node", 0, 1, local_bytes=None), launch("both", 1, 2, local_bytes=None)]
-    node, both = summarise([[*call, launch("both", 2, 3, local_bytes=8)]], True)["kernels"]
+    node, both = summarise([[*call, launch("both", 2, 3, local_bytes=8)]], True, StreamClock)[
+        "kernels"
+    ]
     assert "local_bytes" not in node and both["local_bytes"] == 8
 
 
@@ -64,7 +71,7 @@ def test_long_names_are_cut_and_stay_distinct():
 PRETENDER = """
     from benchmarks.harness import case
 
-    case.find_recorder = lambda: print
+    case.find_profiler = lambda: print
     params = {}
 
     def setup(self, what):
@@ -126,9 +133,9 @@ def test_a_commit_from_before_the_profiler_is_recorded_by_the_harness_s_own(tmp_
     code = """
         import sys, primitives
         sys.path.append(sys.argv[1])
-        from benchmarks.harness import recorder
-        record = recorder._recorder_of(recorder._shipped_package())
-        print(record.__name__, sys.modules["primitives"].OLD)
+        from benchmarks.harness import profiling
+        record = profiling._profiler_of(profiling._shipped_package())
+        print(record.record.__name__, sys.modules["primitives"].OLD)
     """
     command = [sys.executable, "-c", f"if 1:{code}", ROOT]
     assert subprocess.check_output(command, cwd=tmp_path, text=True) == "record_activity True\n"

@@ -9,8 +9,8 @@ import sys
 import pytest
 
 from benchmarks.harness import probe
+from benchmarks.harness.format.stored import Flag
 from benchmarks.harness.monitor import Monitor
-from benchmarks.harness.sampling import Flag
 
 DRIVER = """
 #include <stdlib.h>

@@ -4,7 +4,6 @@ import itertools
 import random
 
 from benchmarks.harness.sampling import FULL, PEER, Flag, collect, is_steady
-from reports.measurements import FLAGS
 
 
 def take(values, rule=FULL, seconds_each=0.0):
@@ -45,7 +44,3 @@ def test_a_long_call_gets_few_samples():
 def test_a_level_that_has_just_changed_is_not_steady():
     assert is_steady([1.0] * 20, 0.002)
     assert not is_steady([1.0] * 12 + [1.1] * 8, 0.002)
-
-
-def test_the_reader_gives_each_flag_the_name_that_the_harness_does():
-    assert {flag.value: flag.name.lower() for flag in Flag} == FLAGS

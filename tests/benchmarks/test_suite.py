@@ -14,7 +14,6 @@ from benchmarks import segmented_sort as segmented
 from benchmarks.harness import case as harness
 from benchmarks.harness.benchmark import PeerMissingError
 from benchmarks.harness.host import Host
-from benchmarks.harness.names import BYTES, ITEMS
 from benchmarks.harness.sampling import Rule
 from benchmarks.peers import cub
 
@@ -71,7 +70,7 @@ def measure_or_skip(cls, params, peers=False):
 def test_a_case_passes_its_check_and_counts_each_byte_once(cls, params, size):
     outcome = measure_or_skip(cls, params, peers=True)
     assert outcome.error == ""
-    assert (outcome.values[BYTES], outcome.values[ITEMS]) == (size, N)
+    assert (outcome.values["track_case_bytes"], outcome.values["track_case_items"]) == (size, N)
     assert outcome.values["track_peer_numpy"]["samples"]
 
 

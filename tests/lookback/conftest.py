@@ -7,10 +7,10 @@ import sys
 import textwrap
 
 import pytest
+from reports.results.stored import decode
 
 from lookback.cli.main import main
 from lookback.run.installation import HOME
-from reports.measurements import decode
 
 SUITE = """
     from lookback_bench import Benchmark

@@ -14,6 +14,7 @@ from reports import load_results
 from reports.analysis.changes import analyse
 from reports.analysis.history import History
 from reports.results import files
+from reports.results.files import decode_text
 from reports.results.folder import read_folder
 from reports.settings import Settings
 from tests.reports.folders import EPOCH, commit_id, row
@@ -162,3 +163,9 @@ def test_junk_in_any_field_never_costs_another_file(folder, place, junk):
 def test_importing_the_package_is_light():
     code = "import sys, lookback.cli.main; sys.exit('pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("text", ["# é", '{"unit": "µs", "name": "<$é\x1b>€ “x”"}'])
+def test_odd_text_is_never_taken_for_another_encoding(text, encoding):
+    assert decode_text(text.encode(encoding)) == text

@@ -116,7 +116,7 @@ def test_a_killed_workers_commit_is_finished_by_another(project, cluster, tmp_pa
     stored = project.stored()
     assert len([path for path in project.results.glob("*/*") if "-" in path.name]) == 3
     for commit, revision in commits.items():
-        assert [case.bytes for case in stored[commit].cases.values()] == [revision] * 3
+        assert [case.amounts["bytes"] for case in stored[commit].cases.values()] == [revision] * 3
         assert all(value > 0 for value in stored[commit].values())
     begun = [f"{revision}/{size}" for revision in commits.values() for size in (1, 2, 3)]
     assert sorted(words_in(tmp_path / "log")) == sorted([*begun, "22/2"])

@@ -27,7 +27,7 @@ def test_a_clean_tree_is_stored_as_its_commit_and_only_what_is_missing_is_measur
     quick = project.stored()[project.first]
     assert quick.run.label is None and quick.run.subject == "First"
     assert quick.run.hardware.backend == "host" and quick.run.copy_bandwidth > 0
-    assert (quick.cases[ONE].bytes, quick.cases[ONE].items) == (10, 1)
+    assert (quick.cases[ONE].amounts["bytes"], quick.cases[ONE].amounts["items"]) == (10, 1)
     assert len(quick.row()["samples"][0]) >= 3
     assert math.isnan(quick.values()[1]) and quick.run.not_run("work.Work.track_time", TWO)
 
@@ -43,14 +43,14 @@ def test_a_dirty_tree_never_touches_the_clean_commit_or_mixes_with_other_edits(p
     project.lookback("run", "--bench", r"\(2\)")
     label = f"{project.first}-dirty"
     assert list(project.stored()) == [label]
-    assert project.stored()[label].cases[TWO].bytes == 11
+    assert project.stored()[label].cases[TWO].amounts["bytes"] == 11
     assert project.stored()[label].data["commit_hash"] != project.first
 
     project.library(12)
     project.lookback("run", "--quick")
-    assert {params: case.bytes for params, case in project.stored()[label].cases.items()} == {
-        ONE: 12
-    }
+    assert {
+        params: case.amounts["bytes"] for params, case in project.stored()[label].cases.items()
+    } == {ONE: 12}
 
 
 def test_a_range_measures_each_commit_and_leaves_the_checkout_alone(project, monkeypatch):
@@ -66,7 +66,9 @@ def test_a_range_measures_each_commit_and_leaves_the_checkout_alone(project, mon
     status, output = project.lookback("run", f"{project.first}..HEAD", "--quick")
     stored = project.stored()
     assert status == 0 and set(stored) == {without, second}
-    assert stored[second].cases[ONE].bytes == 20 and stored[second].run.parents == (without,)
+    assert stored[second].cases[ONE].amounts["bytes"] == 20 and stored[second].run.parents == (
+        without,
+    )
     assert math.isnan(stored[without].values()[0]) and "Skipped: no library" in output
     assert not stored[without].run.not_run("work.Work.track_time", ONE)
     assert files_in(project.root) == before
@@ -140,7 +142,7 @@ def test_a_project_with_an_extension_is_built_and_a_broken_commit_costs_only_its
     status, output = project.lookback("run", "HEAD~2..", "--quick")
     assert status == 1 and "ext_modules do not compile" in output
     assert project.stored()[broken].values()[0] is None
-    assert project.stored()[mended].cases[ONE].bytes == 77
+    assert project.stored()[mended].cases[ONE].amounts["bytes"] == 77
     assert "77" not in (project.root / "library.py").read_text()
 
 

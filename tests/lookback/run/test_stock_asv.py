@@ -5,10 +5,10 @@ import subprocess
 import sys
 
 import pytest
+from reports.results.stored import KERNELS_ROW
 
 from lookback.run.installation import HOME, shipped_suite
 from reports.analysis.history import open_history
-from reports.measurements import KERNELS_ROW
 from reports.settings import Settings
 
 PRETENDER = """
@@ -64,7 +64,7 @@ def test_asv_stores_the_same_rows_as_lookback_run_and_publishes_both(project, as
     assert len(stock.row()["samples"][0]) >= 3 and stock.row()["stats_q_25"][0] > 0
     flags = stock.values("work.Work.track_case_flags")
     assert max(flags) / min(flags) < 1.001  # so that `asv continuous` never reports a flag
-    assert stock.run.case("other.Other.track_time", ("7",)).items == 7
+    assert stock.run.case("other.Other.track_time", ("7",)).amounts["items"] == 7
 
     project.library(11)
     assert project.lookback("run")[0] == 0

@@ -5,6 +5,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from reports.results.stored import Hardware, Run, decode
 
 from lookback.run.checkout import Revision
 from lookback.run.collector import Collector, Request
@@ -12,7 +13,6 @@ from lookback.run.launch import Measured
 from lookback.run.store import ResultFile
 from lookback.run.table import Table
 from reports.errors import UserError
-from reports.measurements import Hardware, Run, decode
 
 NAME = "a.A.track_time"
 GPU = Hardware("cuda", "Test GPU / 80GB", "580.1", "14.2.0")

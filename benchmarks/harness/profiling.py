@@ -7,29 +7,32 @@ import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
-
-Recorder = Callable[[], AbstractContextManager[Any]]
+from typing import Any, NamedTuple
 
 # Beside the suite, in a clone and in the wheel alike.
 SHIPPED = Path(__file__).resolve().parents[2] / "primitives" / "__init__.py"
 ALIAS = "_lookback_primitives"
 
 
+class Profiler(NamedTuple):
+    record: Callable[[], AbstractContextManager[Any]]  # `record_activity`
+    clock: Callable[[], Any]  # `StreamClock`, which has the rule for kernels that overlap
+
+
 @functools.cache
-def find_recorder() -> Recorder | None:
-    """`record_activity`, or None if it could see nothing of what is being measured.
+def find_profiler() -> Profiler | None:
+    """None if it could see nothing of what is being measured.
 
     The harness's own copy serves every commit alike, even one from before the profiler. But
     without CUPTI a copy sees only the launches that pass through itself.
     """
-    shipped = _recorder_of(_shipped_package())
+    shipped = _profiler_of(_shipped_package())
     if shipped:
-        with shipped() as trial:
+        with shipped.record() as trial:
             pass
         if trial.complete:
             return shipped
-    return _recorder_of("primitives") if "primitives" in sys.modules else None
+    return _profiler_of("primitives", shipped) if "primitives" in sys.modules else None
 
 
 def _shipped_package() -> str:
@@ -43,11 +46,16 @@ def _shipped_package() -> str:
     return ALIAS
 
 
-def _recorder_of(package: str) -> Recorder | None:
+def _profiler_of(package: str, shipped: Profiler | None = None) -> Profiler | None:
     name = f"{package}.profiler"
     try:
-        return getattr(importlib.import_module(name), "record_activity", None)
+        module = importlib.import_module(name)
     except ModuleNotFoundError as error:
         if error.name not in (package, name):
             raise
         return None
+    if not hasattr(module, "record_activity"):
+        return None
+    return Profiler(
+        module.record_activity, shipped.clock if shipped else module.records.StreamClock
+    )

@@ -1,0 +1,241 @@
+"""What Lookback adds to an asv result file, and how to read it back. See docs/format.md.
+
+Beside a class's own row sit companion rows with the same parameters, known by their version.
+`lookback run` also writes the top-level key "lookback".
+"""
+
+import ast
+import enum
+import itertools
+import json
+import math
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from .metrics import AMOUNTS
+
+FORMAT = 1
+COMPANION_VERSION = f"lookback{FORMAT}:"
+
+# The last part of a row's name.
+TIME_ROW, SCRATCH_ROW = "track_time", "track_scratch"
+CASE_ROWS, PEER_ROWS, REFERENCE_ROWS = "track_case_", "track_peer_", "track_reference_"
+ROWS_OF_A_CASE = CASE_ROWS, PEER_ROWS, REFERENCE_ROWS
+FLAGS_ROW = f"{CASE_ROWS}flags"
+COPY_ROW, KERNELS_ROW = "track_run_copy", "track_run_kernels"
+
+# Added to every case's flags. asv would call a step from 0 to 8 a regression, but not from this.
+TRIED = 1 << 20
+# asv reports a row whose median moves. On top of this, no five bytes move it by 0.2%.
+_PACKED_BASE, _PACKED_BYTES = 10**15, 5
+
+Params = tuple[str, ...]  # as asv's repr strings
+Cells = dict[str, Any]  # one row, by column
+
+
+class Flag(enum.IntFlag):
+    """Stored with each case, so a bit never changes its meaning."""
+
+    THROTTLED = 1
+    SHARED = 2  # another process was using the GPU
+    QUICK = 4
+    UNSTEADY = 8  # sampling stopped at a limit, not because the median had settled
+    SYNCHRONISES = 16  # the GPU waited for the host inside the timed span
+    PEERS = 32  # the peers were timed with this case
+
+    @property
+    def names(self) -> list[str]:
+        return [str(flag.name).lower() for flag in self]
+
+
+DISTURBANCES = Flag.THROTTLED | Flag.SHARED
+
+
+@dataclass(frozen=True)
+class Hardware:
+    backend: str  # "cuda" or "host"
+    model: str
+    driver: str = ""
+    cupy: str = ""
+
+    @property
+    def name(self) -> str:
+        """What a series belongs to: the back end and the model, never the host's name."""
+        return f"{self.backend}: {self.model}"
+
+
+HARDWARE_FIELDS = tuple(each.name for each in fields(Hardware))
+
+
+@dataclass
+class CaseFacts:
+    """What is known of one case besides its value."""
+
+    amounts: dict[str, float] = field(default_factory=dict)  # of AMOUNTS, those that are not zero
+    copy_bandwidth: float | None = None  # bytes a second, read plus written, in the same run
+    flags: Flag = Flag(0)
+    peers: dict[str, float | None] = field(default_factory=dict)  # seconds; None: it failed
+    references: dict[str, float | None] = field(default_factory=dict)  # yardsticks, not rivals
+
+    def with_time(self, seconds: float) -> dict[str, float]:
+        """What the formulas of the metrics take."""
+        best = min(filter(None, self.peers.values()), default=math.nan)
+        others = {"seconds": seconds, "copy": self.copy_bandwidth or math.nan, "best_peer": best}
+        return dict.fromkeys(AMOUNTS, math.nan) | self.amounts | others
+
+
+@dataclass
+class Run:
+    """What one result file says besides its values. Empty for another project's results."""
+
+    hardware: Hardware | None = None
+    label: str | None = None  # "HASH-dirty" or a version, if the commit is a throwaway one
+    subject: str | None = None
+    parents: tuple[str, ...] = ()
+    copy_bandwidth: float | None = None
+    has_kernels: bool = False
+    companions: set[str] = field(default_factory=set)  # rows that are not benchmarks
+    cases: dict[str, dict[Params, CaseFacts]] = field(default_factory=dict)  # only those attempted
+
+    def case(self, benchmark: str, params: Params) -> CaseFacts | None:
+        return self.cases.get(benchmark, {}).get(params)
+
+    def not_run(self, benchmark: str, params: Params) -> bool:
+        """Whether a NaN here means "left out of the run" and not "skipped"."""
+        return benchmark in self.cases and params not in self.cases[benchmark]
+
+
+def is_companion(version: object) -> bool:
+    """Whether a row, or an entry of benchmarks.json, with this version only describes another."""
+    return isinstance(version, str) and version.startswith(COMPANION_VERSION)
+
+
+def params_key(params: Params) -> str:
+    """What a case's kernels are filed under."""
+    return ", ".join(params)
+
+
+def cells_of(data: Mapping[str, Any], name: str) -> Cells:
+    """One row of a file in asv's format 2. Empty if it is absent or no list."""
+    row = data["results"].get(name)
+    return dict(zip(data["result_columns"], row, strict=False)) if isinstance(row, list) else {}
+
+
+def values_by_params(row: Cells) -> Iterator[tuple[Params, Any]]:
+    combinations = itertools.product(*(row.get("params") or []))
+    return zip(combinations, row.get("result") or itertools.repeat(None), strict=False)
+
+
+def pack_kernels(breakdowns: Sequence[object]) -> dict[str, Any]:
+    """For stock asv, which stores only numbers: JSON through zlib, five bytes to a sample."""
+    data = zlib.compress(json.dumps(breakdowns, separators=(",", ":")).encode(), 9)
+    words = (data[at : at + _PACKED_BYTES] for at in range(0, len(data), _PACKED_BYTES))
+    return {"samples": [_PACKED_BASE + int.from_bytes(w, "little") for w in words], "number": 1}
+
+
+def _unpack(samples: Sequence[int], most_bytes: int) -> Any:
+    """The first of what may be several runs, after `--append-samples`."""
+    data = b"".join((int(n) - _PACKED_BASE).to_bytes(_PACKED_BYTES, "little") for n in samples)
+    try:
+        return json.loads(zlib.decompressobj().decompress(data, most_bytes))
+    except zlib.error as error:
+        raise ValueError(str(error)) from error
+
+
+def read_kernels(data: Mapping[str, Any], most_bytes: int) -> Iterator[tuple[str, str, Any]]:
+    """Each case's benchmark, `params_key` and kernels: stock asv's, then `lookback run`'s."""
+    for name in data["results"]:
+        prefix, _, method = name.rpartition(".")
+        if method != KERNELS_ROW:
+            continue
+        packed, flags = cells_of(data, name), cells_of(data, f"{prefix}.{FLAGS_ROW}")
+        # asv runs rows in order of name, so an older one was left by an earlier run.
+        if packed.get("samples") and flags and packed["started_at"] >= flags["started_at"]:
+            entries = _unpack(packed["samples"][0], most_bytes)
+            for params, entry in zip(itertools.product(*flags["params"]), entries, strict=True):
+                yield f"{prefix}.{TIME_ROW}", params_key(params), entry
+    for name, cases in (data.get("lookback") or {}).get("kernels", {}).items():
+        yield from ((name, key, entry) for key, entry in cases.items())
+
+
+def decode(data: Mapping[str, Any]) -> Run:
+    """Read one parsed result file. Raises ValueError if Lookback's part is damaged or too new."""
+    try:
+        run = _decode_header(data.get("lookback"))
+        if data.get("result_columns"):  # asv's format 1 is older than any companion
+            _decode_companions(data, run)
+    except (AttributeError, IndexError, KeyError, SyntaxError, TypeError) as error:
+        raise ValueError(f"damaged Lookback metadata ({error!r})") from error
+    return run
+
+
+def _decode_header(header: Mapping[str, Any] | None) -> Run:
+    if header is None:
+        return Run()
+    if header["version"] != FORMAT:
+        raise ValueError(f"written in Lookback format {header['version']}; this one reads {FORMAT}")
+    label, subject = header.get("label"), header.get("subject")
+    return Run(
+        hardware=Hardware(*(str(header[key]) for key in HARDWARE_FIELDS)),
+        label=str(label) if label else None,
+        subject=str(subject) if subject else None,
+        parents=tuple(map(str, header.get("parents", ()))),
+        has_kernels=bool(header.get("kernels")),
+    )
+
+
+def _decode_companions(data: Mapping[str, Any], run: Run) -> None:
+    classes: dict[str, dict[str, Cells]] = {}
+    for name in data["results"]:
+        row = cells_of(data, name)
+        if is_companion(row.get("version")):
+            prefix, _, method = name.rpartition(".")
+            run.companions.add(name)
+            run.has_kernels |= method == KERNELS_ROW and bool(row.get("samples"))
+            classes.setdefault(prefix, {})[method] = row
+
+    copies = []
+    for prefix, rows in classes.items():
+        copy = _decode_copy(rows[COPY_ROW], run) if COPY_ROW in rows else None
+        if copy:
+            copies.append(copy)
+        for name in (f"{prefix}.{TIME_ROW}", f"{prefix}.{SCRATCH_ROW}"):
+            if FLAGS_ROW in rows and name in data["results"]:
+                run.cases[name] = _decode_cases(rows, copy)
+    if copies:
+        run.copy_bandwidth = sorted(copies)[len(copies) // 2]
+
+
+def _decode_copy(row: Cells, run: Run) -> float | None:
+    """This row holds seconds per byte copied. Its parameters are the hardware."""
+    if run.hardware is None:
+        run.hardware = Hardware(*(str(ast.literal_eval(axis[0])) for axis in row["params"]))
+    seconds = _number((row.get("result") or [None])[0])
+    return 1 / seconds if seconds else None
+
+
+def _decode_cases(rows: Mapping[str, Cells], copy: float | None) -> dict[Params, CaseFacts]:
+    known = sum(Flag)
+    cases = {
+        params: CaseFacts(copy_bandwidth=copy, flags=Flag(int(bits) & known))
+        for params, bits in values_by_params(rows[FLAGS_ROW])
+        if _number(bits) is not None
+    }
+    for method, row in rows.items() if cases else ():  # if none, the whole sweep failed
+        for params, value in values_by_params(row):
+            case, number = cases.get(params), _number(value)
+            if case is None or value != value:
+                continue
+            if method.startswith(PEER_ROWS):
+                case.peers[method.removeprefix(PEER_ROWS)] = number
+            elif method.startswith(REFERENCE_ROWS):
+                case.references[method.removeprefix(REFERENCE_ROWS)] = number
+            elif number and (amount := method.removeprefix(CASE_ROWS)) in AMOUNTS:
+                case.amounts[amount] = number
+    return cases
+
+
+def _number(value: object) -> float | None:
+    return value if isinstance(value, int | float) and math.isfinite(value) else None
