@@ -123,7 +123,7 @@ def _copy_reader(version: str) -> Callable[..., Any]:
 def _kernels_reader(version: str) -> Callable[..., Any]:
     def read(self: "Benchmark", sweep: Sweep) -> Any:
         found = [case.get("kernels") for case in sweep]
-        return stored.pack_kernels(found) if any(found) else math.nan
+        return stored.pack(found) if any(found) else math.nan
 
     # One row for the whole class, since asv starts a process for each value.
     vars(read).update(unit="packed", version=version, params=[], param_names=[])

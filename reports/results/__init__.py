@@ -10,8 +10,8 @@ _SUITE = _HOME / ("lookback_bench" if (_HOME / "lookback_bench").is_dir() else "
 # The format lies in the harness, which must run beside any commit. No one name imports it there.
 __path__.append(str(_SUITE / "harness" / "format"))
 if TYPE_CHECKING:
-    from benchmarks.harness.format import metrics, stored
+    from benchmarks.harness.format import metrics, stored, versions
 else:
-    from . import metrics, stored
+    from . import metrics, stored, versions
 
-__all__ = ["metrics", "stored"]
+__all__ = ["metrics", "stored", "versions"]

@@ -4,7 +4,8 @@ import itertools
 import math
 from array import array
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,11 +25,12 @@ PEER_COLUMNS = "peer:"
 
 _COLUMNS = {
     **dict.fromkeys(["source", "case", "version"], "i"),
-    **dict.fromkeys(["status", "disturbed"], "b"),
+    **dict.fromkeys(["status", "disturbed", "on_device"], "b"),
     **dict.fromkeys(["value", "started", *metrics.AMOUNTS, "copy"], "d"),
-    "error": "f",
+    **dict.fromkeys(["error", "q25", "q75"], "f"),
 }
-_DISTURBANCES = int(stored.DISTURBANCES)  # an enum's arithmetic is too slow for every value
+# An enum's arithmetic is too slow for every value.
+_DISTURBANCES, _HOST_BOUND = int(stored.DISTURBANCES), int(stored.HOST_BOUND)
 _NOTHING_KNOWN = stored.CaseFacts()
 
 
@@ -54,6 +56,10 @@ class Source:
     started: float
     flags: stored.Flag
     kernels_file: Path | None = None  # its own path, if it holds kernels
+    gpu: str = ""  # its model
+    card: str = ""  # which GPU of that model
+    harness: str = ""  # its version
+    dependencies: Mapping[str, str] = field(default_factory=dict, hash=False)  # their versions
 
 
 @dataclass(frozen=True)
@@ -117,7 +123,7 @@ class _Reader:
             lambda: (array("i"), array("d"))
         )
         self.versions: dict[str, int] = {}
-        self.machines: dict[Path, str] = {}
+        self.machines: dict[Path, dict[str, Any]] = {}
         self.sweeps: dict[object, list[tuple[tuple[str, ...], int]]] = {}
 
     def entries(self, folder: Path) -> list[Path]:
@@ -145,6 +151,7 @@ class _Reader:
         for name, (rows, seconds) in sorted(self.peers.items()):
             column = columns[PEER_COLUMNS + plain(name)] = np.full(len(columns["value"]), np.nan)
             column[np.asarray(rows)] = seconds
+        columns["on_device"] = columns["on_device"].view(bool)
         points = pd.DataFrame(columns, copy=False)
         warnings = list(dict.fromkeys(self.warnings))
         return Results(
@@ -159,8 +166,10 @@ class _Reader:
             self.sweeps[key] = [(p, self.suite.number(row.name, p)) for p in combinations]
         columns, known = self.columns, run.cases.get(row.name, {})
         first, flags = len(columns["value"]), 0
-        for (params, case), value, error in zip(
-            self.sweeps[key], row.values, row.errors, strict=True
+        on_gpu = run.hardware is not None and run.hardware.backend == "cuda"
+        by_harness = on_gpu and row.name.endswith(f".{stored.TIME_ROW}") and row.name in run.cases
+        for (params, case), value, error, (low, high) in zip(
+            self.sweeps[key], row.values, row.errors, row.quartiles, strict=True
         ):
             status = FAILED if value is None else SKIPPED if value != value else OK
             if status == SKIPPED and run.not_run(row.name, params):
@@ -175,6 +184,9 @@ class _Reader:
             columns["status"].append(status)
             columns["value"].append(math.nan if value is None else value)
             columns["error"].append(error)
+            columns["q25"].append(low)
+            columns["q75"].append(high)
+            columns["on_device"].append(by_harness and not bits & _HOST_BOUND)
             for name in metrics.AMOUNTS:
                 columns[name].append(facts.amounts.get(name, math.nan))
             columns["copy"].append(facts.copy_bandwidth or math.nan)
@@ -187,13 +199,15 @@ class _Reader:
         return stored.Flag(flags)
 
     def _source(self, path: Path, file: ResultFile, flags: stored.Flag) -> Source:
-        run = file.run
+        run, described = file.run, self._described(path.parent)
+        on_gpu = run.hardware and run.hardware.backend == "cuda"
+        gpu = run.hardware.model if run.hardware and on_gpu else file.gpu or described.get("gpu")
         return Source(
             commit=plain(run.label or file.commit),
             stored_hash=file.commit,
             throwaway=run.label is not None,
             date=file.date,
-            machine=plain(file.machine or self._machine_of(path.parent)),
+            machine=plain(file.machine or str(described.get("machine") or path.parent.name)),
             env=plain(file.env),
             backend=run.hardware.backend if run.hardware else "",
             driver=plain(run.hardware.driver) if run.hardware else "",
@@ -203,12 +217,18 @@ class _Reader:
             started=max((row.started for row in file.rows), default=0.0),
             flags=flags,
             kernels_file=path if run.has_kernels else None,
+            gpu=plain(str(gpu or "")),
+            card=plain(run.card),
+            harness=plain(run.harness),
+            dependencies={
+                plain(name): plain(version)
+                for name, version in (file.requirements | run.dependencies).items()
+            },
         )
 
-    def _machine_of(self, folder: Path) -> str:
+    def _described(self, folder: Path) -> dict[str, Any]:
         if folder not in self.machines:
-            described = self._optional(folder / "machine.json")
-            self.machines[folder] = str(described.get("machine") or folder.name)
+            self.machines[folder] = self._optional(folder / "machine.json")
         return self.machines[folder]
 
     def _optional(self, path: Path) -> dict[str, Any]:

@@ -30,6 +30,7 @@ class Row:
     started: float  # milliseconds since 1970; 0 if unknown
     values: list[float | None]
     errors: list[float]  # standard error of each value, from its samples; NaN if unknown
+    quartiles: list[tuple[float, float]]  # of each value's samples; NaN if unknown
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,9 @@ class ResultFile:
     commit: str
     date: int  # milliseconds since 1970
     machine: str | None
+    gpu: str  # as asv's machine description names it
     env: str
+    requirements: dict[str, str]  # those that asv pinned
     run: stored.Run
     rows: list[Row]
     faults: list[str]  # rows left out, and why
@@ -68,10 +71,12 @@ def parse_result_file(data: dict[str, Any]) -> ResultFile:
                 rows.append(_row(name, row))
             except (OverflowError, TypeError, ValueError) as error:
                 faults.append(f"{name}: {error}")
-    params = data.get("params")
-    machine = params.get("machine") if isinstance(params, dict) else None
+    params, required = _as_dict(data.get("params")), _as_dict(data.get("requirements"))
+    machine = params.get("machine")
     machine = run.hardware.name if run.hardware else machine and str(machine)
-    return ResultFile(commit, int(date), machine or None, _env(data, run), run, rows, faults)
+    gpu, env = str(params.get("gpu") or ""), _env(data, run)
+    pinned = {name.removeprefix("pip+"): str(pin) for name, pin in required.items() if pin}
+    return ResultFile(commit, int(date), machine or None, gpu, env, pinned, run, rows, faults)
 
 
 def _env(data: Mapping[str, Any], run: stored.Run) -> str:
@@ -96,7 +101,7 @@ def _cells_1(data: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
         if not isinstance(cells.get("result"), list | None):
             cells.update(result=[cells["result"]], samples=[cells.get("samples")])
         stats = cells.get("stats")
-        stats = [s if isinstance(s, dict) else {} for s in _as_list(stats)]
+        stats = list(map(_as_dict, _as_list(stats)))
         for key in ("q_25", "q_75", "repeat"):
             cells[f"stats_{key}"] = [s.get(key) for s in stats]
         yield name, cells
@@ -104,6 +109,10 @@ def _cells_1(data: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
 
 def _as_list(value: object) -> list[Any]:
     return value if isinstance(value, list) else [value]
+
+
+def _as_dict(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
 
 
 def _size(cells: Mapping[str, Any] | None) -> int:
@@ -125,24 +134,26 @@ def _row(name: str, cells: Mapping[str, Any] | None) -> Row:
     if not set(map(type, values)) <= _VALUE_TYPES:
         raise ValueError("a value is not a number")
     started = cells.get("started_at")
+    errors, quartiles = _spreads(cells, size)
     return Row(
         name=name,
         axes=tuple(tuple(map(str, axis)) for axis in params),
         version=str(cells.get("version") or ""),
         started=float(started) if isinstance(started, int | float) else 0.0,
         values=[None if value is None else float(value) for value in values],
-        errors=_standard_errors(cells, size),
+        errors=errors,
+        quartiles=quartiles,
     )
 
 
-def _standard_errors(cells: Mapping[str, Any], size: int) -> list[float]:
-    """The standard error of each median, from asv's quartiles or else from the raw samples."""
+def _spreads(cells: Mapping[str, Any], size: int) -> tuple[list[float], list[tuple[float, float]]]:
+    """Each median's standard error and its quartiles, from asv's statistics or the samples."""
 
     def column(key: str) -> list[Any]:
         found = cells.get(key)
         return found if isinstance(found, list) and len(found) == size else [None] * size
 
-    errors = []
+    errors, quartiles = [], []
     keys = ("stats_q_25", "stats_q_75", "stats_repeat", "samples")
     for low, high, count, samples in zip(*map(column, keys), strict=True):
         if (low is None or high is None or count is None) and isinstance(samples, list):
@@ -151,7 +162,8 @@ def _standard_errors(cells: Mapping[str, Any], size: int) -> list[float]:
         # 0.93 is 1.253 (a median's error, in those of a mean) over 1.349 (a normal's IQR).
         error = 0.93 * abs(high - low) / math.sqrt(count) if known else math.nan
         errors.append(error if math.isfinite(error) else math.nan)
-    return errors
+        quartiles.append((low, high) if math.isfinite(error) else (math.nan, math.nan))
+    return errors, quartiles
 
 
 def _quartiles(ordered: NDArray[np.float64]) -> tuple[float, float, int]:

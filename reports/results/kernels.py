@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from reports.results import stored
-from reports.results.files import MAX_FILE_BYTES, DamagedFile, read_json
+from reports.results.files import DamagedFile, read_json
 from reports.results.folder import Source
 from reports.results.suite import Case
 from reports.text import plain
@@ -55,7 +55,7 @@ class KernelReader:
 
 def _read_file(path: Path) -> dict[tuple[str, str], Breakdown]:
     try:
-        found = stored.read_kernels(read_json(path), MAX_FILE_BYTES)
+        found = stored.read_kernels(read_json(path))
         return {(plain(name), key): _breakdown(entry) for name, key, entry in found if entry}
     except DamagedFile as error:
         cause = str(error)

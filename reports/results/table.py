@@ -16,7 +16,7 @@ from reports.results.files import ResultsWarning
 from reports.results.folder import PEER_COLUMNS, STATUS_NAMES, Results, read_folder
 from reports.results.suite import Case
 
-TEXT_COLUMNS = ("commit", "machine", "env", "benchmark", "params", "status", "unit")
+TEXT_COLUMNS = ("commit", "machine", "env", "benchmark", "params", "status", "unit", "card")
 METRIC_COLUMNS = tuple(metric.name for metric in metrics.METRICS if metric.exported)
 
 
@@ -24,7 +24,7 @@ def load_results(path: str | os.PathLike[str]) -> pd.DataFrame:
     """Read an asv results folder (format 1 or 2) into a table with one row per value.
 
     The columns are `commit, date, machine, env, benchmark, params, status, value, unit,
-    gb_per_s, items_per_s, fraction_of_copy`, and the oldest commit comes first. A file that
+    gb_per_s, items_per_s, fraction_of_copy, card`, and the oldest commit comes first. A file that
     cannot be read is left out and named in a warning.
     """
     results = read_folder(Path(path))
@@ -56,6 +56,7 @@ def tidy_table(results: Results, commit_order: Sequence[str]) -> pd.DataFrame:
             "value": points["value"].to_numpy(),
             "unit": _text([c.unit for c in cases], case),
             **{name: derived[name] for name in METRIC_COLUMNS},
+            "card": _text([s.card for s in sources], source),
         },
         copy=False,
     )

@@ -19,6 +19,7 @@ class Metric:
     brief: str  # in the table that a run prints
     title: str  # on a plot
     unit: str  # "share", "ratio", a unit that `reports.text` scales, or a label such as "GB/s"
+    help: str  # one sentence
     formula: Callable[[Facts], Any]
     exported: bool = True  # to results.csv and `load_results`, in the order below
     of_best_peer: bool = False  # and so shown beside that peer
@@ -29,13 +30,22 @@ def _bandwidth(facts: Facts) -> Any:
 
 
 METRICS = (
-    Metric("gb_per_s", "GB/s", "GB/s", "throughput", "GB/s", lambda facts: _bandwidth(facts) / 1e9),
+    Metric(
+        "gb_per_s",
+        "GB/s",
+        "GB/s",
+        "throughput",
+        "GB/s",
+        "Bytes read and written, over the time of one call.",
+        lambda facts: _bandwidth(facts) / 1e9,
+    ),
     Metric(
         "items_per_s",
         "Items/s",
         "items/s",
         "items per second",
         "count",
+        "The items that one call handles, over its time.",
         lambda facts: facts["items"] / facts["seconds"],
     ),
     Metric(
@@ -44,6 +54,7 @@ METRICS = (
         "of copy",
         "share of copy bandwidth",
         "share",
+        "The GB/s as a share of what a plain copy reached in the same run.",
         lambda facts: _bandwidth(facts) / facts["copy"],
     ),
     Metric(
@@ -52,6 +63,7 @@ METRICS = (
         "vs best",
         "speed over best peer's",
         "ratio",
+        "The best peer's time over ours. Below 1, the peer is faster.",
         lambda facts: facts["best_peer"] / facts["seconds"],
         exported=False,
         of_best_peer=True,

@@ -6,6 +6,7 @@ Beside a class's own row sit companion rows with the same parameters, known by t
 
 import ast
 import enum
+import hashlib
 import itertools
 import json
 import math
@@ -18,18 +19,24 @@ from .metrics import AMOUNTS
 
 FORMAT = 1
 COMPANION_VERSION = f"lookback{FORMAT}:"
+#: Raise it when a change of method can move a time. Files of the first harness do not name theirs.
+HARNESS_VERSION = "2"
 
 # The last part of a row's name.
 TIME_ROW, SCRATCH_ROW = "track_time", "track_scratch"
 CASE_ROWS, PEER_ROWS, REFERENCE_ROWS = "track_case_", "track_peer_", "track_reference_"
 ROWS_OF_A_CASE = CASE_ROWS, PEER_ROWS, REFERENCE_ROWS
 FLAGS_ROW = f"{CASE_ROWS}flags"
-COPY_ROW, KERNELS_ROW = "track_run_copy", "track_run_kernels"
+CLOCK_ROW = f"{CASE_ROWS}clock"
+COPY_ROW = "track_run_copy"
+# Only stock asv needs these. `lookback run` has the key "lookback" for them.
+KERNELS_ROW, CARD_ROW, VERSIONS_ROW = "track_run_kernels", "track_run_card", "track_run_versions"
 
 # Added to every case's flags. asv would call a step from 0 to 8 a regression, but not from this.
 TRIED = 1 << 20
 # asv reports a row whose median moves. On top of this, no five bytes move it by 0.2%.
 _PACKED_BASE, _PACKED_BYTES = 10**15, 5
+_MOST_UNPACKED_BYTES = 64 << 20
 
 Params = tuple[str, ...]  # as asv's repr strings
 Cells = dict[str, Any]  # one row, by column
@@ -44,6 +51,10 @@ class Flag(enum.IntFlag):
     UNSTEADY = 8  # sampling stopped at a limit, not because the median had settled
     SYNCHRONISES = 16  # the GPU waited for the host inside the timed span
     PEERS = 32  # the peers were timed with this case
+    WALL = 64  # on a GPU machine, the time is by the host's clock
+    SPAN = 128  # the time runs from the first kernel's start to the last one's end
+    RESTED = 256  # the SM clock dropped, so the GPU rested between samples
+    STALE = 512  # `check` passed after the first call, but not after the last
 
     @property
     def names(self) -> list[str]:
@@ -51,6 +62,8 @@ class Flag(enum.IntFlag):
 
 
 DISTURBANCES = Flag.THROTTLED | Flag.SHARED
+#: With either, a GPU's time includes the host's.
+HOST_BOUND = Flag.SYNCHRONISES | Flag.WALL
 
 
 @dataclass(frozen=True)
@@ -76,6 +89,7 @@ class CaseFacts:
     amounts: dict[str, float] = field(default_factory=dict)  # of AMOUNTS, those that are not zero
     copy_bandwidth: float | None = None  # bytes a second, read plus written, in the same run
     flags: Flag = Flag(0)
+    clock: float | None = None  # of the SMs, in MHz
     peers: dict[str, float | None] = field(default_factory=dict)  # seconds; None: it failed
     references: dict[str, float | None] = field(default_factory=dict)  # yardsticks, not rivals
 
@@ -91,6 +105,9 @@ class Run:
     """What one result file says besides its values. Empty for another project's results."""
 
     hardware: Hardware | None = None
+    card: str = ""
+    harness: str = ""
+    dependencies: dict[str, str] = field(default_factory=dict)  # versions, by distribution
     label: str | None = None  # "HASH-dirty" or a version, if the commit is a throwaway one
     subject: str | None = None
     parents: tuple[str, ...] = ()
@@ -112,6 +129,16 @@ def is_companion(version: object) -> bool:
     return isinstance(version, str) and version.startswith(COMPANION_VERSION)
 
 
+def card_of(uuid: str) -> str:
+    """Tells one physical GPU from another, without giving its UUID away."""
+    return hashlib.sha256(uuid.encode()).hexdigest()[:8] if uuid else ""
+
+
+def pack_card(card: str) -> float:
+    """A value and not samples, so that stock asv stores it whatever its options."""
+    return _PACKED_BASE + int(card, 16) if card else math.nan
+
+
 def params_key(params: Params) -> str:
     """What a case's kernels are filed under."""
     return ", ".join(params)
@@ -128,23 +155,23 @@ def values_by_params(row: Cells) -> Iterator[tuple[Params, Any]]:
     return zip(combinations, row.get("result") or itertools.repeat(None), strict=False)
 
 
-def pack_kernels(breakdowns: Sequence[object]) -> dict[str, Any]:
+def pack(value: object) -> dict[str, Any]:
     """For stock asv, which stores only numbers: JSON through zlib, five bytes to a sample."""
-    data = zlib.compress(json.dumps(breakdowns, separators=(",", ":")).encode(), 9)
+    data = zlib.compress(json.dumps(value, separators=(",", ":")).encode(), 9)
     words = (data[at : at + _PACKED_BYTES] for at in range(0, len(data), _PACKED_BYTES))
     return {"samples": [_PACKED_BASE + int.from_bytes(w, "little") for w in words], "number": 1}
 
 
-def _unpack(samples: Sequence[int], most_bytes: int) -> Any:
+def _unpack(samples: Sequence[int]) -> Any:
     """The first of what may be several runs, after `--append-samples`."""
     data = b"".join((int(n) - _PACKED_BASE).to_bytes(_PACKED_BYTES, "little") for n in samples)
     try:
-        return json.loads(zlib.decompressobj().decompress(data, most_bytes))
+        return json.loads(zlib.decompressobj().decompress(data, _MOST_UNPACKED_BYTES))
     except zlib.error as error:
         raise ValueError(str(error)) from error
 
 
-def read_kernels(data: Mapping[str, Any], most_bytes: int) -> Iterator[tuple[str, str, Any]]:
+def read_kernels(data: Mapping[str, Any]) -> Iterator[tuple[str, str, Any]]:
     """Each case's benchmark, `params_key` and kernels: stock asv's, then `lookback run`'s."""
     for name in data["results"]:
         prefix, _, method = name.rpartition(".")
@@ -153,7 +180,7 @@ def read_kernels(data: Mapping[str, Any], most_bytes: int) -> Iterator[tuple[str
         packed, flags = cells_of(data, name), cells_of(data, f"{prefix}.{FLAGS_ROW}")
         # asv runs rows in order of name, so an older one was left by an earlier run.
         if packed.get("samples") and flags and packed["started_at"] >= flags["started_at"]:
-            entries = _unpack(packed["samples"][0], most_bytes)
+            entries = _unpack(packed["samples"][0])
             for params, entry in zip(itertools.product(*flags["params"]), entries, strict=True):
                 yield f"{prefix}.{TIME_ROW}", params_key(params), entry
     for name, cases in (data.get("lookback") or {}).get("kernels", {}).items():
@@ -179,11 +206,31 @@ def _decode_header(header: Mapping[str, Any] | None) -> Run:
     label, subject = header.get("label"), header.get("subject")
     return Run(
         hardware=Hardware(*(str(header[key]) for key in HARDWARE_FIELDS)),
+        card=str(header.get("card") or ""),
+        **_decode_versions(header),
         label=str(label) if label else None,
         subject=str(subject) if subject else None,
         parents=tuple(map(str, header.get("parents", ()))),
         has_kernels=bool(header.get("kernels")),
     )
+
+
+def _decode_versions(found: Mapping[str, Any]) -> dict[str, Any]:
+    versions = (found.get("dependencies") or {}).items()
+    return {
+        "harness": str(found.get("harness") or ""),
+        "dependencies": {str(name): str(version) for name, version in versions},
+    }
+
+
+def _decode_stock_rows(rows: Mapping[str, Cells], run: Run) -> None:
+    """Each class imports its own share of the dependencies."""
+    if card := _number((rows.get(CARD_ROW, {}).get("result") or [None])[0]):
+        run.card = run.card or f"{int(card) - _PACKED_BASE:08x}"
+    if samples := (rows.get(VERSIONS_ROW, {}).get("samples") or [None])[0]:
+        found = _decode_versions(_unpack(samples))
+        run.harness = run.harness or found["harness"]
+        run.dependencies = found["dependencies"] | run.dependencies
 
 
 def _decode_companions(data: Mapping[str, Any], run: Run) -> None:
@@ -198,6 +245,7 @@ def _decode_companions(data: Mapping[str, Any], run: Run) -> None:
 
     copies = []
     for prefix, rows in classes.items():
+        _decode_stock_rows(rows, run)
         copy = _decode_copy(rows[COPY_ROW], run) if COPY_ROW in rows else None
         if copy:
             copies.append(copy)
@@ -232,6 +280,8 @@ def _decode_cases(rows: Mapping[str, Cells], copy: float | None) -> dict[Params,
                 case.peers[method.removeprefix(PEER_ROWS)] = number
             elif method.startswith(REFERENCE_ROWS):
                 case.references[method.removeprefix(REFERENCE_ROWS)] = number
+            elif method == CLOCK_ROW:
+                case.clock = number
             elif number and (amount := method.removeprefix(CASE_ROWS)) in AMOUNTS:
                 case.amounts[amount] = number
     return cases
