@@ -11,6 +11,7 @@ from ..errors import ArgumentValueError
 from ..runtime.layout import Layout, layout_like
 from ..verify import verified
 from .host import scan_on_host
+from .lines import Scan
 from .select import plan_scan
 
 
@@ -63,7 +64,8 @@ def prepare(
         )
     if source.device is None:
         return Prepared(scan_on_host(source, target, inclusive, axis), target)
-    return Prepared(plan_scan(source.device, source, target, inclusive, axis, in_place), target)
+    scan = Scan(source.device, source, target, inclusive, in_place).over(axis)
+    return Prepared(plan_scan(scan), target)
 
 
 _path = CallPath(

@@ -17,27 +17,19 @@ class Scan(NamedTuple):
     target: Layout
     inclusive: bool
     in_place: bool
-    along: Axis
-    lines: list[Axis]  # the other axes, slowest first
+    along: Axis = Axis(1, (1, 1))
+    lines: list[Axis] = []  # the other axes, slowest first
     wide: bool = False  # so many lines lie side by side that they cannot be scanned interleaved
     # For a flat scan that no one axis describes: each array's own walk, in place of the above.
     walks: tuple[list[Axis], list[Axis]] | None = None
 
-    @classmethod
-    def of(
-        cls,
-        device: Device,
-        source: Layout,
-        target: Layout,
-        inclusive: bool,
-        axis: int | None,
-        in_place: bool,
-    ) -> "Scan":
-        scan = cls(device, source, target, inclusive, in_place, Axis(source.elements, (1, 1)), [])
+    def over(self, axis: int | None) -> "Scan":
+        """With its lines found."""
+        source, target = self.source, self.target
         if axis is not None:
             lines = axes_of(source, target)
             along = lines.pop(axis)
-            return scan._along(along if along.size > 1 else Axis(1, (1, 1)), lines)
+            return self._along(along if along.size > 1 else self.along, lines)
 
         # The two arrays may differ in shape. The components of Warp's vectors are lines.
         def split(layout: Layout) -> tuple[list[Axis], list[Axis]]:
@@ -46,9 +38,10 @@ class Scan(NamedTuple):
 
         (in_walk, in_parts), (out_walk, out_parts) = split(source), split(target)
         if len(in_walk) > 1 or len(out_walk) > 1:
-            return scan._replace(walks=(in_parts + in_walk, out_parts + out_walk))
+            walks = in_parts + in_walk, out_parts + out_walk
+            return self._replace(along=Axis(source.elements, (1, 1)), walks=walks)
         lines = [Axis(a.size, a.steps + b.steps) for a, b in zip(in_parts, out_parts, strict=True)]
-        return scan._along(Axis(source.elements, in_walk[0].steps + out_walk[0].steps), lines)
+        return self._along(Axis(source.elements, in_walk[0].steps + out_walk[0].steps), lines)
 
     def _along(self, along: Axis, lines: list[Axis]) -> "Scan":
         """Orders the lines by the array in which they are wide, or else by the output."""

@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from ..runtime.device import Device
 from ..runtime.launch import Plan
-from ..runtime.layout import Layout
 from . import columns, rings, rows, slabs, strips
 from .lines import Scan
 
@@ -21,19 +19,11 @@ _WIDE_LOAD = 8  # bytes, from which scan_columns reads efficiently
 _FAIR = 0.4  # of copy bandwidth: the other kernels reach this on rows that suit no ring
 
 
-def plan_scan(
-    device: Device,
-    source: Layout,
-    target: Layout,
-    inclusive: bool,
-    axis: int | None,
-    in_place: bool,
-) -> Plan:
-    if source.size == 0:
-        return Plan(device, [])
-    scan = Scan.of(device, source, target, inclusive, axis, in_place)
+def plan_scan(scan: Scan) -> Plan:
+    if scan.source.size == 0:
+        return Plan(scan.device, [])
     planners = {kernel: partial(plan, scan) for kernel, plan in PLANNERS.items()}
-    return device.tuning.choose(planners, select(scan))
+    return scan.device.tuning.choose(planners, select(scan))
 
 
 def select(scan: Scan) -> Iterator[str]:

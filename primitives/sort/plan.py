@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..runtime.device import Device, Kernel, Launch, Params
+from ..runtime.device import Device, Kernel, Launch
 from ..runtime.launch import Plan
 from ..runtime.shapes import ceil_div, power_above, power_below
 from .arguments import Pairs
@@ -53,6 +53,7 @@ class SortPlanner:
             return Plan(self._device, [])
         bounds = self._bounds(self._segments.tiny_length)
         stage = Stage(self._count, self._tile(False), segments, bounds)
+        self._lay_out(stage)
         indices = {"Start": starts, "End": starts if ends is None else ends}
         traits = {**indices, "HAS_ENDS": ends is not None}
         planners = {
@@ -67,8 +68,7 @@ class SortPlanner:
         if count > self._local_capacity(warps):
             return None
         items = min(power_above(ceil_div(count, 32 * warps)), self._local_items(warps))
-        params = NO_SCRATCH | {"count": count}
-        return Plan(self._device, [self._local(params, None, warps, max(items, 2), 1)])
+        return Plan(self._device, [self._local(None, 0, warps, max(items, 2), 1)])
 
     def _in_passes(self) -> Plan:
         count = self._count
@@ -76,110 +76,77 @@ class SortPlanner:
         rest = None
         if self._order.digits >= _TOP_DIGITS + 2:
             rest = Stage(count, self._tile(False), count, self._bounds(_TIE_SMALL))
-        scratch = self._scratch(*filter(None, (whole, rest)))
+        scratch = self._lay_out(*filter(None, (whole, rest)))
         if self._order.digits in (3, 4) and count >= self._sort.third_count:
             scratch.offer_third_buffer()
-        params = scratch.params[whole]
-        launches = [self._histogram(whole, params)]
-        if rest:
-            launches.append(
-                self._launch("sort_choose", None, params, 1, RADIX, step=self._sort.tie_group)
-            )
-        launches += self._passes(whole, params)
-        if rest:
-            params = scratch.params[rest]
-            blocks = min(
-                ceil_div(count, _TIE_THREADS * _TIE_ITEMS), 32 * self._device.multiprocessors
-            )
-            launches.append(
-                self._launch("sort_ties", rest, params, blocks, _TIE_THREADS, ITEMS=_TIE_ITEMS)
-            )
-            launches += self._listed(rest, params)
-        return self._plan(launches, scratch)
+        if not rest:
+            return self._plan(self._long(whole))
+        histogram, *passes = self._long(whole)
+        choose = self._launch("sort_choose", whole, 1, RADIX, 0, self._sort.tie_group, TILE=1)
+        blocks = min(ceil_div(count, _TIE_THREADS * _TIE_ITEMS), 32 * self._device.multiprocessors)
+        ties = self._launch("sort_ties", rest, blocks, _TIE_THREADS, ITEMS=_TIE_ITEMS)
+        return self._plan([histogram, choose, *passes, ties, *self._listed(rest)])
 
     def _few(self, stage: Stage, indices: dict[str, Any]) -> Plan:
-        scratch = self._scratch(stage)
-        params = scratch.params[stage]
         warps, capacity = _CLASS_WARPS[-1], stage.bounds[-1]
         shared = self._rank_bytes(warps) + capacity * self._pair_bytes
         traits = {"WARPS": warps, "ITEMS": self._local_items(warps), **indices}
         traits["TIE_REACH"] = self._segments.local_ties
-        first = self._launch(
-            "sort_few", stage, params, stage.segments, 32 * warps, shared, **traits
-        )
-        return self._plan([first, *self._long(stage, params)], scratch)
+        first = self._launch("sort_few", stage, stage.segments, 32 * warps, shared, **traits)
+        return self._plan([first, *self._long(stage)])
 
     def _many(self, stage: Stage, indices: dict[str, Any]) -> Plan:
-        scratch = self._scratch(stage)
-        params = scratch.params[stage]
         table, processors, warps = self._segments, self._device.multiprocessors, 4
         slot_bytes = max(self._key_bytes, 4) + self._pair_bytes + 1
         shared = warps * (table.tiny_slots * slot_bytes + 32)
         filling = min(ceil_div(stage.segments, warps), 6 * processors)
         blocks = min(max(ceil_div(stage.segments, 32 * warps), filling), 64 * processors)
         traits = {"TINY": table.tiny_length, "SLOTS": table.tiny_slots, **indices}
-        first = self._launch(
-            "sort_segments",
-            stage,
-            params,
-            blocks,
-            32 * warps,
-            shared,
-            step=stage.segments,
-            **traits,
-        )
-        return self._plan([first, *self._listed(stage, params)], scratch)
+        shape = blocks, 32 * warps, shared, stage.segments
+        first = self._launch("sort_segments", stage, *shape, **traits)
+        return self._plan([first, *self._listed(stage)])
 
-    def _scratch(self, *stages: Stage) -> SortScratch:
-        return SortScratch(self._key_bytes, self._value_bytes, self._has_room, *stages)
+    def _lay_out(self, *stages: Stage) -> SortScratch:
+        self._scratch = SortScratch(self._key_bytes, self._value_bytes, self._has_room, *stages)
+        return self._scratch
 
-    def _plan(self, launches: list[Launch], scratch: SortScratch) -> Plan:
-        cleared = scratch.cleared // 16
+    def _plan(self, launches: list[Launch]) -> Plan:
+        cleared = self._scratch.cleared // 16
         blocks = min(ceil_div(cleared, 1024), 4 * self._device.multiprocessors)
         clear = Launch(Kernel.of("sort_clear"), blocks, 256, {"words": cleared})
         rest = [replace(launch, early=self._device.tuning.early_launches) for launch in launches]
-        return Plan(self._device, [clear, *rest], 0, scratch.size)
+        return Plan(self._device, [clear, *rest], 0, self._scratch.size)
 
     def _launch(
         self,
         file: str,
         stage: Stage | None,
-        params: Params,
         blocks: int,
         threads: int,
         shared: int = 0,
-        *,
         step: int = 0,
-        **traits: Any,
+        **own: Any,
     ) -> Launch:
-        kernel = Kernel.of(
-            file,
-            Key=np.dtype(f"u{self._key_bytes}"),
-            Value=np.dtype(f"u{self._value_bytes or 4}"),
-            FLOAT_KEYS=bool(self._order.infinity),
-            HAS_VALUES=bool(self._value_bytes),
-            THREADS=threads,
-            **{
-                "FLAT": not (stage and stage.segments),
-                "TILE": stage.tile if stage else 1,
-                **traits,
-            },
-        )
-        return Launch(
-            kernel, blocks, threads, {"order": self._order, **params, "step": step}, shared
-        )
+        """With no `stage`, the kernel needs no scratch. `own` are traits."""
+        key, value = (np.dtype(f"u{size or 4}") for size in (self._key_bytes, self._value_bytes))
+        traits = {"Key": key, "Value": value, "FLOAT_KEYS": bool(self._order.infinity)}
+        traits |= {"HAS_VALUES": bool(self._value_bytes), "THREADS": threads}
+        traits |= {"FLAT": not (stage and stage.segments), "TILE": stage.tile if stage else 1}
+        memory = self._scratch.params[stage] if stage else NO_SCRATCH | {"count": self._count}
+        params = {"order": self._order, **memory, "step": step}
+        return Launch(Kernel.of(file, **traits | own), blocks, threads, params, shared)
 
-    def _listed(self, stage: Stage, params: Params) -> list[Launch]:
+    def _listed(self, stage: Stage) -> list[Launch]:
         """Sorts the segments on the lists. A list that must stay empty gets no launch."""
         launches = [
-            self._local(params, size, warps, self._local_items(warps), most)
+            self._local(stage, size, warps, self._local_items(warps), most)
             for size, warps in enumerate(_CLASS_WARPS)
             if (most := stage.most_longer_than(stage.bounds[size]))
         ]
-        return launches + self._long(stage, params)
+        return launches + self._long(stage)
 
-    def _long(self, stage: Stage, params: Params) -> list[Launch]:
-        return [self._histogram(stage, params), *self._passes(stage, params)] if stage.tiles else []
+    def _long(self, stage: Stage) -> list[Launch]:
+        return [self._histogram(stage), *self._passes(stage)] if stage.tiles else []
 
     def _rank_bytes(self, warps: int) -> int:
         return warps * RADIX * 4 + 64
@@ -194,8 +161,8 @@ class SortPlanner:
     def _bounds(self, unlisted: int) -> tuple[int, ...]:
         return (unlisted, *map(self._local_capacity, _CLASS_WARPS))
 
-    def _local(self, params: Params, size: int | None, warps: int, items: int, most: int) -> Launch:
-        """For the list of class `size`, or with None for the whole array."""
+    def _local(self, stage: Stage | None, size: int, warps: int, items: int, most: int) -> Launch:
+        """For the list of class `size`, or with no stage for the whole array."""
         threads = max(32 * warps, 128)
         groups = threads // (32 * warps)
         shared = groups * (self._rank_bytes(warps) + 32 * warps * items * self._pair_bytes)
@@ -204,11 +171,9 @@ class SortPlanner:
         registers += 0 if plain else 8
         resident = max(min(_REGISTERS // (threads * registers), self._shared_bytes // shared), 1)
         blocks = min(ceil_div(most, groups), resident * self._device.multiprocessors)
-        traits = {"BLOCKS": resident, "WARPS": warps, "ITEMS": items, "CLASS": size or 0}
+        traits = {"BLOCKS": resident, "WARPS": warps, "ITEMS": items, "CLASS": size}
         traits["TIE_REACH"] = self._segments.local_ties
-        return self._launch(
-            "sort_local", None, params, blocks, threads, shared, FLAT=size is None, **traits
-        )
+        return self._launch("sort_local", stage, blocks, threads, shared, TILE=1, **traits)
 
     def _most_items(self, threads: int, tile_bytes: int, registers: int) -> int:
         """A thread holds its keys in registers, and their digits four to a register."""
@@ -244,7 +209,7 @@ class SortPlanner:
         shape = self._pass_shape(flat)
         return shape.threads * shape.items
 
-    def _histogram(self, stage: Stage, params: Params) -> Launch:
+    def _histogram(self, stage: Stage) -> Launch:
         bins_bytes, processors = self._key_bytes * RADIX * 4, self._device.multiprocessors
         copies, threads, share = 1, 512, 0
         if stage.segments:
@@ -255,21 +220,11 @@ class SortPlanner:
                 copies = min(self._sort.histogram_bytes // bins_bytes, 32)
             share = max(ceil_div(self._count, 16 * processors) * 16, 2048)
             blocks = ceil_div(self._count, share)
-        shared = copies * bins_bytes
-        tile = stage.tile if stage.segments else 1
-        return self._launch(
-            "sort_histogram",
-            stage,
-            params,
-            blocks,
-            threads,
-            shared,
-            step=share,
-            COPIES=copies,
-            TILE=tile,
-        )
+        traits = {"COPIES": copies, "TILE": stage.tile if stage.segments else 1}
+        shape = blocks, threads, copies * bins_bytes, share
+        return self._launch("sort_histogram", stage, *shape, **traits)
 
-    def _passes(self, stage: Stage, params: Params) -> list[Launch]:
+    def _passes(self, stage: Stage) -> list[Launch]:
         threads, _, resident, one_wave = self._pass_shape(not stage.segments)
         blocks = min(stage.tiles, (resident + one_wave) * self._device.multiprocessors)
         shared = self._rank_bytes(threads // 32) + RADIX * 8 + stage.tile * self._pair_bytes
@@ -281,6 +236,6 @@ class SortPlanner:
         # An odd number of passes needs one more launch to bring the pairs home.
         steps = 1 if stage.segments else self._order.digits + self._order.digits % 2
         return [
-            self._launch("sort_pass", stage, params, blocks, threads, shared, step=step, **traits)
+            self._launch("sort_pass", stage, blocks, threads, shared, step, **traits)
             for step in range(steps)
         ]
