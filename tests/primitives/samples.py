@@ -8,6 +8,15 @@ from tests.primitives.backends import OUTPUT_VIEWS
 
 ALL_DTYPES = (*NUMERIC, BOOL)
 INPUT_VIEWS = (*OUTPUT_VIEWS, "broadcast")
+# Shapes and axes that between them reach most kernels.
+MATRICES = [
+    ((9001, 3), 0),
+    ((700, 101), 0),
+    ((600, 64), 0),
+    ((500, 100), 1),
+    ((900, 16, 3), 1),
+    ((3, 5001), 0),
+]
 
 numeric_dtypes = st.sampled_from(NUMERIC)
 input_views = st.sampled_from(INPUT_VIEWS)

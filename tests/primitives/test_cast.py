@@ -93,3 +93,8 @@ def test_in_place_between_dtypes_of_one_size(path):
     memory = path.upload(np.arange(9000, dtype=np.int32).view(np.uint8))
     source, target = (path.view(memory, np.dtype(d), (9000,), 0, (4,)) for d in ("i4", "f4"))
     assert_same(path.get(array_cast(source, target)), np.arange(9000, dtype=np.float32))
+
+
+def workload(array):
+    for dtype, skew in [("f4", 0), ("u1", 1)]:
+        array_cast(array(dtype, 70_001, skew=skew, below=3), array("f2", 70_001))

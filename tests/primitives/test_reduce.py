@@ -173,3 +173,18 @@ def test_subnormals_are_kept(backend):
     tiny = backend.put(np.ones(5000, np.uint32).view(np.float32))
     assert array_sum(tiny).view(np.uint32) == 5000
     assert array_inner(tiny, backend.put(np.full(5000, 2, np.float32))).view(np.uint32) == 10_000
+
+
+def workload(array):
+    for dtype, skew in [("f4", 0), ("u1", 1)]:
+        array_inner(*[array(dtype, 70_001, skew=skew, below=3)] * 2)
+    for shape, axis in samples.MATRICES:
+        array_sum(array("f4", *shape), axis=axis)
+    for dtype in ("u1", "f2", "f4"):
+        array_inner(*[array(dtype, 301, 613, skew=1, below=3)] * 2, axis=0)
+        for width in (3, 7, 35):
+            narrow = array(dtype, 1501, width, skew=1, below=3)
+            array_sum(narrow, axis=0)
+            array_inner(narrow, array(dtype, 1501, width, below=3), axis=1)
+    for width in (37, 301):
+        array_sum(array("u1", 9, 40, width, skew=1), axis=1)

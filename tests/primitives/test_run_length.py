@@ -85,3 +85,11 @@ def test_run_count_receives_the_number_of_runs(path, count, runs):
     arrays = [output.array for output in outputs]
     assert runlength_encode(path.put(np.int32([4, 4, 5, 6, 6])), *arrays, count) is arrays[2]
     assert outputs[2].read().tolist() == [runs]
+
+
+def workload(array):
+    for dtype, skew in [("f4", 0), ("u1", 1)]:
+        values = array(dtype, 70_001, skew=skew, below=3)
+        runlength_encode(values, array(dtype, 70_001), array("i4", 70_001))
+    runs = array("i4", holding=np.arange(3_100_000) // 3000)
+    runlength_encode(runs, runs.copy(), runs.copy())

@@ -217,3 +217,22 @@ def test_float_bits_repeat_and_are_close_to_exact(backend, shape, axis):
 def test_subnormals_are_kept(backend):
     result = array_scan(backend.put(np.ones(5000, np.uint32).view(np.float32)))
     assert_same(backend.get(result).view(np.uint32), np.arange(1, 5001, dtype=np.uint32))
+
+
+def workload(array):
+    for dtype, skew in [("f4", 0), ("u1", 1)]:
+        array_scan(array(dtype, 70_001, skew=skew, below=3), array(dtype, 70_001, skew=skew))
+    for shape, axis in samples.MATRICES:
+        array_scan(array("f4", *shape), axis=axis)
+    for dtype in ("u1", "f2", "f4"):
+        unaligned = array(dtype, 301, 613, skew=1, below=3)
+        array_scan(unaligned, axis=0)
+        array_scan(unaligned, unaligned, axis=0)
+        for width in (3, 7, 35):
+            array_scan(array(dtype, 1501, width, skew=1, below=3), axis=0)
+    for width in (37, 301):
+        array_scan(array("u1", 1501, width, skew=1), axis=0, dtype="i4")
+        array_scan(array("u1", 29, 37, width, skew=1), axis=1)
+    array_scan(array("u1", 70_001, 501), axis=0)  # tall enough for rows in registers
+    array_scan(array("f4", 300, 70).T, array("f4", 70, 300), axis=1)
+    array_scan(array("f4", 300, 70).T)

@@ -201,3 +201,16 @@ def test_overlapping_segments_stay_inside_the_arrays(backend):
     segmented_sort_pairs(*sorting.arrays, None, backend.put(starts), backend.put(ends))
     for placed in sorting.placed:
         assert placed.read().size == 20_000  # reading checks the guard bytes
+
+
+def workload(array):
+    rng = np.random.default_rng(0)
+    for size, below in [(901, 2**32), (20_001, 2**20), (1_100_001, 2**8)]:
+        radix_sort_pairs(array("i4", size, below=below), array("i4", size))
+    clustered = rng.integers(0, 2**22, 300).repeat(40) << 40 | rng.integers(0, 2**40, 12_000)
+    keys = array("i8", holding=np.r_[clustered, rng.integers(0, 2**62, 9000)])
+    radix_sort_pairs(keys, array("i4", 21_000))
+    for below, empty in [(2**32, 0), (2**32, 600), (9, 600)]:
+        offsets = np.cumsum([0, 3, 0, 50, 96, 96, 96, 96, 300, 1500, 5000, 15_000, *[0] * empty])
+        keys = array("i4", offsets[-1], below=below)
+        segmented_sort_pairs(keys, array("i4", offsets[-1]), None, array("i8", holding=offsets))
