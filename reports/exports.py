@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -37,7 +38,7 @@ def write_csv(history: History, path: Path) -> None:
 
 
 def write_changes(history: History, findings: Findings, path: Path) -> None:
-    entries = []
+    entries, names = [], [commit.id for commit in history.commits]
     for change in sorted(findings.confirmed, key=lambda change: change.commit):
         case, track = history.cases[change.series.case], history.tracks[change.series.track]
         entries.append(
@@ -46,10 +47,17 @@ def write_changes(history: History, findings: Findings, path: Path) -> None:
                 "params": case.params,
                 "machine": track.machine,
                 "env": track.env,
-                "commit": history.commits[change.commit].id,
+                "commit": names[change.commit],
                 "before": change.before,
                 "after": change.after,
                 "kind": change.kind,
+                "status": change.status,
+                "fixed_by": None if change.fixed_by is None else names[change.fixed_by],
+                "reason": change.reason or None,
+                "suspects": {"after": names[change.cause[0]], "until": names[change.cause[1]]},
+                "dependencies": [asdict(upgrade) for upgrade in change.upgrades],
+                "new_card": change.new_card,
+                "direction_guessed": history.policies[change.series.case].guessed,
             }
         )
     path.write_text(json.dumps(entries, indent=1) + "\n", encoding="utf-8")

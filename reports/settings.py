@@ -1,4 +1,4 @@
-"""lookback.toml: which way is better for each benchmark, and how big a change must be."""
+"""lookback.toml: which way is better, how big a change must be, and which ones are accepted."""
 
 import re
 import tomllib
@@ -10,6 +10,7 @@ from typing import Any
 from reports.errors import UserError
 from reports.results.files import decode_text
 from reports.results.suite import Case
+from reports.text import plain
 
 FILE_NAME = "lookback.toml"
 FORMAT = 1
@@ -21,6 +22,14 @@ _RATE = re.compile(
     rf"(/|[ _-]per[ _-])\s*({_TIME})$|^(fps|qps|rps|tps|iops|[kmg]?hz|[kmgt]?i?bps|[kmgtp]?flops)$",
     re.IGNORECASE,
 )
+_COST = re.compile(
+    rf"({_TIME}|[kmgt]?i?b|[a-z]*bytes?|cycles)((/|[ _-]per[ _-]).*)?", re.IGNORECASE
+)
+_FACTOR = re.compile(r"x|×|times|speed-?up", re.IGNORECASE)
+# Where the unit does not settle the direction, the name may hint at it.
+_GAIN_NAME = re.compile(r"speed_?up|real_?time_?factor|throughput|bandwidth", re.IGNORECASE)
+_LOSS_NAME = re.compile(r"slow_?down|overhead", re.IGNORECASE)
+_COMMIT = re.compile(r"[0-9a-f]{7,64}")
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,20 @@ class Policy:
 
     worse: int  # +1 if a rise is bad, -1 if a fall is
     threshold: float  # a fraction
+    guessed: bool = False  # neither a rule nor the unit settles which way is worse
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    """A commit whose slowdown is wanted."""
+
+    commit: str  # a hash, or the start of one
+    bench: tuple[re.Pattern[str], ...]  # all cases, if empty
+    why: str
+    file: Path
+
+    def covers(self, case: Case) -> bool:
+        return not self.bench or any(map(case.matches, self.bench))
 
 
 @dataclass(frozen=True)
@@ -43,37 +66,63 @@ class Settings:
     threshold: float = DEFAULT_THRESHOLD
     commit_url: str | None = None
     rules: tuple[Rule, ...] = ()
+    accepted: tuple[Acceptance, ...] = ()
 
     def policy(self, case: Case) -> Policy:
         """Later rules win."""
-        higher, threshold = bool(_RATE.search(case.unit.strip())), self.threshold
+        (higher, guessed), threshold = _direction(case), self.threshold
         for rule in self.rules:
             if case.matches(rule.match):
-                higher = higher if rule.higher_is_better is None else rule.higher_is_better
+                if rule.higher_is_better is not None:
+                    higher, guessed = rule.higher_is_better, False
                 threshold = threshold if rule.threshold is None else rule.threshold
-        return Policy(-1 if higher else 1, threshold)
+        return Policy(-1 if higher else 1, threshold, guessed)
+
+
+def _direction(case: Case) -> tuple[bool, bool]:
+    """Whether higher is better, and whether that is a guess."""
+    unit, name = case.unit.strip(), case.benchmark.rpartition(".")[2]
+    if _RATE.search(unit) or _COST.fullmatch(unit):
+        return bool(_RATE.search(unit)), False
+    gain = _FACTOR.fullmatch(unit) or _GAIN_NAME.search(name)
+    return bool(gain and not _LOSS_NAME.search(name)), True
+
+
+def direction_note(case: Case, policy: Policy) -> str:
+    """Which way was taken to be better and how to set it, if that was a guess."""
+    if not policy.guessed:
+        return ""
+    taken, other = ("lower", "higher") if policy.worse > 0 else ("higher", "lower")
+    unit = f"unit {case.unit}" if case.unit not in ("", "unit") else "no unit"
+    return (
+        f"{taken.capitalize()} was assumed to be better for {case.benchmark} ({unit}). To set it, "
+        f'give it a [[benchmark]] rule in {FILE_NAME} with better = "{other}" or "{taken}".'
+    )
+
+
+def settings_file(start: Path) -> Path | None:
+    """The nearest lookback.toml in `start` or above it."""
+    start = start.absolute()
+    files = (folder / FILE_NAME for folder in (start, *start.parents))
+    return next((file for file in files if file.is_file()), None)
 
 
 def find_settings(start: Path) -> Settings:
-    """Read the nearest lookback.toml in `start` or above it."""
-    start = start.absolute()
-    for folder in (start, *start.parents):
-        if (folder / FILE_NAME).is_file():
-            return read_settings(folder / FILE_NAME)
-    return Settings()
+    file = settings_file(start)
+    return read_settings(file) if file else Settings()
 
 
 def read_settings(path: Path) -> Settings:
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise ValueError("it is larger than the limit of 1 MiB")
-        return _settings(tomllib.loads(decode_text(path.read_bytes())))
+        return _settings(tomllib.loads(decode_text(path.read_bytes())), path)
     except (OSError, RecursionError, ValueError) as error:
         raise UserError(f"Cannot use {path}: {error}") from error
 
 
-def _settings(table: Mapping[str, Any]) -> Settings:
-    _known_keys(table, ("version", "threshold", "commit_url", "benchmark"))
+def _settings(table: Mapping[str, Any], path: Path) -> Settings:
+    _known_keys(table, ("version", "threshold", "commit_url", "benchmark", "accepted"))
     if isinstance(table.get("version"), str):
         raise ValueError(f"write version = {FORMAT}, without quotes")
     if table.get("version", FORMAT) != FORMAT:
@@ -81,13 +130,43 @@ def _settings(table: Mapping[str, Any]) -> Settings:
     url = table.get("commit_url")
     if url is not None and not (isinstance(url, str) and re.match(r"https?://", url)):
         raise ValueError(f"commit_url must start with https:// or http://, not {url!r}")
-    rules = table.get("benchmark", [])
-    if not isinstance(rules, list) or not all(isinstance(rule, dict) for rule in rules):
-        raise ValueError("write each rule under its own [[benchmark]], with double brackets")
     threshold = _threshold(table)
     return Settings(
-        DEFAULT_THRESHOLD if threshold is None else threshold, url, tuple(map(_rule, rules))
+        threshold=DEFAULT_THRESHOLD if threshold is None else threshold,
+        commit_url=url,
+        rules=tuple(map(_rule, _tables(table, "benchmark"))),
+        accepted=tuple(_acceptance(one, path) for one in _tables(table, "accepted")),
     )
+
+
+def _tables(table: Mapping[str, Any], key: str) -> list[dict[str, Any]]:
+    found = table.get(key, [])
+    if not isinstance(found, list) or not all(isinstance(one, dict) for one in found):
+        raise ValueError(f"write each under its own [[{key}]], with double brackets")
+    return found
+
+
+def _acceptance(table: Mapping[str, Any], path: Path) -> Acceptance:
+    _known_keys(table, ("commit", "bench", "why"))
+    commit, bench, why = table.get("commit"), table.get("bench", []), table.get("why")
+    if not isinstance(commit, str) or not _COMMIT.fullmatch(commit.strip().lower()):
+        raise ValueError(
+            f"each [[accepted]] needs commit = 'HASH', of 7 digits or more, not {commit!r}"
+        )
+    if not isinstance(why, str) or not why.strip():
+        raise ValueError(f"the [[accepted]] of {commit} needs why = 'REASON'")
+    patterns = bench if isinstance(bench, list) else [bench]
+    if not all(isinstance(pattern, str) for pattern in patterns):
+        raise ValueError(f"bench must be a regular expression or a list of them, not {bench!r}")
+    compiled = tuple(_pattern("bench", pattern) for pattern in patterns)
+    return Acceptance(commit.strip().lower(), compiled, plain(why.strip()), path)
+
+
+def _pattern(key: str, text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise ValueError(f"{key} = {text!r} is no regular expression: {error}") from error
 
 
 def _rule(table: Mapping[str, Any]) -> Rule:
@@ -97,10 +176,7 @@ def _rule(table: Mapping[str, Any]) -> Rule:
         raise ValueError("each [[benchmark]] needs match = 'REGEX'")
     if better not in (None, "higher", "lower"):
         raise ValueError(f'better must be "higher" or "lower", not {better!r}')
-    try:
-        match = re.compile(pattern)
-    except re.error as error:
-        raise ValueError(f"match = {pattern!r} is no regular expression: {error}") from error
+    match = _pattern("match", pattern)
     return Rule(match, None if better is None else better == "higher", _threshold(table))
 
 

@@ -1,10 +1,12 @@
 """summary.md: the top of the dashboard, short enough for a CI job's summary."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from urllib.parse import quote
 
 from reports.analysis.changes import Findings
-from reports.analysis.entries import Entries, Entry, may_hide_commits
+from reports.analysis.coverage import TOO_SHORT
+from reports.analysis.entries import Entries, Entry
 from reports.analysis.history import History
 from reports.analysis.kernels import explain_change
 from reports.text import count, markdown, markdown_table, percent, quantity, short
@@ -13,14 +15,38 @@ _MOST_ENTRIES = 15
 _MOST_ROWS = 8
 
 
+def standing(findings: Findings, entries: Entries) -> str:
+    """The state of the project in a sentence or two, with what could not be judged."""
+    active = [track for track in findings.coverage if not track.retired]
+    judged = sum(len(track.judged) for track in active)
+    reasons = Counter(reason for track in active for reason in track.unjudged.values())
+    if entries.open:
+        number = len(entries.open)
+        state = f"{count(number, 'regression')} {'is' if number == 1 else 'are'} open."
+    elif judged:
+        state = "No regression is open."
+    elif TOO_SHORT in reasons:
+        state = "There is too little history to judge whether anything got slower."
+    else:
+        state = "Nothing can be said of the newest commit."
+    if not reasons:
+        return state
+    why = ", ".join(f"{reason}: {number:,}" for reason, number in reasons.most_common())
+    total = count(judged + reasons.total(), "case")
+    return f"{state} {judged:,} of {total} could be judged at the newest commit ({why})."
+
+
 def summary_markdown(history: History, findings: Findings, entries: Entries) -> str:
     newest = max(history.newest.values())
     lines = [
         "# Benchmark report",
         "",
+        markdown(standing(findings, entries)),
+        "",
         f"{count(len(history.commits), 'commit')}, {count(len(history.series), 'case')}. "
         f"Newest: {_commit(history, newest)}",
     ]
+    lines += _section(history, "Open regressions, worst first", entries.open)
     if findings.failures:
         rows = [
             (history.cases[f.series.case].name, history.tracks[f.series.track].name)
@@ -28,8 +54,9 @@ def summary_markdown(history: History, findings: Findings, entries: Entries) -> 
             for f in findings.failures
         ]
         lines += ["", "## Failing", "", *_table(("Case", "Machine", "Since"), rows)]
-    lines += _section(history, "Slower", entries.slower) or ["", "No confirmed regression stands."]
     lines += _section(history, "Slower at the newest commit, unconfirmed", entries.unconfirmed)
+    lines += _settled(history, "Accepted", entries.accepted)
+    lines += _settled(history, "Fixed", entries.fixed)
     lines += _section(history, "Faster", entries.faster)
     if history.results.warnings:
         rows_left_out = [(warning,) for warning in history.results.warnings]
@@ -41,30 +68,56 @@ def _section(history: History, title: str, entries: Sequence[Entry]) -> list[str
     lines = ["", f"## {title}"] if entries else []
     for entry in entries[:_MOST_ENTRIES]:
         lead = entry.lead
-        where = _commit(history, lead.until)
-        if entry.spread_out:
-            where = f"{entry.spread_out} from {_commit(history, lead.since)} to {where}"
-        elif may_hide_commits(history, lead):
-            since = markdown(short(history.commits[lead.since].id))
-            where += f" (or an unmeasured commit since {since})"
         note = " (unconfirmed)" if lead.shape == "unconfirmed" else ""
         header = "Case", "Machine", "Before", "After", "Change"
-        lines += ["", f"**{entry.headline}**{note}: {where}", ""]
+        lines += ["", f"**{entry.headline}**{note}: {_where(history, entry)}", ""]
         lines += _table(header, list(_rows(history, entry)), numeric=3)
+        for sentence in entry.notes(history):
+            lines += ["", markdown(sentence)]
         if why := explain_change(history, lead):
             name = markdown(history.cases[lead.series.case].name)
             lines += ["", f"Kernels of {name}:", ""]
             lines += [f"- {markdown(': '.join(row))}" for row in why.rows("→")]
-    if len(entries) > _MOST_ENTRIES:
-        lines += ["", f"{len(entries) - _MOST_ENTRIES} older entries are in the dashboard."]
-    return lines
+    return lines + _left_out(entries)
+
+
+def _settled(history: History, title: str, entries: Sequence[Entry]) -> list[str]:
+    """A line for each regression that needs nobody's attention."""
+    lines = ["", f"## {title}", ""] if entries else []
+    for entry in entries[:_MOST_ENTRIES]:
+        if entry.fixed_by is None:
+            ending = f"Reason: {markdown('; '.join(entry.reasons))}"
+        else:
+            ending = f"Fixed by {_commit(history, entry.fixed_by)}"
+        name = markdown(history.cases[entry.lead.series.case].name)
+        lines.append(
+            f"- **{entry.headline}**, most of all {name}: {_where(history, entry)}. {ending}"
+        )
+    return lines + _left_out(entries)
+
+
+def _left_out(entries: Sequence[Entry]) -> list[str]:
+    more = len(entries) - _MOST_ENTRIES
+    return ["", f"The dashboard has {more:,} more."] if more > 0 else []
+
+
+def _where(history: History, entry: Entry) -> str:
+    since, until = _commit(history, entry.since), _commit(history, entry.until)
+    if entry.spread_out:
+        return f"{entry.spread_out} from {since} to {until}"
+    if len(entry.suspects) > 1:
+        first = _commit(history, entry.suspects[0])
+        until = f"one of {len(entry.suspects):,} commits, from {first} to {until}"
+    name = markdown(short(history.commits[entry.since].id))
+    return f"{until} (or an unmeasured commit since {name})" if entry.unmeasured else until
 
 
 def _rows(history: History, entry: Entry) -> Iterator[tuple[str, ...]]:
     for change in entry.changes:
-        case, track = history.cases[change.series.case], history.tracks[change.series.track]
-        levels = (quantity(value, case.unit) for value in (change.before, change.after))
-        yield case.name, track.name, *levels, percent(change.size)
+        if change.status == entry.status:
+            case, track = history.cases[change.series.case], history.tracks[change.series.track]
+            levels = (quantity(value, case.unit) for value in (change.before, change.after))
+            yield case.name, track.name, *levels, percent(change.size)
 
 
 def _table(header: Sequence[str], rows: Sequence[Iterable[str]], numeric: int = 0) -> list[str]:

@@ -17,8 +17,7 @@ from lookback.gate.verdicts import FALSE_ALARM_RATE, Difference, Verdict, word_f
 from reports.analysis.history import Track
 from reports.analysis.kernels import explain, typical
 from reports.analysis.noise import NOISE_FLOOR, Noise, critical_t
-from reports.analysis.scale import Scale
-from reports.analysis.steps import Floats
+from reports.analysis.scale import Floats, Scale
 from reports.results.folder import FAILED, OK, SKIPPED
 from reports.results.kernels import Breakdown
 from reports.results.suite import Case

@@ -16,7 +16,6 @@ from lookback.gate.verdicts import (
     word_for_statuses,
 )
 from reports.analysis.ancestry import resolve_name
-from reports.analysis.changes import break_reason
 from reports.analysis.history import History, Series
 from reports.analysis.kernels import explain_rows
 from reports.analysis.noise import SHORT_SECONDS, critical_t
@@ -138,7 +137,7 @@ def _without_comparing(
     word, note = word_for_statuses(*statuses), ""
     if old is not None and new is not None and statuses == [OK, OK]:
         if history.column("epoch")[old] != history.column("epoch")[new]:
-            word, note = "incomparable", break_reason(history, old, new)
+            word, note = "incomparable", history.break_reason(old, new)
         elif not np.isfinite(values).all():
             word, note = "incomparable", "infinite value"
     case, track = history.cases[series.case], history.tracks[series.track]

@@ -69,6 +69,21 @@ def ancestors(parents: Mapping[str, Sequence[str]], tip: str) -> set[str]:
     return seen
 
 
+def descendants(parents: Mapping[str, Sequence[str]], roots: Iterable[str]) -> set[str]:
+    """`roots` and everything that descends from them. `parents` has parents before children."""
+    later = set(roots)
+    for commit, own in parents.items():
+        if not later.isdisjoint(own):
+            later.add(commit)
+    return later
+
+
+def adding_commit(file: Path, text: str) -> str | None:
+    """The commit that first brought this text into the file, on the checked-out branch."""
+    arguments = "log", "--first-parent", "--format=%H", f"-S{text}", "--", file.name
+    return next(reversed(_git(file.parent, *arguments).split()), None)
+
+
 def commit_url(remote: str) -> str | None:
     """What to put before a hash to link to it, on GitHub, GitLab, Gitea and their kin."""
     match = _REMOTE.fullmatch(remote)

@@ -1,15 +1,24 @@
-"""Run detection over a whole history, and say which way each change went."""
+"""Run detection over a whole history, and say what became of each change."""
 
-from collections import Counter
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from reports.analysis.detect import Evidence, Move, Shape, edge_jump, find_moves
-from reports.analysis.history import History, Series, Stretch
+from reports.analysis.acceptance import AcceptedCommits
+from reports.analysis.coverage import Coverage, find_coverage
+from reports.analysis.detect import Evidence, Move, Shape, edge_jump, moves_of_machine
+from reports.analysis.history import History, Series, Stretch, Upgrade
+from reports.analysis.suspects import narrow
 from reports.results.folder import FAILED
 from reports.text import relative_change
+
+Status = Literal["open", "fixed", "accepted"]
+
+_LEFT_WHEN_FIXED = 0.25  # of a change; a fix seldom restores the old level exactly
+_MARGIN_SIGMAS = 3
 
 
 @dataclass(frozen=True)
@@ -19,17 +28,34 @@ class Change:
     series: Series
     shape: Shape
     kind: Literal["regression", "improvement"]
-    commit: int  # the first at the new level
+    commit: int  # the first that this series measured at the new level
     since: int  # the last at the old level
     until: int  # where a drift ends, or the latest place of a vague step
     before: float
     after: float
-    undone: bool  # a later commit went back to the old level, or beyond
-    elsewhere: tuple[tuple[int, int], ...]  # other likely pairs of `since` and `commit`
+    cause: tuple[int, int]  # `since` and `until`, narrowed by what other machines measured
+    fixed_by: int | None  # the commit that went back to the old level, or beyond
+    reason: str  # why it was accepted, if it was
+    upgrades: tuple[Upgrade, ...]
+    new_card: bool
 
     @property
     def size(self) -> float:
         return relative_change(self.before, self.after)
+
+    @property
+    def status(self) -> Status:
+        return "fixed" if self.fixed_by is not None else "accepted" if self.reason else "open"
+
+
+@dataclass(frozen=True)
+class Level:
+    """A flat or sloping piece of a series, in the case's unit."""
+
+    first_commit: int
+    last_commit: int
+    first_value: float
+    last_value: float
 
 
 @dataclass(frozen=True)
@@ -54,87 +80,126 @@ class Findings:
     changes: list[Change]
     breaks: list[Break]
     failures: list[Failure]
-    noise: dict[Series, float]  # of the newest stretch, where it is long enough to tell
+    noise: dict[Series, float]  # the relative deviation of its newest values; assumed, if few
+    levels: dict[Series, list[Level]]
+    coverage: list[Coverage]
 
     @property
     def confirmed(self) -> list[Change]:
         """The changes that are sure, and that have a commit to their name."""
         return [change for change in self.changes if change.shape in ("step", "drift")]
 
+    @property
+    def too_little_history(self) -> bool:
+        return not any(track.judged for track in self.coverage)
+
+    def margin(self, series: Series) -> float:
+        """How far one value lies from its level by chance, on one card."""
+        return _MARGIN_SIGMAS * self.noise[series]
+
 
 def analyse(history: History) -> Findings:
-    found = Findings([], [], [], {})
+    found = Findings([], [], [], {}, {}, find_coverage(history))
+    accepted = AcceptedCommits(history)
+    for _, group in itertools.groupby(history.series, lambda series: series.track):
+        fitted = [(series, stretch) for series in group for stretch in history.stretches(series)]
+        commits = [history.column("commit")[stretch.rows].tolist() for _, stretch in fitted]
+        thresholds = [history.policies[series.case].threshold for series, _ in fitted]
+        moves = moves_of_machine([stretch.fit for _, stretch in fitted], thresholds, commits)
+        for (series, stretch), inner in zip(fitted, moves, strict=True):
+            found.changes.extend(_changes(history, series, stretch, inner, accepted))
+            found.noise[series] = stretch.fit.noise.typical
+            found.levels.setdefault(series, []).extend(_levels(history, stretch))
+
     in_history = np.array([commit.in_history for commit in history.commits])
     for series in history.series:
-        for stretch in history.stretches(series):
-            found.changes.extend(_changes(history, series, stretch))
-            if stretch.fit.noise.dof > 3:
-                found.noise[series] = stretch.fit.noise.seen
+        if np.isfinite(history.column("value")[series.rows]).any():
+            found.noise.setdefault(series, float(history.column("assumed")[series.rows].max()))
         found.breaks.extend(_breaks(history, series))
-
-        commits = history.column("commit")[series.rows]
-        counted = in_history[commits] | (commits == history.newest[series.track])
-        commits, failed = commits[counted], history.column("status")[series.rows][counted] == FAILED
-        if len(commits) and failed[-1] and commits[-1] == history.newest[series.track]:
+        measured = history.column("commit")[series.rows]
+        counted = in_history[measured] | (measured == history.newest[series.track])
+        measured = measured[counted]
+        failed = history.column("status")[series.rows][counted] == FAILED
+        if len(measured) and failed[-1] and measured[-1] == history.newest[series.track]:
             began = max(np.flatnonzero(~failed), default=-1) + 1
-            found.failures.append(Failure(series, int(commits[began])))
-    return replace(found, changes=_gathered(found.changes))
+            found.failures.append(Failure(series, int(measured[began])))
+    return replace(found, changes=narrow(history, found.changes))
 
 
-def _gathered(changes: list[Change]) -> list[Change]:
-    """One series can place a faint step a commit or two off. Many together know better."""
-    votes = Counter((c.kind, c.commit) for c in changes if c.shape in ("step", "vague"))
-
-    def moved(change: Change) -> Change:
-        backing = {pair: votes[change.kind, pair[1]] for pair in change.elsewhere}
-        own = votes[change.kind, change.commit] if change.shape == "step" else 0
-        if max(backing.values(), default=0) < max(5, 3 * own):
-            return change
-        since, commit = max(backing, key=backing.__getitem__)
-        return replace(change, shape="step", since=since, commit=commit, until=commit)
-
-    return [moved(change) for change in changes]
-
-
-def _changes(history: History, series: Series, stretch: Stretch) -> list[Change]:
-    policy, fit = history.policies[series.case], stretch.fit
-    commits = history.column("commit")[stretch.rows].tolist()
-    last = len(commits) - 1
-    moves: list[Move] = find_moves(fit, policy.threshold)
+def _changes(
+    history: History, series: Series, stretch: Stretch, inner: list[Move], accepted: AcceptedCommits
+) -> Iterator[Change]:
+    policy, fit, rows = history.policies[series.case], stretch.fit, stretch.rows
+    commits = history.column("commit")[rows].tolist()
+    moves, last = list(inner), len(commits) - 1
     for at in (0, last) if last else ():
-        jump = edge_jump(stretch.y, fit, at, policy.threshold, _evidence(history, stretch, at))
+        jump = edge_jump(fit, at, policy.threshold, _evidence(history, stretch, at))
         is_tip = at == last and commits[at] == history.newest[series.track]
         if jump and (jump.shape == "step" or is_tip):
             moves.insert(len(moves) if at else 0, jump)
 
-    now = next((m.after for m in moves[-1:] if m.shape == "step" and m.at == last), fit.level[-1])
-    changes = []
-    for move in moves:
-        rise = move.after - move.before
-        changes.append(
-            Change(
-                series=series,
-                shape=move.shape,
-                kind="regression" if rise * policy.worse > 0 else "improvement",
-                commit=commits[move.at],
-                since=commits[move.start],
-                until=commits[move.end],
-                before=stretch.scale.back(move.before),
-                after=stretch.scale.back(move.after),
-                undone=move.end < last and bool((now - move.before) / rise < 0.25),
-                elsewhere=tuple((commits[at - 1], commits[at]) for at in move.elsewhere),
-            )
+    values = history.column("value")[rows]
+    for number, move in enumerate(moves):
+        worse = (move.after - move.before) * policy.worse > 0
+        since, until = commits[move.start], commits[move.end]
+        fixed = _undoing(stretch, move, moves[number + 1 :])
+        # Both levels are given as the card at the step would have measured them.
+        levels = [
+            stretch.scale.back(y + fit.cards.offsets[move.at]) for y in (move.before, move.after)
+        ]
+        before, after = np.clip(levels, values.min(), values.max()).tolist()
+        # A drift has no one commit behind it, and may go on after it was accepted.
+        ends = [move.at, move.end] if move.shape == "drift" else []
+        spans = [(commits[at - 1], commits[at]) for at in ends] or [(since, until)]
+        reasons = [a.why for span in spans for a in accepted.between(*span, series.case)]
+        yield Change(
+            series=series,
+            shape=move.shape,
+            kind="regression" if worse else "improvement",
+            commit=commits[move.at],
+            since=since,
+            until=until,
+            before=before,
+            after=after,
+            cause=(since, until),
+            fixed_by=None if fixed is None else commits[fixed],
+            reason=reasons[-1] if worse and reasons else "",
+            upgrades=history.upgrades(rows[move.start], rows[move.end]),
+            new_card=history.cards_differ(rows[move.start], rows[move.end]),
         )
-    return changes
+
+
+def _undoing(stretch: Stretch, move: Move, later: list[Move]) -> int | None:
+    """The point at which the series went back to where it was before this move."""
+    rise = move.after - move.before
+    back = (stretch.fit.level - move.before) / rise < _LEFT_WHEN_FIXED
+    sure = [other for other in later if other.shape != "unconfirmed"]
+    for other in sure:
+        returns = (other.after - other.before) / rise < 0
+        if returns and (other.after - move.before) / rise < _LEFT_WHEN_FIXED:
+            gradual = other.shape == "drift"
+            return other.start + int(back[other.start :].argmax()) if gradual else other.at
+    # It may also have ebbed away in moves too small to tell.
+    away = np.flatnonzero(~back[move.end :])
+    return move.end + int(away[-1]) + 1 if back[-1] and len(away) else None
+
+
+def _levels(history: History, stretch: Stretch) -> Iterator[Level]:
+    commits, back = history.column("commit")[stretch.rows], stretch.scale.back
+    for piece in stretch.fit.pieces:
+        offset = float(stretch.fit.cards.offsets[piece.start : piece.stop].mean())
+        first, last = int(commits[piece.start]), int(commits[piece.stop - 1])
+        yield Level(first, last, back(piece.first + offset), back(piece.last + offset))
 
 
 def _evidence(history: History, stretch: Stretch, at: int) -> Evidence:
-    row = stretch.rows[at]
+    row, neighbour = stretch.rows[at], stretch.rows[at - 1 if at else 1]
     error = np.nan if history.column("disturbed")[row] else history.column("relative_error")[row]
     extremes = np.array([history.column("lowest")[row], history.column("highest")[row]])
     with np.errstate(all="ignore"):  # a rerun may be zero where the median is not
         lowest, highest = stretch.scale.forward(extremes)
-    return Evidence(float(error), int(history.column("runs")[row]), lowest, highest)
+    runs, new_card = int(history.column("runs")[row]), history.cards_differ(row, neighbour)
+    return Evidence(float(error), runs, lowest, highest, new_card)
 
 
 def _breaks(history: History, series: Series) -> list[Break]:
@@ -142,12 +207,5 @@ def _breaks(history: History, series: Series) -> list[Break]:
     breaks = []
     for i in np.flatnonzero(np.diff(history.column("epoch")[rows])):
         commit = int(history.column("commit")[rows[i + 1]])
-        breaks.append(Break(series, commit, break_reason(history, rows[i], rows[i + 1])))
+        breaks.append(Break(series, commit, history.break_reason(rows[i], rows[i + 1])))
     return breaks
-
-
-def break_reason(history: History, old_row: int, new_row: int) -> str:
-    old, new = (history.results.sources[history.column("source")[r]] for r in (old_row, new_row))
-    if old.driver != new.driver:
-        return f"new driver ({old.driver} to {new.driver})"
-    return "new benchmark version"

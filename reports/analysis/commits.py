@@ -1,11 +1,13 @@
 """Put the measured commits in order: git's where it is known, else by date."""
 
 import heapq
+import itertools
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from reports.analysis.ancestry import Ancestry, ancestors, find_ancestry
+from reports.analysis.ancestry import Ancestry, ancestors, descendants, find_ancestry
 from reports.results.folder import Results, Source
 
 
@@ -25,15 +27,21 @@ class Commit:
         return not (self.throwaway or self.off_branch)
 
 
+def ancestry_of(results: Results, repo: Path | None = None) -> Ancestry:
+    """From `repo`, or else from a repository around the results or the current folder."""
+    named = (s.parents if s.throwaway else [s.commit] for s in results.sources)
+    hashes = {commit for some in named for commit in some}
+    return find_ancestry(hashes, [repo] if repo else [results.path, Path()])
+
+
 def order_commits(
-    results: Results, repo: Path | None = None, commit_url: str | None = None
+    results: Results, git: Ancestry | None = None, commit_url: str | None = None
 ) -> list[Commit]:
     """The commits that have values, oldest first. Throwaway ones follow their parent."""
     measured = [results.sources[i] for i in results.points["source"].unique()]
     sources = {s.commit: s for s in sorted(measured, key=lambda s: s.started)}
     real = [commit for commit, source in sources.items() if not source.throwaway]
-    bases = [parent for s in sources.values() if s.throwaway for parent in s.parents]
-    git = find_ancestry([*real, *bases], [repo] if repo else [results.path, Path()])
+    git = git or ancestry_of(results)
     parents = {s.commit: s.parents for s in measured if s.parents} | git.parents
     subjects = {s.commit: s.subject for s in measured if s.subject} | git.subjects
     side = _side_branches(git, real)
@@ -67,26 +75,30 @@ def order_commits(
 def _sorted(
     sources: Mapping[str, Source], parents: Mapping[str, Sequence[str]], git: Ancestry
 ) -> list[str]:
-    """By date, except that git's order holds, and so does a parent that a result file names."""
+    """By date, except that git's order holds, and so do the parents that a result file names.
+
+    A rebase gives many commits one date. Among those, a child of a measured commit comes before
+    one whose parent was not measured, since no commit can lie between a parent and its child.
+    """
     in_git = [commit for commit in git.parents if commit in sources]
-    waits_for = dict(zip(in_git[1:], in_git, strict=False))
-    for commit in sources.keys() - set(in_git):
-        parent = next(iter(parents.get(commit, ())), None)
-        if parent is not None and parent in sources:
-            waits_for[commit] = parent
-    followers: dict[str | None, list[tuple[int, float, str]]] = {}
-    for commit, source in sources.items():
-        key = source.date, source.started, commit
-        followers.setdefault(waits_for.get(commit), []).append(key)
+    waits_for = {commit: sources.keys() & set(parents.get(commit, ())) for commit in sources}
+    waits_for |= {commit: {earlier} for earlier, commit in itertools.pairwise(in_git)}
+    keys = {c: (s.date, not waits_for[c], s.started, c) for c, s in sources.items()}
+    followers: dict[str, list[str]] = defaultdict(list)
+    for commit, earlier_ones in waits_for.items():
+        for earlier in earlier_ones:
+            followers[earlier].append(commit)
 
     order: list[str] = []
-    ready = sorted(followers.pop(None, []))
-    while ready or followers:
-        if not ready:  # only files that name each other as parents get here
-            ready = sorted(followers.popitem()[1])
-        order.append(heapq.heappop(ready)[2])
-        for key in followers.pop(order[-1], []):
-            heapq.heappush(ready, key)
+    ready = sorted(keys.pop(commit) for commit in sources if not waits_for[commit])
+    while ready or keys:
+        # Only files that name each other as parents leave none ready.
+        placed = (heapq.heappop(ready) if ready else keys.pop(min(keys.values())[-1]))[-1]
+        order.append(placed)
+        for commit in followers[placed]:
+            waits_for[commit].discard(placed)
+            if not waits_for[commit] and commit in keys:
+                heapq.heappush(ready, keys.pop(commit))
     return order
 
 
@@ -97,8 +109,4 @@ def _side_branches(git: Ancestry, measured: Sequence[str]) -> set[str]:
     tips = [commit for commit in git.parents if commit in line and commit in known]
     if not tips:
         return set()
-    later = {tips[-1]}
-    for commit, parents in git.parents.items():
-        if not later.isdisjoint(parents):
-            later.add(commit)
-    return known - line - later
+    return known - line - descendants(git.parents, tips[-1:])

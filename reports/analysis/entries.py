@@ -1,26 +1,40 @@
-"""Changes grouped as a reader thinks of them: by the commit, or the drift, behind them."""
+"""Changes grouped as a reader thinks of them: by the cause, or the drift, behind them."""
 
-import math
 from collections import defaultdict
 from dataclasses import dataclass
 
-from reports.analysis.changes import Change, Findings
-from reports.analysis.history import History
+from reports.analysis.changes import Change, Findings, Status
+from reports.analysis.history import History, Upgrade
+from reports.analysis.suspects import magnitude
+from reports.settings import direction_note
 from reports.text import count, percent
 
 #: The shapes that have no commit of their own, in words.
 SPREAD_OUT = {"drift": "A slow drift", "vague": "A faint step somewhere"}
 
+_URGENCY: tuple[Status, ...] = ("open", "accepted", "fixed")
+_MOST_UPGRADES = 6
+
 
 @dataclass(frozen=True)
 class Entry:
-    """Changes of one kind and shape, the largest first."""
+    """Changes of one kind with one cause, on all machines: the open ones first, then by size."""
 
     changes: list[Change]
+    suspects: list[int]  # the measured commits after `since`, up to and with `until`
+    unmeasured: bool  # commits that no machine measured are suspects too
 
     @property
     def lead(self) -> Change:
         return self.changes[0]
+
+    @property
+    def since(self) -> int:
+        return self.lead.cause[0]
+
+    @property
+    def until(self) -> int:
+        return self.lead.cause[1]
 
     @property
     def spread_out(self) -> str:
@@ -28,51 +42,94 @@ class Entry:
         return SPREAD_OUT.get(self.lead.shape, "")
 
     @property
-    def undone(self) -> bool:
-        return all(change.undone for change in self.changes)
+    def status(self) -> Status:
+        return self.lead.status
+
+    @property
+    def fixed_by(self) -> int | None:
+        """The commit that fixed the last of its cases, once all are fixed."""
+        fixes = [change.fixed_by for change in self.changes if change.fixed_by is not None]
+        return max(fixes) if self.status == "fixed" else None
+
+    @property
+    def tracks(self) -> list[int]:
+        return sorted({change.series.track for change in self.changes})
+
+    @property
+    def reasons(self) -> list[str]:
+        return list(dict.fromkeys(change.reason for change in self.changes if change.reason))
+
+    @property
+    def upgrades(self) -> list[Upgrade]:
+        return list(dict.fromkeys(one for change in self.changes for one in change.upgrades))
+
+    @property
+    def new_card(self) -> bool:
+        return all(change.new_card for change in self.changes)
 
     @property
     def headline(self) -> str:
-        """For example `40 cases, +3.1% to +12.0%`."""
-        sizes = dict.fromkeys(percent(self.changes[i].size) for i in (-1, 0))
-        return f"{count(len(self.changes), 'case')}, {' to '.join(sizes)}"
+        """For example `40 cases, +3.1% to +12.0%`, of the changes that have the entry's status."""
+        alike = [change for change in self.changes if change.status == self.status]
+        alike.sort(key=magnitude)
+        sizes = dict.fromkeys(percent(alike[i].size) for i in (0, -1))
+        cases, tracks = (len({getattr(c.series, key) for c in alike}) for key in ("case", "track"))
+        machines = f" on {tracks} machines" if tracks > 1 else ""
+        return f"{count(cases, 'case')}{machines}, {' to '.join(sizes)}"
+
+    def notes(self, history: History) -> list[str]:
+        """What else may explain it, or change its reading, in plain sentences."""
+        notes = []
+        if upgrades := self.upgrades:
+            named = ", ".join(map(str, upgrades[:_MOST_UPGRADES]))
+            more = len(upgrades) - _MOST_UPGRADES
+            notes.append(
+                f"It came with new dependencies: {named}{f' and {more} more' * (more > 0)}."
+            )
+        if self.new_card:
+            notes.append("The card changed here too, but cards of one model differ by less.")
+        cases = (change.series.case for change in self.changes)
+        guessed = next((case for case in cases if history.policies[case].guessed), None)
+        if guessed is not None:
+            notes.append(direction_note(history.cases[guessed], history.policies[guessed]))
+        return notes
 
 
 @dataclass(frozen=True)
 class Entries:
-    """Each list has the newest first."""
+    """`open` has the worst first, and the other lists the newest."""
 
-    slower: list[Entry]
+    open: list[Entry]
     unconfirmed: list[Entry]
-    recovered: list[Entry]
+    accepted: list[Entry]
+    fixed: list[Entry]
     faster: list[Entry]
 
 
 def group_changes(history: History, findings: Findings) -> Entries:
     groups: dict[tuple[str, str, object], list[Change]] = defaultdict(list)
-    for change in sorted(findings.changes, key=magnitude, reverse=True):
+    for change in sorted(findings.changes, key=lambda c: (_URGENCY.index(c.status), -magnitude(c))):
         benchmark = history.cases[change.series.case].benchmark
-        cause = benchmark if change.shape in SPREAD_OUT else change.commit
+        cause = benchmark if change.shape in SPREAD_OUT else change.cause
         groups[change.kind, change.shape, cause].append(change)
 
-    entries = Entries([], [], [], [])
-    for entry in sorted(map(Entry, groups.values()), key=lambda entry: -entry.lead.until):
+    entries = Entries([], [], [], [], [])
+    found = (Entry(changes, *suspects_of(history, changes[0])) for changes in groups.values())
+    for entry in sorted(found, key=lambda entry: -entry.until):
         if entry.lead.kind == "improvement":
             entries.faster.append(entry)
-        elif entry.lead.shape == "unconfirmed":
+        elif entry.status == "open" and entry.lead.shape == "unconfirmed":
             entries.unconfirmed.append(entry)
         else:
-            (entries.recovered if entry.undone else entries.slower).append(entry)
+            getattr(entries, entry.status).append(entry)
+    entries.open.sort(key=lambda entry: -magnitude(entry.lead))
     return entries
 
 
-def magnitude(change: Change) -> float:
-    """Halving counts as much as doubling."""
-    return abs(math.log1p(change.size)) if change.size > -1 else math.inf
-
-
-def may_hide_commits(history: History, change: Change) -> bool:
-    """Whether the commit that a change names may stand for earlier ones that were not measured."""
-    parents = history.commits[change.commit].parents
-    names_one = change.shape not in SPREAD_OUT
-    return names_one and bool(parents) and history.commits[change.since].id not in parents
+def suspects_of(history: History, change: Change) -> tuple[list[int], bool]:
+    """The measured commits that may have caused a change, and whether others may have too."""
+    since, until = change.cause
+    suspects = [n for n in range(since + 1, until + 1) if history.commits[n].in_history]
+    known = {history.commits[n].id for n in (since, *suspects)}
+    parents = (history.commits[n].parents for n in suspects)
+    return suspects, any(some and known.isdisjoint(some) for some in parents)

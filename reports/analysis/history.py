@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from reports.analysis.commits import Commit, order_commits
-from reports.analysis.noise import GPU_TICK_SECONDS, assumed_noise, relative_error
+from reports.analysis.ancestry import ancestors
+from reports.analysis.commits import Commit, ancestry_of, order_commits
+from reports.analysis.noise import GPU_TICK_SECONDS, NOISE_FLOOR, assumed_noise, relative_error
 from reports.analysis.scale import Scale
 from reports.analysis.steps import Fit, fit_series
-from reports.results.folder import OK, SKIPPED, Results, read_folder, require_values
+from reports.results.folder import OK, SKIPPED, Results, Source, read_folder, require_values
 from reports.results.kernels import Breakdown, KernelReader
 from reports.results.suite import Case
 from reports.settings import Policy, Settings
@@ -42,6 +43,18 @@ class Series:
 
 
 @dataclass(frozen=True)
+class Upgrade:
+    """A dependency whose version changed, either way."""
+
+    name: str
+    old: str
+    new: str
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.old} to {self.new}"
+
+
+@dataclass(frozen=True)
 class Stretch:
     """Comparable values of one series, fitted. `y` is on `scale`."""
 
@@ -55,14 +68,16 @@ class History:
     """`points` is sorted by track, case and commit, each an index into the list of that name.
 
     Besides the loader's columns it has `runs`, `lowest` and `highest` (over the files that hold
-    the same commit), `epoch` (equal where values are comparable), `usable` (for detection) and
-    `assumed` (noise).
+    the same commit), `epoch` (equal where values are comparable), `usable` (for detection),
+    `assumed` (noise) and `card` (an index into `cards`, or -1 if unknown).
     """
 
     def __init__(self, results: Results, settings: Settings, repo: Path | None = None) -> None:
-        self.results = results
+        self.results, self.settings = results, settings
+        self.ancestry = ancestry_of(results, repo)
+        self.cards = sorted({source.card for source in results.sources} - {""})
         self.cases: list[Case] = results.cases
-        self.commits: list[Commit] = order_commits(results, repo, settings.commit_url)
+        self.commits: list[Commit] = order_commits(results, self.ancestry, settings.commit_url)
         self.position = {commit.id: i for i, commit in enumerate(self.commits)}
         self.policies: list[Policy] = [settings.policy(case) for case in self.cases]
         used = [s for s in results.sources if s.commit in self.position]
@@ -96,9 +111,42 @@ class History:
     def rows_of(self, series: Series) -> Rows:
         return np.arange(series.rows.start, series.rows.stop)
 
+    def row_at(self, series: Series, commit: int) -> int | None:
+        commits = self.column("commit")[series.rows]
+        at = int(commits.searchsorted(commit))
+        return series.rows.start + at if at < len(commits) and commits[at] == commit else None
+
+    def line_to(self, commit: int) -> list[int]:
+        """The measured commits that lead to this one, oldest first. It is the last."""
+        name = self.commits[commit].id
+        if name in self.ancestry.parents:
+            line = ancestors(self.ancestry.parents, name)
+            return [n for n, other in enumerate(self.commits) if other.id in line]
+        later = [commit]
+        while (
+            previous := self.position.get(self.commits[later[-1]].previous or "", commit)
+        ) < later[-1]:
+            later.append(previous)
+        return later[::-1]
+
+    def source(self, row: int) -> Source:
+        return self.results.sources[int(self.column("source")[row])]
+
+    def upgrades(self, old_row: int, new_row: int) -> tuple[Upgrade, ...]:
+        old, new = self.source(old_row).dependencies, self.source(new_row).dependencies
+        changed = sorted(name for name in old.keys() & new.keys() if old[name] != new[name])
+        return tuple(Upgrade(name, old[name], new[name]) for name in changed)
+
+    def cards_differ(self, old_row: int, new_row: int) -> bool:
+        """Whether two values of one series may differ because their cards do."""
+        return self._cards_of(np.array([old_row, new_row])) is not None
+
+    def break_reason(self, old_row: int, new_row: int) -> str:
+        old, new = self.source(old_row).driver, self.source(new_row).driver
+        return "new benchmark version" if old == new else f"new driver ({old} to {new})"
+
     def kernels(self, row: int) -> Breakdown | None:
-        source = self.results.sources[self.column("source")[row]]
-        return self._kernels.find(source, self.cases[self.column("case")[row]])
+        return self._kernels.find(self.source(row), self.cases[self.column("case")[row]])
 
     def stretches(self, series: Series) -> Iterator[Stretch]:
         """The series cut at its breaks: a new benchmark version or a new driver."""
@@ -107,14 +155,29 @@ class History:
         for epoch in dict.fromkeys(epochs.tolist()):
             yield self.fit(rows[epochs == epoch])
 
-    def fit(self, rows: Rows, scale: Scale | None = None) -> Stretch:
+    def fit(self, rows: Rows) -> Stretch:
         values = self.column("value")[rows]
-        scale = scale or Scale.of(values)
+        scale = Scale.of(values)
         y = scale.forward(values)
-        errors = np.sort(np.nan_to_num(self.column("relative_error")[rows]))
-        assumed = np.sort(self.column("assumed")[rows])
-        middle = (len(rows) - 1) // 2
-        return Stretch(rows, scale, y, fit_series(y, errors[middle], assumed[middle]))
+        floor = NOISE_FLOOR
+        if scale.typical is None and self.column("on_device")[rows[-1]]:
+            floor = max(floor, GPU_TICK_SECONDS / 2 / float(np.median(values)))
+        assumed = np.sort(self.column("assumed")[rows])[(len(rows) - 1) // 2]
+        return Stretch(rows, scale, y, fit_series(y, floor, assumed, self._cards_of(rows)))
+
+    def _cards_of(self, rows: Rows) -> Rows | None:
+        """Each row's card, or None if cards make no difference among them.
+
+        A result that names no card is taken to come from the next one named, or else the last.
+        """
+        card = self.column("card")[rows]
+        named = np.flatnonzero(card >= 0)
+        counts_bytes = self.cases[self.column("case")[rows[0]]].unit == "bytes"
+        if counts_bytes or not len(named) or not np.ptp(card[named]):
+            return None
+        return np.asarray(
+            card[named[named.searchsorted(range(len(rows))).clip(max=len(named) - 1)]]
+        )
 
     def _located_points(self) -> pd.DataFrame:
         sources, points = self.results.sources, self.results.points
@@ -128,7 +191,9 @@ class History:
         version = points["version"].to_numpy(np.int64) * len(sources)
         track = np.array([tracks.get(Track(s.machine, s.env), -1) for s in sources], np.int32)
         commit = np.array([self.position.get(s.commit, -1) for s in sources], np.int32)
+        cards = {card: i for i, card in enumerate(self.cards)}
         points = points.assign(
+            card=np.array([cards.get(s.card, -1) for s in sources], np.int16)[source],
             track=track[source],
             commit=commit[source],
             epoch=version + drivers[source],
@@ -160,15 +225,13 @@ class History:
     def _add_noise(self) -> None:
         units = np.array([case.unit for case in self.cases], object)
         assumed = np.empty(len(self.points))
-        needed = ["track", "case", "commit", "source", "value", "error", "bytes", "copy"]
+        needed = ["track", "case", "commit", "source", "value", "error", "on_device", "copy"]
         finite = self.points[needed].replace({"value": {np.inf: np.nan, -np.inf: np.nan}})
         for _, points in finite.groupby("track"):
             backend = self.results.sources[points["source"].iloc[0]].backend
             assumed[points.index] = assumed_noise(points, backend, units[points["case"]])
         self.points["assumed"] = assumed
-        on_gpu = np.array([source.backend == "cuda" for source in self.results.sources], bool)
-        timed = on_gpu[finite["source"]] & (units == "seconds")[finite["case"]]
-        finite["error"] = np.maximum(finite["error"], timed * GPU_TICK_SECONDS / 2)
+        finite["error"] = np.maximum(finite["error"], finite["on_device"] * GPU_TICK_SECONDS / 2)
         self.points["relative_error"] = relative_error(finite)
 
 

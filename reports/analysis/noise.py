@@ -11,16 +11,18 @@ from scipy import special
 
 NOISE_FLOOR = 2e-4  # exact series (bytes, counts) still need a scale
 DEFAULT_NOISE = 0.015
+ASSUMED_DOF = 30  # an assumed noise is trusted as if this many values had shown it
 GPU_TICK_SECONDS = 32e-9  # of CUDA events; samples that all agree are no more exact than this
 SHORT_SECONDS = 30e-6  # briefer calls are noisier, and are not pooled with the rest
 
 _HOST_NOISE = 0.08  # array code on a CPU shares caches and memory with whatever else runs
 _GPU_NOISE = 0.004
 _GPU_JITTER_SECONDS = 0.15e-6
-_ASSUMED_DOF = 30
 _LEAST_PAIRS = 16
 _FEW_VALUES_MARGIN = 1.5  # a few values often agree better than the next ones will
 _POOLED_MARGIN = 1.5  # for cases noisier than the rest
+_MOST_POOLED = 0.15  # cases that move apart by more than this were moved by the code
+_ONE_SIGMA = 0.16  # this share of a normal lies more than one deviation below its centre
 _NORMAL_QUARTER = 0.319  # a quarter of a normal lies this near its centre
 
 
@@ -37,7 +39,7 @@ class Noise:
 
         A few values can only bound the noise loosely, so then a cautious assumption serves.
         """
-        guess = critical_t(_ASSUMED_DOF, chance) * max(self.assumed, _FEW_VALUES_MARGIN * self.seen)
+        guess = critical_t(ASSUMED_DOF, chance) * max(self.assumed, _FEW_VALUES_MARGIN * self.seen)
         return min(critical_t(self.dof, chance) * self.seen, guess) if self.dof > 1 else guess
 
     @property
@@ -62,7 +64,7 @@ def assumed_noise(points: pd.DataFrame, backend: str, units: ArrayLike) -> NDArr
     timed = unit == "seconds"
     usual = np.full(len(value), _HOST_NOISE if backend == "host" else DEFAULT_NOISE)
     if backend == "cuda":
-        on_device = timed & points["bytes"].notna().to_numpy()
+        on_device = timed & points["on_device"].to_numpy(bool)
         usual[on_device] = np.hypot(_GPU_NOISE, _GPU_JITTER_SECONDS / size[on_device])
         usual[timed & ~on_device] = _HOST_NOISE
 
@@ -77,7 +79,9 @@ def assumed_noise(points: pd.DataFrame, backend: str, units: ArrayLike) -> NDArr
     for _, group in moves.groupby("group"):
         pooled = _scatter(group.dropna().sort_values("commit", kind="stable"))
         if not math.isnan(pooled):
-            noise[group.index] = np.maximum(usual[group.index], _POOLED_MARGIN * pooled)
+            noise[group.index] = np.maximum(
+                usual[group.index], min(_POOLED_MARGIN * pooled, _MOST_POOLED)
+            )
     noise = np.hypot(np.nan_to_num(noise, nan=DEFAULT_NOISE), timed * _machine_noise(points))
     return np.hypot(noise, np.nan_to_num(relative_error(points)))
 
@@ -94,11 +98,18 @@ def relative_error(points: pd.DataFrame) -> NDArray[np.float64]:
 
 
 def _scatter(moves: pd.DataFrame) -> float:
-    """From a low quantile of the gaps between cases, which a real change to many leaves alone."""
+    """The lesser of two estimates, each of which a real change to many cases can inflate.
+
+    One is a low quantile of the gaps between cases, which a change of one size leaves alone. The
+    other is how far cases move in the rarer direction, since noise goes both ways.
+    """
     move, commit = moves["move"].to_numpy(), moves["commit"].to_numpy()
     gaps = np.concatenate(
         [np.abs(move[k:] - move[:-k])[commit[k:] == commit[:-k]] for k in range(1, 5)]
     )
     if len(gaps) < _LEAST_PAIRS:
         return math.nan
-    return float(np.quantile(gaps, 0.25)) / (2 * _NORMAL_QUARTER)  # a gap holds four values' noise
+    by_gaps = np.quantile(gaps, 0.25) / (2 * _NORMAL_QUARTER)  # a gap holds four values' noise
+    down, up = np.quantile(move, [_ONE_SIGMA, 1 - _ONE_SIGMA])
+    by_direction = _FEW_VALUES_MARGIN * max(min(-down, up), 0) / math.sqrt(2)
+    return float(min(by_gaps, by_direction))

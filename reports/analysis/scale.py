@@ -7,6 +7,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
 
 @dataclass(frozen=True)
 class Scale:
@@ -15,13 +18,13 @@ class Scale:
     typical: float | None = None
 
     @classmethod
-    def of(cls, values: NDArray[np.float64]) -> Self:
+    def of(cls, values: Floats) -> Self:
         if (values > 0).all():
             return cls()
         sizes = np.abs(values[values != 0])
         return cls(max(float(np.median(sizes)), float(sizes.max()) / 1e6) if len(sizes) else 1.0)
 
-    def forward(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+    def forward(self, values: Floats) -> Floats:
         return np.log(values) if self.typical is None else values / self.typical
 
     def back(self, y: float) -> float:

@@ -86,7 +86,7 @@ def _draw(pages: Pages, sections: list[_Section]) -> None:
 
     def interest(series: Series) -> tuple[bool, float, float]:
         changes = gallery.changes.get(series, [])
-        stands = any(c.kind == "regression" and not c.undone for c in changes)
+        stands = any(c.kind == "regression" and c.status == "open" for c in changes)
         size = np.nan_to_num(history.column("value")[series.rows.stop - 1])
         return stands, max(map(magnitude, changes), default=0.0), size
 

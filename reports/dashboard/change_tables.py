@@ -20,7 +20,7 @@ def change_table(
     table = Table([first, "Parameters", "Machine", "Note", "Before", "After", "Change"], 4)
     for change in changes:
         case = history.cases[change.series.case]
-        notes = [_NOTES[change.shape], "undone since" if change.undone else ""]
+        notes = [_NOTES[change.shape], "undone since" if change.status == "fixed" else ""]
         cells: list[str | Link] = [
             pages.commit_links[change.commit]
             if first == "Commit"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reports.analysis.changes import Findings
-from reports.analysis.entries import Entries, Entry, may_hide_commits
+from reports.analysis.entries import Entries, Entry
 from reports.analysis.history import History
 from reports.dashboard.benchmark_pages import write_benchmark_pages
 from reports.dashboard.change_tables import change_table
@@ -44,9 +44,9 @@ def write_dashboard(history: History, findings: Findings, entries: Entries, out:
     pages = Pages(history, findings, out)
     # Whoever asks first gets the plots, so this is the order of importance.
     groups = {
-        "slower": _group(pages, entries.slower, plotted=True),
+        "slower": _group(pages, entries.open, plotted=True),
         "unconfirmed": _group(pages, entries.unconfirmed, plotted=True),
-        "recovered": _group(pages, entries.recovered, plotted=False),
+        "recovered": _group(pages, entries.fixed, plotted=False),
         "faster": _group(pages, entries.faster, plotted=False),
     }
     benchmarks = write_benchmark_pages(pages)
@@ -84,7 +84,7 @@ def _group(pages: Pages, entries: list[Entry], plotted: bool) -> _Group:
 def _card(pages: Pages, entry: Entry, plotted: bool) -> _Card:
     history, lead = pages.history, entry.lead
     names = list(dict.fromkeys(history.cases[c.series.case].benchmark for c in entry.changes))
-    has_gap, bisect = may_hide_commits(history, lead), ""
+    has_gap, bisect = entry.unmeasured and not entry.spread_out, ""
     if has_gap and lead.kind == "regression" and lead.shape == "step":
         ends = (short(history.commits[index].id) for index in (lead.since, lead.commit))
         bisect = shlex.join(["lookback", "bisect", *ends, "--bench", re.escape(names[0])])

@@ -44,7 +44,20 @@ def test_the_sample_gives_the_same_files(tmp_path, monkeypatch, command):
     released = lzma.decompress((HERE / "sample/results.csv.xz").read_bytes()).decode()
     assert_extends(rows((tmp_path / "results.csv").read_text()), rows(released))
     changes = (json.loads((f / "changes.json").read_text()) for f in (tmp_path, HERE / "sample"))
-    assert_extends(*changes)
+    found, released = (
+        {(c["benchmark"], c["params"], c["commit"][:8], c["kind"]): c for c in some}
+        for some in changes
+    )
+    # The release lost steps beside the first commit once later ones came, and took a level for
+    # the mean of its values, where it is now their median.
+    assert {key[2] for key in found.keys() ^ released.keys()} == {"ddb28f84", "0611c9ac"}
+    assert len(released.keys() - found.keys()) <= 1
+    for key in found.keys() & released.keys():
+        first_keys = dict(list(found[key].items())[: len(released[key])])
+        levels = {
+            side: pytest.approx(released[key][side], rel=0.01) for side in ("before", "after")
+        }
+        assert first_keys == released[key] | levels
 
 
 def test_stored_results_and_settings_give_the_same_files(commits, tmp_path, command):

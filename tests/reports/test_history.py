@@ -196,7 +196,7 @@ def test_one_commit_that_faintly_moves_forty_cases_is_one_entry(folder):
     values[20:] *= 1.05
     for n, sweep in enumerate(values.tolist()):
         folder.add(n, {"time_x": row(sweep, [map(str, range(40))])})
-    [entry] = group_changes(*read(folder)).slower
+    [entry] = group_changes(*read(folder)).open
     assert entry.lead.commit == 20
     assert len(entry.changes) >= 36
 
@@ -204,7 +204,7 @@ def test_one_commit_that_faintly_moves_forty_cases_is_one_entry(folder):
 def test_a_regression_that_was_mended_no_longer_stands(folder):
     folder.add_series(steady(8) + steady(8, 1.5) + steady(8))
     entries = group_changes(*read(folder))
-    assert (len(entries.slower), len(entries.recovered), len(entries.faster)) == (0, 1, 1)
+    assert (len(entries.open), len(entries.fixed), len(entries.faster)) == (0, 1, 1)
 
 
 def test_stock_asv_in_a_moved_checkout_shares_the_history_of_lookback_run(folder):

@@ -43,6 +43,13 @@ def test_changes_json_has_confirmed_changes_only(folder, command, out):
             "before": 1,
             "after": 2,
             "kind": "regression",
+            "status": "open",
+            "fixed_by": None,
+            "reason": None,
+            "suspects": {"after": commit_id(3), "until": commit_id(4)},
+            "dependencies": [],
+            "new_card": False,
+            "direction_guessed": False,
         }
     ]
     confirmed, unconfirmed = (out / "summary.md").read_text().split("unconfirmed", 1)
