@@ -1,5 +1,7 @@
 """`lookback bisect`."""
 
+import sys
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -30,7 +32,7 @@ def bisect(
         parents, subjects = read_log(measurer.repo, [bad]) if measurer.repo else ({}, {})
         if bad not in parents:
             raise UserError("Bisection needs commits, and the working tree is not committed.")
-        culprit = find_culprit(measurer, parents, good, bad)
+        culprit = find_culprit(measurer, parents, good, bad, partial(print, file=sys.stderr))
     table = text_table(
         culprit.verdicts, Comparison(culprit.parent, culprit.commit, culprit.verdicts)
     )

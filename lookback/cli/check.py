@@ -43,14 +43,23 @@ def check(
     form: Annotated[
         Format, typer.Option("--format", help="How to print the verdicts.")
     ] = Format.text,
+    keep: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="With --run, keep each run's results in a folder here."),
+    ] = None,
 ) -> None:
-    """Say whether HEAD is slower than BASE. Exits with 1 if it is, or if a case newly fails."""
+    """Say whether HEAD is slower than BASE.
+
+    Exits with 1 if it is or if a case newly fails, and with 2 if nothing could be compared.
+    """
     from lookback.gate import render
 
     results = results or asv_folder() / "results"
     settings = settings_for(results, threshold)
     if run:
-        comparison = _measured(base, head, bench or [], results, settings)
+        comparison = _measured(base, head, bench or [], results, settings, keep)
+    elif keep:
+        raise UserError("--keep goes with --run, since a check of stored results measures nothing")
     else:
         from lookback.gate.stored import compare_stored
         from reports.analysis.history import open_history
@@ -58,7 +67,7 @@ def check(
         comparison = compare_stored(open_history(results, settings), base, head, bench or [])
     styles = {"text": render.as_text, "markdown": render.as_markdown, "json": render.as_json}
     show(styles[form](comparison))
-    raise typer.Exit(0 if comparison.passed else 1)
+    raise typer.Exit(comparison.exit_status)
 
 
 def settings_for(results: Path, threshold: float | None) -> "Settings":
@@ -77,17 +86,24 @@ def show(text: str) -> None:
 
 
 def _measured(
-    base: str, head: str, bench: list[str], results: Path, settings: "Settings"
+    base: str, head: str, bench: list[str], results: Path, settings: "Settings", keep: Path | None
 ) -> "Comparison":
+    from lookback.gate.allowance import honour_acceptances
     from lookback.gate.measurer import open_measurer
     from lookback.gate.rerun import compare_by_running
     from lookback.gate.verdicts import Comparison
 
-    with open_measurer(bench, results, settings) as measurer:
+    if keep and keep.exists() and (not keep.is_dir() or any(keep.iterdir())):
+        raise UserError(f"--keep {keep} is in use. Name a new or empty folder.")
+    with open_measurer(bench, results, settings, keep) as measurer:
         if head == "HEAD" and measurer.resolve(".") != measurer.resolve(head):
             print(
                 "Uncommitted changes are left out. Write . for HEAD to judge them.", file=sys.stderr
             )
         base, head = measurer.resolve(base), measurer.resolve(head)
         verdicts = compare_by_running(measurer, base, head)
-    return Comparison(base, head, verdicts, measurer.processes)
+        if settings.accepted and measurer.repo:
+            verdicts = honour_acceptances(
+                measurer, verdicts, settings.accepted, measurer.repo, base, head
+            )
+    return Comparison(base, head, verdicts, measurer.processes, settings)

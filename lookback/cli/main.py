@@ -9,6 +9,7 @@ import typer
 
 from reports.errors import UserError
 
+from .accept import accept
 from .bisect import bisect
 from .build import build
 from .check import check
@@ -45,7 +46,7 @@ def _options(
     pass
 
 
-for command in (run, report, check, bisect, build, doctor, init):
+for command in (run, report, check, accept, bisect, build, doctor, init):
     app.command()(command)
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -26,11 +27,14 @@ WORKING_TREE = "."
 
 
 class LocalMeasurer:
-    def __init__(self, session: Session, bench: Sequence[str], settings: Settings) -> None:
+    def __init__(
+        self, session: Session, bench: Sequence[str], settings: Settings, keep: Path | None
+    ) -> None:
         self.track = Track(session.hardware.name, ENVIRONMENT)
         self.repo = session.project.repo
         self.processes = 0
         self._session, self._bench, self._settings = session, bench, settings
+        self._keep = keep
         self._revisions: dict[str, Revision] = {}
 
     def resolve(self, name: str) -> str:
@@ -45,21 +49,22 @@ class LocalMeasurer:
     def policy(self, case: Case) -> Policy:
         return self._settings.policy(case)
 
-    def measure(self, commit: str, cases: Sequence[Case] | None) -> dict[Case, Reading]:
+    def measure(
+        self, commit: str, cases: Sequence[Case] | None, kernels: bool = False
+    ) -> dict[Case, Reading]:
         revision = self._revisions.get(commit) or self._revisions[self.resolve(commit)]
         bench = [f"^{re.escape(case.asv_name)}$" for case in cases] if cases else self._bench
         self.processes += 1
         what = count(len(cases), "case") if cases else "all selected cases"
         print(f"[{self.processes}] Measuring {revision.name}: {what}", file=sys.stderr, flush=True)
         with tempfile.TemporaryDirectory(prefix="lookback-") as folder:
-            # A verdict rests on reruns, so screening is spared the recording of kernels.
-            outcome = self._session.measure(
-                revision, Request(Path(folder), bench, kernels=bool(cases))
-            )
+            outcome = self._session.measure(revision, Request(Path(folder), bench, kernels=kernels))
+            if self._keep:
+                shutil.copytree(folder, self._keep / f"{self.processes:03}")
             results = read_folder(Path(folder))
             require_values(results)
             reader = KernelReader()
-            kernels = {case: reader.find(results.sources[0], case) for case in results.cases}
+            traced = {case: reader.find(results.sources[0], case) for case in results.cases}
 
         points = results.points.assign(commit=0)
         found = [results.cases[number] for number in points["case"]]
@@ -75,7 +80,7 @@ class LocalMeasurer:
         )
         errors = {case: plain(outcome.failures.get(case.asv_name, "")) for case in found}
         return {
-            case: Reading(status, value, assumed, errors[case], sampled, kernels[case])
+            case: Reading(status, value, assumed, errors[case], sampled, traced[case])
             for case, status, value, assumed, sampled in rows
             if status != SKIPPED or (case.benchmark, case.reprs) in chosen
         }
@@ -83,7 +88,7 @@ class LocalMeasurer:
 
 @contextlib.contextmanager
 def open_measurer(
-    bench: Sequence[str], results: Path, settings: Settings
+    bench: Sequence[str], results: Path, settings: Settings, keep: Path | None = None
 ) -> Iterator[LocalMeasurer]:
-    with Session.open(outputs=[results]) as session:
-        yield LocalMeasurer(session, bench, settings)
+    with Session.open(outputs=[results, keep or results]) as session:
+        yield LocalMeasurer(session, bench, settings, keep)

@@ -8,16 +8,19 @@ from typing import Any
 
 from lookback.gate.verdicts import Comparison, Verdict, Word
 from reports.analysis.kernels import Explanation
+from reports.settings import direction_note
 from reports.text import aligned, count, markdown, markdown_table, percent, quantity, short
 
 FORMAT = 1
 TITLES: dict[Word, str] = {
     "slower": "Slower",
     "failing": "Newly failing",
+    "accepted": "Slower and accepted",
     "faster": "Faster",
     "noisy": "Too noisy to say",
     "skipped": "Newly skipped",
     "still_failing": "Failing at both commits",
+    "still_skipped": "Skipped at both commits",
     "incomparable": "Not comparable",
     "missing": "Not run at the head commit",
     "new": "With no value at the base commit",
@@ -26,7 +29,9 @@ TITLES: dict[Word, str] = {
 
 _COLUMNS = ("Case", "Machine", "Note", "Before", "After", "Change", "Interval")
 _TEXT_COLUMNS = 3
-_OPEN: tuple[Word, ...] = ("slower", "failing", "faster", "skipped")
+_ENOUGH_JUDGED = 0.5  # of the cases; a pass on fewer says so
+_MOST_GUESSES = 5
+_OPEN: tuple[Word, ...] = ("slower", "failing", "accepted", "faster", "skipped")
 _MARKDOWN_CHARACTERS = 60_000  # GitHub refuses a comment of more than 65,536
 
 
@@ -35,7 +40,8 @@ def as_text(comparison: Comparison) -> str:
     lines = []
     for word, verdicts in reversed(list(_groups(comparison))):
         lines += [f"{TITLES[word]} ({len(verdicts)})", *text_table(verdicts, comparison), ""]
-    return "\n".join([*lines, f"{_outcome(comparison)}: {_tally(comparison)}.", _basis(comparison)])
+    lines += [*_guesses(comparison), f"{_outcome(comparison)}: {_tally(comparison)}."]
+    return "\n".join([*lines, _basis(comparison)])
 
 
 def text_table(verdicts: Sequence[Verdict], comparison: Comparison) -> list[str]:
@@ -58,6 +64,8 @@ def text_table(verdicts: Sequence[Verdict], comparison: Comparison) -> list[str]
 def as_markdown(comparison: Comparison) -> str:
     lines = [f"### Benchmarks: {_outcome(comparison).lower()}", ""]
     lines += [f"**{_tally(comparison)}.** {markdown(_basis(comparison))}"]
+    for guess in _guesses(comparison):
+        lines += ["", markdown(guess)]
     for word, verdicts in _groups(comparison):
         header, rows, numeric = _table(verdicts, comparison)
         table = _fitting_table(lines, header, rows, numeric)
@@ -117,7 +125,8 @@ def as_json(comparison: Comparison) -> str:
         for verdict in verdicts
     ]
     whole = {"version": FORMAT, "base": comparison.base, "head": comparison.head}
-    return json.dumps({**whole, "passed": comparison.passed, "cases": cases}, indent=1)
+    outcome = {"passed": comparison.passed, "cases": cases, "judged": comparison.judged}
+    return json.dumps(whole | outcome, indent=1)
 
 
 def _why_as_json(why: Explanation) -> dict[str, Any]:
@@ -127,7 +136,7 @@ def _why_as_json(why: Explanation) -> dict[str, Any]:
 def _groups(comparison: Comparison) -> Iterator[tuple[Word, list[Verdict]]]:
     for word in TITLES:
         verdicts = [verdict for verdict in comparison.verdicts if verdict.word == word]
-        if word in ("slower", "faster", "noisy"):
+        if word in ("slower", "accepted", "faster", "noisy"):
             verdicts.sort(key=lambda v: 0 if math.isnan(v.change) else -abs(v.change))
         if verdicts:
             yield word, verdicts
@@ -142,7 +151,8 @@ def _table(
     for v in verdicts:
         levels = [quantity(value, v.case.unit) for value in (v.before, v.after)]
         known = not math.isnan(v.interval[0])
-        sizes = [percent(v.change), " to ".join(map(percent, v.interval))] if known else ["", ""]
+        interval = " to ".join(map(percent, v.interval)) if known else ""
+        sizes = [percent(v.change) if v.difference else "", interval]
         rows.append([v.case.name, v.track.name if several else "", v.note, *levels, *sizes])
     kept = [i for i in range(len(_COLUMNS)) if any(row[i] for row in rows)]
     numeric = sum(i >= _TEXT_COLUMNS for i in kept)
@@ -150,7 +160,21 @@ def _table(
 
 
 def _outcome(comparison: Comparison) -> str:
-    return "Passed" if comparison.passed else "Failed"
+    judged, cases = comparison.judged, count(len(comparison.verdicts), "case")
+    if comparison.exit_status:
+        return "Failed" if comparison.exit_status == 1 else "Nothing could be compared"
+    if not judged:
+        return f"Inconclusive, since none of {cases} could be judged"
+    if judged < _ENOUGH_JUDGED * len(comparison.verdicts):
+        return f"Passed, but only {judged:,} of {cases} could be judged"
+    return "Passed"
+
+
+def _guesses(comparison: Comparison) -> list[str]:
+    """Which way was taken to be better, where a case moved and that was a guess."""
+    moved = (v.case for v in comparison.verdicts if v.word in ("slower", "faster"))
+    notes = (direction_note(case, comparison.settings.policy(case)) for case in moved)
+    return [note for note in dict.fromkeys(notes) if note][:_MOST_GUESSES]
 
 
 def _tally(comparison: Comparison) -> str:

@@ -13,12 +13,12 @@ from typing import Protocol
 
 import numpy as np
 
-from lookback.gate.verdicts import FALSE_ALARM_RATE, Difference, Verdict, word_for_statuses
+from lookback.gate.verdicts import FALSE_ALARM_RATE, Difference, Verdict, Word, word_for_statuses
 from reports.analysis.history import Track
 from reports.analysis.kernels import explain, typical
 from reports.analysis.noise import NOISE_FLOOR, Noise, critical_t
 from reports.analysis.scale import Floats, Scale
-from reports.results.folder import FAILED, OK, SKIPPED
+from reports.results.folder import FAILED, OK, SKIPPED, STATUS_NAMES
 from reports.results.kernels import Breakdown
 from reports.results.suite import Case
 from reports.settings import Policy
@@ -27,7 +27,9 @@ SCREENING_ROUNDS = 2
 FEWEST_RERUNS = 3
 MOST_RERUNS = 12
 
-_LOOKS = 2 * (MOST_RERUNS - FEWEST_RERUNS + 1)  # two tests a round, each a chance of a false alarm
+# Kernels are recorded once, in the first round that can end in a firm verdict.
+_KERNELS_ROUND = SCREENING_ROUNDS + FEWEST_RERUNS - 1
+_LOOKS = 2 * (MOST_RERUNS - FEWEST_RERUNS + 1)  # a round's three tests overlap, and count as two
 _SUSPECT_SHARE = 0.7  # of the threshold: a few readings may understate a change that counts
 _SUSPECT_LOSS, _SUSPECT_GAIN = 1.5, 3  # deviations; a missed gain costs less, and reruns take time
 _LEAST_NOISE_SHARE = 0.25  # of the assumed noise, which is cautious
@@ -50,7 +52,9 @@ class Reading:
 class Measurer(Protocol):
     track: Track
 
-    def measure(self, commit: str, cases: Sequence[Case] | None) -> dict[Case, Reading]:
+    def measure(
+        self, commit: str, cases: Sequence[Case] | None, kernels: bool = False
+    ) -> dict[Case, Reading]:
         """Measure these cases, or all that were selected, in one fresh process."""
 
     def policy(self, case: Case) -> Policy: ...
@@ -102,22 +106,30 @@ def values_of(readings: Sequence[Reading]) -> Floats:
     return np.array([r.value for r in readings if r.status == OK and math.isfinite(r.value)])
 
 
-def compare_by_running(measurer: Measurer, base: str, head: str) -> list[Verdict]:
-    records = screen(measurer, base, head)
+def level_of(readings: Sequence[Reading]) -> float:
+    values = values_of(readings)
+    return float(np.median(values)) if len(values) else math.nan
+
+
+def compare_by_running(
+    measurer: Measurer, base: str, head: str, cases: list[Case] | None = None
+) -> list[Verdict]:
+    records = screen(measurer, base, head, cases)
     suspects = {case: r for case, r in records.items() if suspicion(r, measurer.policy(case))}
     confirmed = confirm(measurer, base, head, suspects)
     chance = FALSE_ALARM_RATE / max(len(records), 1)
-    verdicts = (
+    return [
         confirmed.get(case) or _unconfirmed(measurer, case, record, chance)
         for case, record in records.items()
-    )
-    return [verdict for verdict in verdicts if verdict]
+    ]
 
 
-def screen(measurer: Measurer, base: str, head: str) -> dict[Case, CaseReadings]:
+def screen(
+    measurer: Measurer, base: str, head: str, cases: list[Case] | None = None
+) -> dict[Case, CaseReadings]:
     records: dict[Case, CaseReadings] = defaultdict(CaseReadings)
     for number in range(SCREENING_ROUNDS):
-        _round(measurer, base, head, None, records, number)
+        _round(measurer, base, head, cases, records, number)
     return dict(records)
 
 
@@ -147,7 +159,7 @@ def confirm(
         waiting = [case for case in suspects if case not in verdicts]
         if not waiting:
             break
-        _round(measurer, base, head, waiting, fresh, rounds + 1)
+        _round(measurer, base, head, waiting, fresh, SCREENING_ROUNDS + rounds - 1)
         for case in waiting:
             if verdict := _review(measurer, case, suspects[case], fresh[case], rounds, chance):
                 verdicts[case] = verdict
@@ -164,7 +176,8 @@ def _round(
 ) -> None:
     # The order alternates, so that a machine that warms up or slows down treats both alike.
     for is_head in (True, False) if number % 2 else (False, True):
-        for case, reading in measurer.measure(head if is_head else base, cases).items():
+        readings = measurer.measure(head if is_head else base, cases, number == _KERNELS_ROUND)
+        for case, reading in readings.items():
             (into[case].head if is_head else into[case].base).append(reading)
 
 
@@ -179,10 +192,9 @@ def _review(
     """The verdict after this many reruns, or None to go on."""
     policy, every = measurer.policy(case), earlier + fresh
     if every.newly_fails and _failures(every.head) > 1 and _failures(fresh.head):
-        error = next(r.error for r in reversed(every.head) if r.status == FAILED)
-        before = values_of(every.base)
-        level = float(np.median(before)) if len(before) else math.nan
-        return Verdict(case, measurer.track, "failing", level, note=error)
+        return Verdict(
+            case, measurer.track, "failing", level_of(every.base), note=_error(every.head)
+        )
     last = rounds == MOST_RERUNS
     if every.newly_fails and rounds < FEWEST_RERUNS:
         return None
@@ -197,9 +209,8 @@ def _review(
     if rounds < FEWEST_RERUNS:
         return None
 
-    difference = min(
-        _differences(fresh, chance), key=lambda d: d.margin - abs(d.size), default=None
-    )
+    differences = _differences(fresh, earlier, chance)
+    difference = min(differences, key=lambda d: d.margin - abs(d.size), default=None)
     if difference is None:
         return _unconfirmed(measurer, case, every, chance) if last else None
     word = difference.word(policy)
@@ -216,49 +227,70 @@ def _review(
     return None
 
 
-def _differences(record: CaseReadings, chance: float) -> Iterator[Difference]:
-    """Student's interval, and with enough readings Yuen's, which shrugs off one outlier a side."""
+def _differences(
+    record: CaseReadings, earlier: CaseReadings, chance: float
+) -> Iterator[Difference]:
+    """Student's interval, and with enough readings Yuen's, which shrugs off one outlier a side.
+
+    The earlier readings were picked for their difference and not for their spread, so they may
+    help to tell the noise. One of them may be an outlier, so there is an interval without them too.
+    """
     scale, old, new = record.scaled()
-    for cut in (0, 1):
+    spare = [values_of(side) for side in (earlier.base, earlier.head)]
+    spare = [scale.forward(side) for side in spare if len(side) and (side > 0).all()]
+    for cut, helping in (0, spare), (0, []), (1, []):
         if min(len(old), len(new)) - 2 * cut < FEWEST_RERUNS:
             return
         kept = [np.sort(side)[cut : len(side) - cut] for side in (old, new)]
         clipped = [np.clip(side, k[0], k[-1]) for side, k in zip((old, new), kept, strict=True)]
-        dof = len(kept[0]) + len(kept[1]) - 2
-        variance = max(sum(len(side) * side.var() for side in clipped) / dof, record.least_noise**2)
+        dof = sum(len(side) - 1 for side in (*kept, *helping))
+        squares = sum(len(side) * side.var() for side in (*clipped, *helping))
+        variance = max(squares / dof, record.least_noise**2)
         error = math.sqrt(variance * (1 / len(kept[0]) + 1 / len(kept[1])))
         yield Difference(scale, kept[0].mean(), kept[1].mean(), critical_t(dof, chance) * error)
 
 
-def _unconfirmed(
-    measurer: Measurer, case: Case, record: CaseReadings, chance: float
-) -> Verdict | None:
+def _unconfirmed(measurer: Measurer, case: Case, record: CaseReadings, chance: float) -> Verdict:
     """No confirmed change: these readings chose the case, or were too few."""
     if not record.has_values:
-        word = word_for_statuses(_status(record.base), _status(record.head))
-        if word is None and _status(record.head) == OK:
-            return Verdict(case, measurer.track, "incomparable", note="infinite value")
-        # A failure that reruns did not repeat is not confirmed either.
-        return (
-            Verdict(case, measurer.track, "noisy" if word == "failing" else word) if word else None
-        )
+        return _without_values(measurer.track, case, record)
     scale, old, new = record.scaled()
     noise = Noise(
         max(_pooled_sd(old, new), record.least_noise), len(old) + len(new) - 2, record.assumed
     )
     margin = noise.reach(chance) * math.sqrt(1 / len(old) + 1 / len(new))
     difference = Difference(scale, float(np.median(old)), float(np.median(new)), margin)
-    word = "same" if difference.word(measurer.policy(case)) == "same" else "noisy"
+    word: Word = "same" if difference.word(measurer.policy(case)) == "same" else "noisy"
     verdict = difference.verdict(case, measurer.track, word)
     if failures := _failures(record.base + record.head):
         note = f"failed in {failures} of {len(record.base + record.head)} processes"
+        note += f": {error}" if (error := _error(record.base + record.head)) else ""
         return replace(verdict, word="noisy", note=note)
     return verdict
+
+
+def _without_values(track: Track, case: Case, record: CaseReadings) -> Verdict:
+    base, head = _status(record.base), _status(record.head)
+    word = word_for_statuses(base, head)
+    if word is None and head == OK:
+        return Verdict(case, track, "incomparable", note="infinite value")
+    if word == "new":
+        what = "not run" if base is None else STATUS_NAMES[base]
+        note = ": ".join(filter(None, [f"{what} at the base commit", _error(record.base)]))
+        return Verdict(case, track, word, after=level_of(record.head), note=note)
+    # A failure that reruns did not repeat is not firm either.
+    word = "noisy" if word == "failing" else word or "still_skipped"
+    return Verdict(case, track, word, note=_error(record.head) or _error(record.base))
 
 
 def _pooled_sd(old: Floats, new: Floats) -> float:
     squares = len(old) * old.var() + len(new) * new.var()
     return math.sqrt(squares / max(len(old) + len(new) - 2, 1))
+
+
+def _error(readings: Sequence[Reading]) -> str:
+    """Why the newest of these readings that has no value has none."""
+    return next((r.error for r in reversed(readings) if r.status != OK and r.error), "")
 
 
 def _failures(readings: Sequence[Reading]) -> int:

@@ -1,7 +1,7 @@
 """Bisection: find the commit at which some cases got slower, or began to fail."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,20 +11,23 @@ from lookback.gate.rerun import (
     Measurer,
     Reading,
     confirm,
+    level_of,
     screen,
     suspicion,
-    values_of,
 )
 from lookback.gate.verdicts import Verdict
 from reports.analysis.ancestry import ancestors
 from reports.errors import UserError
 from reports.results.folder import FAILED
 from reports.results.suite import Case
-from reports.text import short
+from reports.text import count, quantity, short
 
 _MOST_INDICATORS = 3
 _PLAIN_SUSPICION = 6.0  # standard errors; anything less is confirmed before the search starts
 _MOST_READINGS = 5
+_PLAINLY_NEAR = 0.25  # of the way between the two ends: a reading this near one of them is plain
+_NEAR = 0.4  # and the median of all the readings must be this near, or the commit is undecided
+_MOST_LISTED = 10
 
 Parents = Mapping[str, Sequence[str]]  # parents before children
 
@@ -50,42 +53,74 @@ class _Indicator:
         return (reading.value - self.good) / (self.bad - self.good)
 
 
-def find_culprit(measurer: Measurer, parents: Parents, good: str, bad: str) -> Culprit:
-    history = ancestors(parents, bad)
-    if good == bad or good not in history:
+@dataclass(frozen=True)
+class _Step:
+    """What the readings of one commit say."""
+
+    is_bad: bool | None  # None if it cannot be measured, or lies between the two ends
+    plain: bool
+    account: str
+
+
+def find_culprit(
+    measurer: Measurer, parents: Parents, good: str, bad: str, say: Callable[[str], None]
+) -> Culprit:
+    """`say` is given a line on each step."""
+    if good == bad or good not in ancestors(parents, bad):
         raise UserError(f"GOOD ({short(good)}) must be an ancestor of BAD ({short(bad)}).")
     indicators = _indicators(measurer, good, bad)
-    cleared = ancestors(parents, good)
-    untestable: set[str] = set()
-    while True:
-        left = ancestors(parents, bad) - cleared
-        candidates = [commit for commit in parents if commit in left]
-        commit = _halfway(parents, candidates, untestable | {bad})
-        if commit is None:
-            break
-        is_bad = _is_bad(measurer, commit, indicators)
-        if is_bad is None:
-            untestable.add(commit)
-        elif is_bad:
-            bad = commit
+    for case, indicator in indicators.items():
+        old, new = (_time(value, case) for value in (indicator.good, indicator.bad))
+        say(f"Watching {case.name}: {old} at {short(good)} (good), {new} at {short(bad)} (bad)")
+
+    goods, skipped = [good], set[str]()
+    # The ends after each step, for as long as every step was plain.
+    sure = [([good], bad)]
+    all_plain = True
+    while commit := _halfway(parents, _suspects(parents, goods, bad), skipped | {bad}):
+        step = _step(measurer, commit, indicators)
+        if step.is_bad is None:
+            skipped.add(commit)
         else:
-            cleared |= ancestors(parents, commit)
-    if len(candidates) > 1 or not parents[bad]:
+            goods, bad = (goods, commit) if step.is_bad else ([*goods, commit], bad)
+            if all_plain := all_plain and step.plain:
+                sure.append((goods, bad))
+        left = count(len(_suspects(parents, goods, bad)), "suspect")
+        say(f"{short(commit)}: {step.account}; {left} left")
+    if len(_suspects(parents, goods, bad)) > 1 or not parents[bad]:
         raise UserError(
-            f"The change came with one of {', '.join(map(short, candidates))}. "
-            "The cases could not be measured on the commits before the last of these."
+            "The search cannot decide. Some commits could not be measured, or lie between the two "
+            f"ends because the change is spread over several. {_remaining(parents, *sure[-1])}"
         )
 
-    # One wrong turn would name the wrong commit, so the answer must stand on its own.
+    # One wrong turn would name an innocent commit, so the answer must stand on its own.
     parent = parents[bad][0]
     records = {case: indicator.record for case, indicator in indicators.items()}
     verdicts = list(confirm(measurer, parent, bad, records).values())
     if not any(verdict.word in ("slower", "failing") for verdict in verdicts):
+        # If even plain steps led here, any of them may have been the wrong turn.
         raise UserError(
             f"The search ended at {short(bad)}, but reruns do not show it to be slower than its "
-            "parent. The change may be spread over several commits, or the machine too noisy."
+            "parent. The change may be spread over several commits, or the machine too noisy. "
+            + _remaining(parents, *sure[0 if all_plain else -1])
         )
     return Culprit(bad, parent, verdicts)
+
+
+def _suspects(parents: Parents, goods: list[str], bad: str) -> list[str]:
+    left = ancestors(parents, bad).difference(*(ancestors(parents, good) for good in goods))
+    return [commit for commit in parents if commit in left]
+
+
+def _remaining(parents: Parents, goods: list[str], bad: str) -> str:
+    suspects = list(map(short, _suspects(parents, goods, bad)))
+    listed = f": {', '.join(suspects)}" if len(suspects) <= _MOST_LISTED else ""
+    span = f"{short(goods[-1])}..{short(bad)}"
+    return f"The range that remains is {span}, with {count(len(suspects), 'suspect')}{listed}."
+
+
+def _time(value: float, case: Case) -> str:
+    return quantity(value, case.unit) or "no value"
 
 
 def _indicators(measurer: Measurer, good: str, bad: str) -> dict[Case, _Indicator]:
@@ -94,7 +129,7 @@ def _indicators(measurer: Measurer, good: str, bad: str) -> dict[Case, _Indicato
     strength = {case: suspicion(record, measurer.policy(case)) for case, record in records.items()}
     suspects = {case: record for case, record in records.items() if strength[case] > 0}
     found = {
-        case: _Indicator(record, strength[case], *map(_level, (record.base, record.head)))
+        case: _Indicator(record, strength[case], *map(level_of, (record.base, record.head)))
         for case, record in suspects.items()
         if _is_plain(record, measurer.policy(case).worse, strength[case])
     }
@@ -115,11 +150,6 @@ def _indicators(measurer: Measurer, good: str, bad: str) -> dict[Case, _Indicato
         if case.benchmark == first.benchmark and found[case].strength >= found[first].strength / 2
     ]
     return {case: found[case] for case in [first, *alike][:_MOST_INDICATORS]}
-
-
-def _level(readings: list[Reading]) -> float:
-    values = values_of(readings)
-    return float(np.median(values)) if len(values) else math.nan
 
 
 def _is_plain(record: CaseReadings, worse: int, strength: float) -> bool:
@@ -145,22 +175,35 @@ def _halfway(parents: Parents, candidates: list[str], excluded: set[str]) -> str
     )
 
 
-def _is_bad(measurer: Measurer, commit: str, indicators: dict[Case, _Indicator]) -> bool | None:
-    """Which end a commit is like, or None if it cannot be measured."""
+def _step(measurer: Measurer, commit: str, indicators: dict[Case, _Indicator]) -> _Step:
+    """Which end a commit is like."""
     places: list[float] = []
+    seen: dict[Case, list[str]] = {case: [] for case in indicators}
+
+    def step(is_bad: bool | None, plain: bool, verdict: str) -> _Step:
+        times = " | ".join(", ".join(values) for values in seen.values() if values)
+        return _Step(is_bad, plain, f"{times}: {verdict}" if times else verdict)
+
     while len(places) < _MOST_READINGS:
         try:
             readings = measurer.measure(commit, list(indicators))
-        except UserError:  # it does not build, for one
-            return None
-        found = [indicators[c].place(r) for c, r in readings.items() if c in indicators]
+        except UserError as error:  # it does not build, for one
+            return step(None, False, f"skipped ({error})")
+        readings = {case: readings[case] for case in indicators if case in readings}
+        for case, reading in readings.items():
+            seen[case].append("fails" if reading.status == FAILED else _time(reading.value, case))
+        found = [indicators[case].place(reading) for case, reading in readings.items()]
         found = [place for place in found if not math.isnan(place)]
         if not found:
-            return None
+            why = next((f" ({r.error})" for r in readings.values() if r.error), "")
+            return step(None, False, f"skipped{why}")
         places.append(float(np.median(found)))
         # Disturbances make code slower, hardly ever faster: "bad" needs a second opinion.
-        if min(places) < 0.25:
-            return False
-        if len(places) > 1 and min(places) > 0.75:
-            return True
-    return bool(np.median(places) > 0.5)
+        if min(places) < _PLAINLY_NEAR:
+            return step(False, True, "good")
+        if len(places) > 1 and min(places) > 1 - _PLAINLY_NEAR:
+            return step(True, True, "bad")
+    place = float(np.median(places))
+    if _NEAR < place < 1 - _NEAR:
+        return step(None, False, "undecided, between good and bad")
+    return step(place > _NEAR, False, "probably bad" if place > _NEAR else "probably good")

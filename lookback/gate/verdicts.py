@@ -2,24 +2,29 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
+
+import numpy as np
 
 from reports.analysis.history import Track
 from reports.analysis.kernels import Explanation
 from reports.analysis.scale import Scale
 from reports.results.folder import FAILED, OK, SKIPPED
 from reports.results.suite import Case
-from reports.settings import Policy
-from reports.text import relative_change
+from reports.settings import Acceptance, Policy, Settings
+from reports.text import percent, relative_change, short
 
 Word = Literal[
     "slower",
     "failing",
+    "accepted",
     "faster",
     "noisy",
     "skipped",
     "still_failing",
+    "still_skipped",
     "incomparable",
     "missing",
     "new",
@@ -29,6 +34,7 @@ Word = Literal[
 #: The chance that a whole check, however many cases it has, calls any unchanged one slower.
 FALSE_ALARM_RATE = 0.005
 
+_WIDEST_INTERVAL = math.log(10)  # one that spans a factor of ten each way says nothing
 _WIDEST_SAME = 0.15  # an interval wider than this, either way, says too little to mean "same"
 _SUGGESTIVE_SHARE = 0.6  # of the margin: about two standard errors, too much to call "same"
 
@@ -43,6 +49,7 @@ class Verdict:
     interval: tuple[float, float] = (math.nan, math.nan)  # of `change`
     note: str = ""
     why: Explanation | None = None  # of a case that is slower or faster, if it has kernels
+    difference: "Difference | None" = None  # of a case that was compared
 
     @property
     def change(self) -> float:
@@ -55,14 +62,29 @@ class Comparison:
     head: str
     verdicts: list[Verdict]
     processes: int = 0  # started to measure; none for stored results
+    settings: Settings = field(default_factory=Settings)
 
     @property
     def counts(self) -> Counter[Word]:
         return Counter(verdict.word for verdict in self.verdicts)
 
     @property
+    def judged(self) -> int:
+        """How many cases have a firm verdict."""
+        return sum(
+            self.counts[word] for word in ("slower", "failing", "accepted", "faster", "same")
+        )
+
+    @property
+    def exit_status(self) -> int:
+        """1 for a slowdown or a new failure, and 2 if no case had two values to compare."""
+        if self.counts["slower"] or self.counts["failing"]:
+            return 1
+        return 0 if any(verdict.difference for verdict in self.verdicts) else 2
+
+    @property
     def passed(self) -> bool:
-        return not (self.counts["slower"] or self.counts["failing"])
+        return self.exit_status == 0
 
 
 @dataclass(frozen=True)
@@ -92,7 +114,38 @@ class Difference:
     def verdict(self, case: Case, track: Track, word: Word, note: str = "") -> Verdict:
         before, after = self.scale.back(self.before), self.scale.back(self.after)
         interval = self.change(-self.margin), self.change(self.margin)
-        return Verdict(case, track, word, before, after, interval, note)
+        if self.margin > _WIDEST_INTERVAL and word == "noisy":
+            interval = math.nan, math.nan
+        return Verdict(case, track, word, before, after, interval, note, difference=self)
+
+
+def less_accepted(
+    verdict: Verdict,
+    policy: Policy,
+    accepted: Sequence[Acceptance],
+    jumps: Sequence[Difference],
+) -> Verdict:
+    """Judge a slower case again, without the `jumps` that it made at the accepted commits."""
+    whole = verdict.difference
+    assert whole is not None
+    reasons = "; ".join(f"{short(one.commit)}: {one.why}" for one in accepted)
+    allowed = [jump for jump in jumps if jump.size * policy.worse > 0]
+    levels = (
+        whole.scale.forward(np.array([j.scale.back(j.before), j.scale.back(j.after)]))
+        for j in allowed
+    )
+    before = whole.before + sum(float(after - before) for before, after in levels)
+    margin = math.hypot(whole.margin, *(jump.margin for jump in allowed))
+    rest = replace(whole, before=before, margin=margin)
+    word = rest.word(policy)
+    if word == "slower":
+        return replace(
+            verdict, note=f"{percent(rest.change())} beyond what is accepted ({reasons})"
+        )
+    if word == "noisy" and rest.size * policy.worse > _SUGGESTIVE_SHARE * margin:
+        note = f"perhaps {percent(rest.change())} beyond what is accepted ({reasons})"
+        return replace(verdict, word="noisy", note=note)
+    return replace(verdict, word="accepted", note=reasons)
 
 
 def word_for_statuses(base: int | None, head: int | None) -> Word | None:

@@ -34,7 +34,7 @@ class SimulatedMeasurer:
     def policy(self, case):
         return Settings().policy(case)
 
-    def measure(self, commit, cases):
+    def measure(self, commit, cases, kernels=False):
         self.calls.append((commit, cases))
         return {case: self._read(commit, int(case.reprs[0])) for case in cases or self.cases}
 
@@ -45,7 +45,9 @@ class SimulatedMeasurer:
         value *= 1 + self.noise[n] * self.rng.standard_normal()
         if self.rng.random() < self.outliers:
             value *= self.rng.uniform(1.1, 1.5)
-        return Reading(SKIPPED if np.isnan(value) else OK, value, self.assumed)
+        if np.isnan(value):
+            return Reading(SKIPPED, value, self.assumed, "too large")
+        return Reading(OK, value, self.assumed)
 
 
 def gpu_noise(rng):

@@ -52,9 +52,9 @@ def test_text_and_markdown_lead_to_the_same_verdict(folder, command):
 
 def test_only_a_new_failure_fails(folder, check):
     pairs = {"skip": (1, math.nan), "old": (None, None), "gone": (1, "absent"), "fixed": (None, 1)}
-    add_pair(folder, **pairs, never=(math.nan, math.nan))
+    add_pair(folder, **pairs, never=(math.nan, math.nan), kept=(1, 1))
     expected = {"skip": "skipped", "old": "still_failing", "gone": "missing", "fixed": "new"}
-    assert check() == (0, expected)
+    assert check() == (0, expected | {"kept": "same"})
     add_pair(folder, broke=(1, None), born_broken=("absent", None))
     assert check() == (1, {"broke": "failing", "born_broken": "failing"})
 
@@ -111,7 +111,7 @@ def test_tight_samples_do_not_hide_the_noise_between_processes(folder, check):
 def test_a_new_version_is_listed_and_not_judged(folder, check):
     for n in (0, 1):
         folder.add(n, {"time_x": row([1 + n], version=str(n), spread=0.003)})
-    assert check() == (0, {"time_x": "incomparable"})
+    assert check() == (2, {"time_x": "incomparable"})
 
 
 @pytest.mark.parametrize(
@@ -157,3 +157,48 @@ def test_what_cannot_be_judged_exits_with_2_and_the_cause(folder, command, argum
         folder.add(n, rows, commit=commit.ljust(40, "0"))
     result = command("check", *arguments)
     assert result.status == 2 and cause in result.err
+
+
+@pytest.mark.parametrize("spread", [0.001, 0.3, None])
+def test_every_case_slower_by_a_different_amount_fails(folder, check, spread):
+    factors = np.random.default_rng(0).uniform(1.2, 3, 30)
+    add_pair(folder, spread, **{f"time_{n}": (1, factor) for n, factor in enumerate(factors)})
+    status, words = check()
+    assert (status, set(words.values())) == (1, {"slower"})
+
+
+def test_five_times_slower_fails_if_the_samples_are_apart_however_wide(folder, check):
+    for n, value in enumerate([1, 5]):
+        cells = row([value], spread=0.6)
+        cells[-1] = [3]  # samples
+        folder.add(n, {"time_x": cells})
+    assert check() == (1, {"time_x": "slower"})
+
+
+def test_wide_samples_do_not_hide_a_step_between_steady_medians(folder, check):
+    folder.add_series([1 + n % 3 / 200 for n in range(20)] + [1.3], spread=0.9)
+    assert check(commit_id(19), commit_id(20)) == (1, {"time_x": "slower"})
+
+
+@pytest.mark.parametrize(
+    "pairs, status, outcome",
+    [
+        ({"a": (1, 1.3)}, 0, "Inconclusive, since none of 1 case could be judged"),
+        ({"a": (1, 1.3), "b": (1, 0.8), "c": (1, 1)}, 0, "Passed, but only 1 of 3 cases could"),
+        ({"a": (None, None), "b": (math.nan, 1)}, 2, "Nothing could be compared"),
+    ],
+)
+def test_a_check_that_judged_little_says_so(folder, command, pairs, status, outcome):
+    add_pair(folder, None, **pairs)
+    result = command("check", BASE, HEAD)
+    assert result.status == status and outcome in result.out
+    assert ("skipped at the base commit" in result.out) == (status == 2)
+
+
+def test_time_on_the_device_is_judged_alike_with_and_without_bytes(folder, check):
+    for n, time in enumerate([1e-3, 1.03e-3]):
+        path = folder.add_gpu(n, {"With": ([["8"]], [time]), "Without": ([["8"]], [time])})
+        data = json.loads(path.read_text())
+        del data["results"]["Without.track_case_bytes"]
+        path.write_text(json.dumps(data))
+    assert check() == (1, {"With.track_time": "slower", "Without.track_time": "slower"})

@@ -73,20 +73,20 @@ def test_bisection_finds_each_commit_among_eight(planted):
         return 1.03 if n < 2 and int(commit[1]) >= planted else 1
 
     measurer = SimulatedMeasurer(cost, [0.002, 0.004, 0.004, 0.02], outliers=0.03, seed=planted)
-    assert find_culprit(measurer, LINE, "c0", "c8").commit == f"c{planted}"
+    assert find_culprit(measurer, LINE, "c0", "c8", print).commit == f"c{planted}"
 
 
 def test_bisection_enters_a_merged_branch_and_steps_round_a_broken_commit():
     parents = {"a": (), "b": ("a",), "x": ("a",), "y": ("x",), "z": ("y",), "m": ("b", "z")}
     costs = {"a": 1, "b": 1, "x": None, "y": 1, "z": 2, "m": 2}
     measurer = SimulatedMeasurer(lambda commit, n: costs[commit], [0.002])
-    culprit = find_culprit(measurer, parents, "a", "m")
+    culprit = find_culprit(measurer, parents, "a", "m", print)
     assert (culprit.commit, culprit.parent) == ("z", "y")
 
 
 def test_bisection_finds_a_new_failure():
     measurer = SimulatedMeasurer(lambda commit, n: None if commit >= "c3" else 1, [0.002])
-    assert find_culprit(measurer, LINE, "c0", "c8").commit == "c3"
+    assert find_culprit(measurer, LINE, "c0", "c8", print).commit == "c3"
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,32 @@ def test_bisection_finds_a_new_failure():
 )
 def test_bisection_says_so_when_it_has_no_answer(ends, cost, cause):
     with pytest.raises(UserError, match=cause):
-        find_culprit(SimulatedMeasurer(lambda commit, n: cost(commit), [0.0005]), LINE, *ends)
+        find_culprit(
+            SimulatedMeasurer(lambda commit, n: cost(commit), [0.0005]), LINE, *ends, print
+        )
+
+
+def test_bisection_tells_each_step_and_the_range_that_remains():
+    times = [1, 1, 1, 1, 1, 1.5, 2, 2, 2]
+    measurer, said = SimulatedMeasurer(lambda commit, n: times[int(commit[1])], [0]), []
+    with pytest.raises(UserError, match="remains is c4..c6, with 2 suspects: c5, c6"):
+        find_culprit(measurer, LINE, "c0", "c8", said.append)
+    assert said[:3] == [
+        "Watching time_x(0): 1.00 s at c0 (good), 2.00 s at c8 (bad)",
+        "c4: 1.00 s: good; 4 suspects left",
+        "c6: 2.00 s, 2.00 s: bad; 2 suspects left",
+    ]
+    assert "1.50 s: undecided" in said[3]
+
+
+def test_a_case_without_a_value_says_why():
+    costs = {"base": [None, None, math.nan], "head": [1, None, math.nan]}
+    measurer = SimulatedMeasurer(lambda commit, n: costs[commit][n], [0.001] * 3)
+    assert [(v.word, v.note) for v in compare_by_running(measurer, "base", "head")] == [
+        ("new", "failed at the base commit: wrong answer"),
+        ("still_failing", "wrong answer"),
+        ("still_skipped", "too large"),
+    ]
 
 
 SUITE = """
@@ -131,7 +156,8 @@ def project(tmp_path, monkeypatch):
 
 def test_check_measures_a_commit_against_the_working_tree(project, command):
     (project.path / "costs.py").write_text("COST = 1.05")
-    result = command("check", "HEAD", ".", "--run", "--format", "json")
+    result = command("check", "HEAD", ".", "--run", "--format", "json", "--keep", ".asv/kept")
+    assert len(list(project.path.glob(".asv/kept/*/*/*-py*.json"))) == 10
     whole = json.loads(result.out)
     assert result.status == 1
     assert whole["head"] == whole["base"] + "-dirty"
@@ -139,7 +165,7 @@ def test_check_measures_a_commit_against_the_working_tree(project, command):
         ("slower", 1.05),
         ("same", 1),
     ]
-    assert project.git("status", "--short") == "M costs.py"
+    assert project.git("status", "--short") == "M costs.py\n?? .asv/"
 
 
 def test_bisect_names_the_commit_and_leaves_the_checkout_alone(project, command):

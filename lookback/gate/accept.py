@@ -1,0 +1,87 @@
+"""Write an accepted slowdown into lookback.toml, and leave the rest of the file as it is."""
+
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import tomlkit
+from tomlkit.items import AoT
+
+from lookback.gate.stored import bench_patterns, find_commit
+from lookback.run.project import find_config
+from reports.analysis.ancestry import resolve_name
+from reports.analysis.history import History
+from reports.errors import UserError
+from reports.results.files import decode_text
+from reports.results.folder import read_folder
+from reports.settings import FILE_NAME, FORMAT, Settings, read_settings, settings_file
+from reports.text import plain, short
+
+
+def record_acceptance(name: str, bench: list[str], why: str, results: Path) -> str:
+    """Returns what was done, in words."""
+    why = plain(why).strip()
+    if not why:
+        raise UserError("--why needs a reason, which the gate and the dashboard will show")
+    patterns = bench_patterns(bench)
+    file = settings_file(results) or _new_file(results)
+    settings = read_settings(file) if file.exists() else Settings()  # never add to a broken file
+    stored = read_folder(results) if results.is_dir() else None
+    history = History(stored, settings) if stored and len(stored.points) else None
+    commit = _full_hash(name, history)
+    for pattern in patterns:
+        if history and not any(case.matches(pattern) for case in history.cases):
+            message = f"--bench {pattern.pattern} matches no case in {results}"
+            print(f"lookback: warning: {plain(message)}", file=sys.stderr)
+
+    _write(file, {"commit": commit, **({"bench": bench} if bench else {}), "why": why})
+    cases = f"the cases that match {' or '.join(bench)}" if bench else "all cases"
+    return f"Accepted the slowdown of {short(commit)} in {plain(cases)}. Commit {file} to share it."
+
+
+def _new_file(results: Path) -> Path:
+    """Beside asv.conf.json, or else here, provided that commands will find it from the results."""
+    config, results = find_config(Path.cwd()), results.absolute()
+    folders = [*([config.parent] if config else []), Path.cwd()]
+    return next((f for f in folders if results.is_relative_to(f)), results.parent) / FILE_NAME
+
+
+def _full_hash(name: str, history: History | None) -> str:
+    commit = resolve_name(Path(), name)
+    if commit is None and history:
+        commit = history.commits[find_commit(history, name, advice="")].id
+    if commit is None:
+        raise UserError(f"{name!r} is no commit of a repository here, and there are no results.")
+    if not re.fullmatch(r"[0-9a-f]{7,64}", commit):
+        raise UserError(f"{commit} is not a commit. Commit the change, and accept that commit.")
+    return commit
+
+
+def _write(file: Path, entry: dict[str, object]) -> None:
+    """Add the entry, or give a new reason to the one with the same commit and cases."""
+    old = decode_text(file.read_bytes()) if file.exists() else f"version = {FORMAT}\n"
+    text = old.replace("\r\n", "\n")
+    document = tomlkit.parse(text)
+    entries = document.get("accepted")
+    keys = "commit", "bench"
+    same = [one for one in entries or () if all(one.get(key) == entry.get(key) for key in keys)]
+    if same:
+        same[-1]["why"] = entry["why"]
+        text = document.as_string()
+    elif entries is None or isinstance(entries, AoT):
+        text = f"{text.rstrip()}\n\n{tomlkit.dumps({'accepted': [entry]})}".lstrip("\n")
+    else:  # written inline, as accepted = [{...}]
+        entries.append(entry)
+        text = document.as_string()
+
+    target = file.resolve()
+    fresh = target.with_name(f".{target.name}.{os.getpid()}")
+    try:
+        fresh.write_text(text, encoding="utf-8", newline="\r\n" if "\r\n" in old else "\n")
+        if target.exists():
+            shutil.copymode(target, fresh)
+        fresh.replace(target)
+    finally:
+        fresh.unlink(missing_ok=True)
