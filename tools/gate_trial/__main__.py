@@ -1,0 +1,122 @@
+"""Try `lookback check --run` on a PyTorch suite: `python -m tools.gate_trial 0x10 1.5`.
+
+Each argument is a check of a commit that gives six of the 17 cases so many percent more work.
+`0x10` is ten checks of unchanged code, and `0.5@0.2` checks 0.5% with a threshold of 0.2%.
+"""
+
+import argparse
+import json
+import re
+import subprocess
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from reports.results import stored
+
+HERE = Path(__file__).parent
+_CHECK = re.compile(r"(?P<extra>\d+(\.\d+)?)(@(?P<threshold>\d+(\.\d+)?))?(x(?P<times>\d+))?")
+_SLOWED = re.compile(r'\("(\w+)", (\d+)\)')
+
+
+class Project:
+    """A repository with the suite, and a commit for each amount of extra work."""
+
+    def __init__(self, root: Path, tiny: bool) -> None:
+        self.root = root
+        self._ops = (HERE / "ops.py.txt").read_text().replace("TINY = False", f"TINY = {tiny}")
+        self.slowed = {(name.replace("_", ""), size) for name, size in _SLOWED.findall(self._ops)}
+        (root / "benchmarks").mkdir(parents=True)
+        (root / "benchmarks/__init__.py").touch()
+        (root / "benchmarks/suite.py").write_text((HERE / "suite.py.txt").read_text())
+        (root / ".gitignore").write_text(".asv\n__pycache__\n")
+        config = {"version": 1, "project": "trial", "repo": ".", "environment_type": "existing"}
+        (root / "asv.conf.json").write_text(json.dumps(config))
+        self._git("init", "--quiet")
+        self.base = self.commit(0)
+
+    def commit(self, percent: float) -> str:
+        ops = self._ops.replace("EXTRA = 0.0", f"EXTRA = {percent / 100}")
+        (self.root / "ops.py").write_text(ops)
+        self._git("add", "--all")
+        self._git("commit", "--quiet", "--allow-empty", "-m", f"Do {percent}% more work")
+        return self._git("rev-parse", "HEAD")
+
+    def _git(self, *arguments: str) -> str:
+        identity = "-c", "user.name=trial", "-c", "user.email=trial@example.com"
+        command = ["git", *identity, "-c", "commit.gpgsign=false", *arguments]
+        return subprocess.check_output(command, cwd=self.root, text=True).strip()
+
+
+def run_check(project: Project, percent: float, threshold: str | None) -> dict[str, Any]:
+    """The check's verdicts and time, with every sample of every run."""
+    head = project.commit(percent)
+    with tempfile.TemporaryDirectory() as scratch:
+        command = ["lookback", "check", project.base, head, "--run", "--format", "json"]
+        command += ["--keep", scratch, *(["--threshold", threshold] if threshold else [])]
+        began = time.time()
+        done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
+        seconds = time.time() - began
+        runs = [_run(folder, head, began) for folder in sorted(Path(scratch).iterdir())]
+    cases = json.loads(done.stdout)["cases"] if done.stdout else []
+    facts = {"percent": percent, "threshold": threshold, "status": done.returncode}
+    return facts | {"seconds": seconds, "cases": cases, "runs": runs, "log": done.stderr}
+
+
+def _run(folder: Path, head: str, began: float) -> dict[str, Any]:
+    [file] = (path for path in folder.glob("*/*.json") if path.name != "machine.json")
+    data = json.loads(file.read_text())
+    rows = {
+        name: dict(zip(data["result_columns"], cells, strict=False))
+        for name, cells in data["results"].items()
+        if name.endswith((stored.TIME_ROW, stored.FLAGS_ROW))
+    }
+    ended = file.stat().st_mtime - began
+    return {"is_head": data["commit_hash"] == head, "ended": ended, "rows": rows}
+
+
+def describe(check: dict[str, Any], slowed: set[tuple[str, str]]) -> str:
+    lines, named = [], Counter[bool]()
+    for case in check["cases"]:
+        key = case["benchmark"].split(".")[1].lower(), case["params"].partition("=")[2]
+        planted = bool(check["percent"]) and key in slowed
+        named[planted] += case["verdict"] == "slower"
+        if planted or case["verdict"] != "same":
+            change = "" if case["change"] is None else f"{case['change']:+.2%}"
+            mark = "more work" if planted else "unchanged"
+            lines.append(f"  {' '.join(key):16} {mark} {case['verdict']:7} {change} {case['note']}")
+    noisy = sum(case["verdict"] == "noisy" for case in check["cases"])
+    headline = (
+        f"{check['percent']}% more work, threshold {check['threshold'] or 1}%: "
+        f"exit {check['status']} after {check['seconds']:.0f} s and {len(check['runs'])} runs; "
+        f"named {named[True]} slowed cases and {named[False]} others; "
+        f"{noisy} of {len(check['cases'])} noisy"
+    )
+    return "\n".join([headline, *lines, *([check["log"]] if check["status"] > 1 else [])])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checks", nargs="+", metavar="PERCENT[@THRESHOLD][xTIMES]")
+    parser.add_argument("--out", type=Path, help="a file for each check's samples, as JSON lines")
+    parser.add_argument("--tiny", action="store_true", help="use small tensors on the CPU")
+    options = parser.parse_args()
+    wanted = [
+        _CHECK.fullmatch(text) or parser.error(f"{text!r} is not like 1.5, 0x10 or 0.5@0.2")
+        for text in options.checks
+    ]
+    with tempfile.TemporaryDirectory() as scratch:
+        project = Project(Path(scratch), options.tiny)
+        for one in wanted:
+            for _ in range(int(one["times"] or 1)):
+                check = run_check(project, float(one["extra"]), one["threshold"])
+                print(describe(check, project.slowed), flush=True)
+                if options.out:
+                    with options.out.open("a") as file:
+                        print(json.dumps(check), file=file)
+
+
+if __name__ == "__main__":
+    main()
