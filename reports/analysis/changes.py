@@ -3,49 +3,18 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
 from reports.analysis.acceptance import AcceptedCommits
 from reports.analysis.coverage import Coverage, find_coverage
-from reports.analysis.detect import Evidence, Move, Shape, edge_jump, moves_of_machine
-from reports.analysis.history import History, Series, Stretch, Upgrade
+from reports.analysis.detect import Evidence, Move, edge_jump, moves_of_machine
+from reports.analysis.history import History, Series, Stretch
+from reports.analysis.life import Change, undoing
 from reports.analysis.suspects import narrow
 from reports.results.folder import FAILED
-from reports.text import relative_change
 
-Status = Literal["open", "fixed", "accepted"]
-
-_LEFT_WHEN_FIXED = 0.25  # of a change; a fix seldom restores the old level exactly
 _MARGIN_SIGMAS = 3
-
-
-@dataclass(frozen=True)
-class Change:
-    """Commits are indices into `History.commits`."""
-
-    series: Series
-    shape: Shape
-    kind: Literal["regression", "improvement"]
-    commit: int  # the first that this series measured at the new level
-    since: int  # the last at the old level
-    until: int  # where a drift ends, or the latest place of a vague step
-    before: float
-    after: float
-    cause: tuple[int, int]  # `since` and `until`, narrowed by what other machines measured
-    fixed_by: int | None  # the commit that went back to the old level, or beyond
-    reason: str  # why it was accepted, if it was
-    upgrades: tuple[Upgrade, ...]
-    new_card: bool
-
-    @property
-    def size(self) -> float:
-        return relative_change(self.before, self.after)
-
-    @property
-    def status(self) -> Status:
-        return "fixed" if self.fixed_by is not None else "accepted" if self.reason else "open"
 
 
 @dataclass(frozen=True)
@@ -142,7 +111,7 @@ def _changes(
     for number, move in enumerate(moves):
         worse = (move.after - move.before) * policy.worse > 0
         since, until = commits[move.start], commits[move.end]
-        fixed = _undoing(stretch, move, moves[number + 1 :])
+        fixed = undoing(stretch, move, moves[number + 1 :])
         # Both levels are given as the card at the step would have measured them.
         levels = [
             stretch.scale.back(y + fit.cards.offsets[move.at]) for y in (move.before, move.after)
@@ -167,21 +136,6 @@ def _changes(
             upgrades=history.upgrades(rows[move.start], rows[move.end]),
             new_card=history.cards_differ(rows[move.start], rows[move.end]),
         )
-
-
-def _undoing(stretch: Stretch, move: Move, later: list[Move]) -> int | None:
-    """The point at which the series went back to where it was before this move."""
-    rise = move.after - move.before
-    back = (stretch.fit.level - move.before) / rise < _LEFT_WHEN_FIXED
-    sure = [other for other in later if other.shape != "unconfirmed"]
-    for other in sure:
-        returns = (other.after - other.before) / rise < 0
-        if returns and (other.after - move.before) / rise < _LEFT_WHEN_FIXED:
-            gradual = other.shape == "drift"
-            return other.start + int(back[other.start :].argmax()) if gradual else other.at
-    # It may also have ebbed away in moves too small to tell.
-    away = np.flatnonzero(~back[move.end :])
-    return move.end + int(away[-1]) + 1 if back[-1] and len(away) else None
 
 
 def _levels(history: History, stretch: Stretch) -> Iterator[Level]:

@@ -79,7 +79,7 @@ def moves_of_machine(
         own = votes[rises, measured[move.at]] if move.shape == "step" else 0
         at = max(backing, key=backing.__getitem__, default=move.at)
         around = [votes[rises, c] for c in measured[max(at - _AROUND, 0) : at + _AROUND + 1]]
-        if backing.get(at, 0) < max(_LEAST_VOTES, _OUTVOTED * max(own, np.mean(around))):
+        if backing.get(at, 0) < max(_LEAST_VOTES, _OUTVOTED * max(own, sum(around) / len(around))):
             return move
         return replace(move, shape="step", at=at, start=at - 1, end=at)
 

@@ -7,12 +7,9 @@ several machines saw the same change, the cause lies where their ranges overlap.
 import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from reports.analysis.history import History
-
-if TYPE_CHECKING:
-    from reports.analysis.changes import Change
+from reports.analysis.life import Change, magnitude
 
 _ALIKE_FACTOR = 5  # one cause can cost one machine more than another, but hardly this much more
 
@@ -23,7 +20,7 @@ class _Cause:
 
     since: int
     until: int
-    changes: list["Change"]
+    changes: list[Change]
 
     def overlaps(self, other: "_Cause") -> bool:
         return max(self.since, other.since) < min(self.until, other.until)
@@ -33,12 +30,7 @@ class _Cause:
         self.changes += other.changes
 
 
-def magnitude(change: "Change") -> float:
-    """Halving counts as much as doubling."""
-    return abs(math.log1p(change.size)) if change.size > -1 else math.inf
-
-
-def narrow(history: History, changes: list["Change"]) -> list["Change"]:
+def narrow(history: History, changes: list[Change]) -> list[Change]:
     """The same changes, with the `cause` that they share, and fixes that other machines saw."""
     by_case: dict[object, list[Change]] = defaultdict(list)
     for change in changes:
@@ -52,7 +44,7 @@ def narrow(history: History, changes: list["Change"]) -> list["Change"]:
     return [replace(c, cause=ranges[c], fixed_by=fixes[c]) if c in ranges else c for c in changes]
 
 
-def _across_machines(changes: list["Change"]) -> list[_Cause]:
+def _across_machines(changes: list[Change]) -> list[_Cause]:
     """Group one case's changes. The narrowest range comes first, since it says the most."""
     causes: list[_Cause] = []
     for change in sorted(changes, key=lambda change: change.until - change.since):
@@ -69,7 +61,7 @@ def _across_machines(changes: list["Change"]) -> list[_Cause]:
     return causes
 
 
-def _unlikeness(one: "Change", other: "Change") -> float:
+def _unlikeness(one: Change, other: Change) -> float:
     small, large = sorted((magnitude(one), magnitude(other)))
     return 1.0 if small == large else large / small if small else math.inf
 
@@ -91,7 +83,7 @@ def _across_cases(causes: list[_Cause]) -> list[_Cause]:
     return joined
 
 
-def _shared_fix(history: History, change: "Change", alike: list["Change"]) -> int | None:
+def _shared_fix(history: History, change: Change, alike: list[Change]) -> int | None:
     """The earliest fix that any machine saw, unless this one measured on and was still slow."""
     measured = history.column("commit")[change.series.rows]
     measured = measured[history.column("usable")[change.series.rows]]
