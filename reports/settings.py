@@ -67,6 +67,7 @@ class Settings:
     commit_url: str | None = None
     rules: tuple[Rule, ...] = ()
     accepted: tuple[Acceptance, ...] = ()
+    build: tuple[str, ...] = ()  # shell commands that make a commit importable
 
     def policy(self, case: Case) -> Policy:
         """Later rules win."""
@@ -122,7 +123,7 @@ def read_settings(path: Path) -> Settings:
 
 
 def _settings(table: Mapping[str, Any], path: Path) -> Settings:
-    _known_keys(table, ("version", "threshold", "commit_url", "benchmark", "accepted"))
+    _known_keys(table, ("version", "threshold", "commit_url", "benchmark", "accepted", "run"))
     if isinstance(table.get("version"), str):
         raise ValueError(f"write version = {FORMAT}, without quotes")
     if table.get("version", FORMAT) != FORMAT:
@@ -136,6 +137,7 @@ def _settings(table: Mapping[str, Any], path: Path) -> Settings:
         commit_url=url,
         rules=tuple(map(_rule, _tables(table, "benchmark"))),
         accepted=tuple(_acceptance(one, path) for one in _tables(table, "accepted")),
+        build=_build(table.get("run", {})),
     )
 
 
@@ -178,6 +180,16 @@ def _rule(table: Mapping[str, Any]) -> Rule:
         raise ValueError(f'better must be "higher" or "lower", not {better!r}')
     match = _pattern("match", pattern)
     return Rule(match, None if better is None else better == "higher", _threshold(table))
+
+
+def _build(run: object) -> tuple[str, ...]:
+    if not isinstance(run, dict):
+        raise ValueError("write [run] as a table, with single brackets")
+    _known_keys(run, ("build",))
+    commands = run.get("build", [])
+    if not isinstance(commands, list) or not all(isinstance(line, str) for line in commands):
+        raise ValueError(f'build must be a list of commands, such as ["make"], not {commands!r}')
+    return tuple(commands)
 
 
 def _threshold(table: Mapping[str, Any]) -> float | None:

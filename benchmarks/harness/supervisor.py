@@ -136,9 +136,11 @@ class _Worker:
 
 
 def main() -> None:
-    """For `lookback run`: the suite is the argument, the plan is on stdin, events go to stdout."""
+    """For `lookback run`: the suite is the argument, a plan is a line of stdin, events go out."""
     try:
-        for event in supervise(Path(sys.argv[1]), json.load(sys.stdin)):
-            print(json.dumps(event), flush=True)
+        for plan in map(json.loads, sys.stdin):
+            for event in supervise(Path(sys.argv[1]), plan):
+                print(json.dumps(event), flush=True)
+            print(json.dumps({"event": "end"}), flush=True)
     except SweepError as error:
         print(json.dumps({"event": "fatal", "text": str(error)}), flush=True)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from lookback.cli.check import ThresholdOption, settings_for, show
-from lookback.cli.report import asv_folder
+from lookback.cli.report import results_folder
 from reports.errors import UserError
 
 
@@ -26,7 +26,7 @@ def bisect(
     from lookback.gate.verdicts import Comparison
     from reports.analysis.ancestry import read_log
 
-    results = asv_folder() / "results"
+    results = results_folder()
     with open_measurer(bench, results, settings_for(results, threshold)) as measurer:
         good, bad = measurer.resolve(good), measurer.resolve(bad)
         parents, subjects = read_log(measurer.repo, [bad]) if measurer.repo else ({}, {})

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lookback.cli.report import ResultsOption, asv_folder
+from lookback.cli.report import ResultsOption, results_folder
 from reports.errors import UserError
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def check(
     """
     from lookback.gate import render
 
-    results = results or asv_folder() / "results"
+    results = results or results_folder()
     settings = settings_for(results, threshold)
     if run:
         comparison = _measured(base, head, bench or [], results, settings, keep)

@@ -24,7 +24,8 @@ def init(
 ) -> None:
     """Add asv.conf.json, an example benchmark and a CI workflow to this repository."""
     from ..init import starter
-    from ..run import checkout, installation, project
+    from ..run import checkout, installation
+    from ..run.config import CONFIG_NAMES, load_config
 
     try:
         top = Path(checkout.git(Path.cwd(), "rev-parse", "--show-toplevel").rstrip("\n"))
@@ -33,10 +34,10 @@ def init(
     url = starter.source_url(source)
     extra = installation.probe()["extra"] or "cuda13"
 
-    config = next(filter(Path.is_file, (top / name for name in project.CONFIG_NAMES)), None)
+    config = next(filter(Path.is_file, (top / name for name in CONFIG_NAMES)), None)
     results, isolated = starter.RESULTS, False
     if config:
-        theirs = project.load_config(config)
+        theirs = load_config(config)
         suite, results = Path(theirs.benchmark_dir), theirs.results_dir
         isolated = theirs.environment_type != "existing"
     else:

@@ -9,6 +9,7 @@ import typer
 
 from reports.errors import UserError
 
+from ..run.terminal import printable
 from .accept import accept
 from .bisect import bisect
 from .build import build
@@ -59,7 +60,7 @@ def main(args: list[str] | None = None) -> None:
     try:
         app(args, prog_name="lookback")
     except (UserError, OSError) as error:
-        print(f"lookback: error: {error}", file=sys.stderr)
+        print(f"lookback: error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)
     finally:
         signal.signal(signal.SIGTERM, previous)

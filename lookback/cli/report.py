@@ -12,7 +12,8 @@ from reports.errors import UserError
 SAMPLE = Path(reports.__file__).with_name("sample")
 
 ResultsOption = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="An asv results folder. Default: .asv/results.")
+    Path | None,
+    typer.Option(metavar="DIR", help="An asv results folder. Default: asv's results_dir."),
 ]
 
 
@@ -33,15 +34,22 @@ def report(
         if results:
             raise UserError("--sample and --results both name the results; give one of them")
         results, out = SAMPLE, out or asv_folder() / "sample-report"
-    index = make_report(results or asv_folder() / "results", out or asv_folder() / "report")
+    index = make_report(results or results_folder(), out or asv_folder() / "report")
     print(f"Report: {index}")
     if show and not webbrowser.open(index.resolve().as_uri()):
         print("No browser was found here. Copy the report's folder to a machine that has one.")
 
 
+def results_folder() -> Path:
+    """Where `lookback run` stores the results of the project around the current folder."""
+    from lookback.run import config
+
+    return config.results_folder(asv_folder().parent)
+
+
 def asv_folder() -> Path:
     """`.asv` beside the nearest asv.conf.json, where `lookback run` writes, or else here."""
-    from lookback.run.project import find_config
+    from lookback.run.config import find_config
 
     config = find_config(Path.cwd())
     beside = config.parent / ".asv" if config and config.parent != Path.cwd() else None

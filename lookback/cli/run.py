@@ -5,7 +5,6 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,13 +13,13 @@ import typer
 from reports import text
 from reports.errors import UserError
 
+from ..run import terminal
+
 if TYPE_CHECKING:
     from ..run.checkout import Revision
     from ..run.collector import CommitOutcome, Request
     from ..run.project import Project
     from ..run.session import Progress, Session
-
-FAILURES_SHOWN = 20
 
 
 def run(
@@ -39,7 +38,7 @@ def run(
     peers: Annotated[bool, typer.Option("--peers", help="Time CUB, CuPy and PyTorch too.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Measure stored cases again.")] = False,
     results: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Results folder. Default: .asv/results.")
+        Path | None, typer.Option(metavar="DIR", help="Results folder. Default: asv's results_dir.")
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Report folder. Default: .asv/report.")
@@ -60,7 +59,8 @@ def run(
     from ..cluster.connect import require_dask
     from ..run import locks
     from ..run.collector import Request
-    from ..run.project import Project, find_config
+    from ..run.config import find_config, results_folder
+    from ..run.project import Project
     from ..run.session import Session
 
     for option, folder in (("--results", results), ("--out", out)):
@@ -77,8 +77,10 @@ def run(
         project = source if isinstance(source, Project) else source.project
         if not find_config(Path.cwd()):
             print("No asv.conf.json: measuring Lookback's own suite. `lookback init` starts yours.")
-        results = results or project.results_dir
-        out = out or project.results_dir.with_name("report")
+        for note in project.notes:
+            print(terminal.printable(note))
+        results = results or results_folder(project.root, writing=True)
+        out = out or project.root / ".asv" / "report"
         named = {r.commit: r for spec in revisions or () for r in project.revisions(spec)}
         command = _RunCommand(
             list(named.values()) or [project.working_tree],
@@ -136,7 +138,10 @@ class _RunCommand:
         self.request.results_dir.mkdir(parents=True, exist_ok=True)  # fail before measuring
         title = text.count(len(self.revisions), "commit")
         with open_client(scheduler, workers, wait) as client, _progress_bar(title) as progress:
-            say = partial(print, flush=True)
+
+            def say(line: str) -> None:
+                print(terminal.printable(line), flush=True)
+
             cluster = Dispatcher(
                 client, project, self.request, wait=wait, say=say, progress=progress
             )
@@ -149,12 +154,14 @@ class _RunCommand:
         if outcome.revision is self.revisions[-1]:
             self._show_table(outcome, hardware)
         _show_trouble(outcome)
-        _show_counts(outcome)
+        print(terminal.count_line(outcome), flush=True)
         self.failed = self.failed or bool(outcome.failures)
 
     def _show_table(self, outcome: "CommitOutcome", hardware: str) -> None:
         from ..run.table import Table
 
+        if not outcome.path.exists():  # the commit has none of the cases
+            return
         table = Table(outcome.path, outcome.definitions, outcome.selection)
         print(f"\n{table.plain()}\n")
         if self.markdown:
@@ -165,24 +172,8 @@ class _RunCommand:
 
 
 def _show_trouble(outcome: "CommitOutcome") -> None:
-    for note, count in outcome.notes.items():
-        print(f"{note} ({text.count(count, 'case')})" if count > 1 else note)
-    for name, cause in list(outcome.failures.items())[:FAILURES_SHOWN]:
-        print(f"FAILED {text.plain(name)}: {cause}")
-
-
-def _show_counts(outcome: "CommitOutcome") -> None:
-    from ..run.suite import count_cases
-
-    total = count_cases(outcome.selection)
-    counts = {
-        "measured": outcome.measured - outcome.skipped - len(outcome.failures),
-        "skipped": outcome.skipped,
-        "failed": len(outcome.failures),
-        "already stored (--force measures them again)": total - outcome.measured,
-    }
-    parts = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
-    print(f"{outcome.revision.name}: {parts}.", flush=True)
+    for line in terminal.trouble_lines(outcome):
+        print(line)
 
 
 @contextlib.contextmanager
@@ -214,7 +205,9 @@ def _progress_bar(title: str) -> Iterator["Progress"]:
     )
     with bar:
         task = bar.add_task(title, total=None, now="starting")
-        yield lambda done, total, now: bar.update(task, completed=done, total=total, now=now)
+        yield lambda done, total, now: bar.update(
+            task, completed=done, total=total or None, now=text.plain(now)
+        )
 
 
 class _ProgressLog:
@@ -224,8 +217,9 @@ class _ProgressLog:
         self._title, self._tenths, self._start = title, -1, time.monotonic()
 
     def __call__(self, done: int, total: int, now: str) -> None:
-        tenths = 10 * done // total
-        if tenths > self._tenths:
+        if not total:
+            print(text.plain(now), file=sys.stderr)
+        elif (tenths := 10 * done // total) > self._tenths:
             self._tenths = tenths
             bar = f"[{'#' * tenths:<10}] {done}/{total}, {time.monotonic() - self._start:.0f} s"
-            print(self._title, bar, now, file=sys.stderr)
+            print(self._title, bar, text.plain(now), file=sys.stderr)

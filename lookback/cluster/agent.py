@@ -13,8 +13,8 @@ from typing import Any
 
 from reports.errors import UserError
 
-from ..run import installation
-from ..run.launch import event_printer
+from ..run import installation, suite
+from ..run.processes import event_printer
 from ..run.runner import Runner, hardware_of
 from .archives import UnpackedProject, revision_from
 
@@ -26,19 +26,32 @@ def _work(job: dict[str, Any], emit: Emit) -> None:
     os.chdir(sources.tree)
     probe = _take_gpu(job["slot"])
     runner = Runner(sources, probe, lock_host=True)
+
+    def say(text: str) -> None:
+        emit("status", text=text)
+
     if "revision" not in job:
-        emit("survey", probe=probe, definitions=runner.definitions)
+        current = runner.listing(sources.working_tree, lambda _: None)
+        emit("survey", probe=probe, versions=runner.platform.versions, listing=vars(current))
         return
-    if hardware_of(probe) != hardware_of(job["probe"]):
-        raise UserError("its GPU, driver or CuPy has changed during this run")
-    runner.definitions = job["definitions"]
+    if (hardware_of(probe), runner.platform.versions) != (
+        hardware_of(job["probe"]),
+        job["versions"],
+    ):
+        raise UserError("its GPU, driver or installed packages have changed during this run")
+    runner.listings[sources.working_tree.commit] = suite.Listing(**job["listing"])
     revision = revision_from(job["revision"])
-    with runner.turn(lambda text: emit("status", text=text)):
-        for event in runner.measure(revision, job["todo"], **job["options"]):
+    listing = runner.listing(revision, say)
+    emit("definitions", definitions=listing.definitions)
+    wanted = suite.select(listing.definitions, job["bench"], job["options"]["quick"])
+    todo = suite.without(listing.definitions, wanted, set(job["done"]))
+    with runner.turn(say):
+        for event in runner.measure(revision, todo, **job["options"]):
             if isinstance(event, str):
-                emit("status", text=event)
+                say(event)
             else:
                 emit("case", case=dataclasses.asdict(event))
+    emit("notes", notes=listing.notes)
 
 
 def _take_gpu(slot: int) -> dict[str, str]:

@@ -14,7 +14,9 @@ from reports.errors import UserError
 
 from ..run import checkout, installation
 from ..run.checkout import Revision
-from ..run.project import Project, Sources
+from ..run.ignored import IgnoredFiles
+from ..run.project import Project
+from ..run.sources import Layout, Sources
 
 OWN_PACKAGES = ("lookback", "reports")
 LARGEST = 512 << 20  # bytes; the scheduler and the worker hold an archive in memory
@@ -28,7 +30,9 @@ def pack_project(project: Project) -> tuple[bytes, dict[str, Any]]:
     own = (path for name in OWN_PACKAGES for path in (installation.HOME / name).rglob("*.py"))
     files = _under("lookback", installation.HOME, own)
     files |= _folder("lookback/lookback_bench", installation.shipped_suite())
-    files |= _under("working-tree", project.tree, project.files())
+    files |= _under("working-tree", project.tree, (project.tree / name for name in project.files))
+    ignored = project.ignored
+    files |= {f"versions/{name}": ignored.checkout / name for name in ignored.versions}
     if project.suite.is_relative_to(project.tree):
         suite = str("working-tree" / project.suite.relative_to(project.tree))
     else:
@@ -37,27 +41,24 @@ def pack_project(project: Project) -> tuple[bytes, dict[str, Any]]:
     description = {
         "config": vars(project.config),
         "suite": suite,
-        "subfolder": str(project.subfolder),
+        "files": project.files,
+        "layout": vars(project.layout),
         "working_tree": dataclasses.asdict(project.working_tree),
     }
-    links = {name: path for name, path in files.items() if path.is_dir()}
-    # A snapshot's link leads to the checkout's, which says where it points within the project.
-    files |= {name: path.readlink() for name, path in links.items() if _is_link_to_link(path)}
-    return _pack(files, "the working tree", follow=True), description
+    # An absolute link stands for a large file, or leads out of the project.
+    outward = (n for n, p in files.items() if p.is_symlink() and p.readlink().is_absolute())
+    files |= {name: files[name].resolve() for name in outward if files[name].is_file()}
+    return _pack(files, "the working tree"), description
 
 
-def pack_commit(project: Project, revision: Revision) -> bytes:
+def pack_commit(project: Project, revision: Revision) -> tuple[bytes, list[str]]:
+    """With the notes of its export."""
     if revision.commit == project.working_tree.commit:
-        return _pack({}, revision.name, follow=False)
+        return _pack({}, revision.name), []
     with tempfile.TemporaryDirectory(prefix="lookback-") as folder:
         tree = Path(folder, "commit")
-        project.export(revision, tree)
-        files = _under("commit", tree, [tree, *tree.rglob("*")])
-        return _pack(files, revision.name, follow=False)
-
-
-def _is_link_to_link(path: Path) -> bool:
-    return path.is_symlink() and path.readlink().is_absolute() and path.readlink().is_symlink()
+        notes = project.export(revision, tree)
+        return _pack(_under("commit", tree, [tree, *tree.rglob("*")]), revision.name), notes
 
 
 def _folder(name: str, folder: Path) -> dict[str, Path]:
@@ -68,8 +69,7 @@ def _under(name: str, root: Path, paths: Iterable[Path]) -> dict[str, Path]:
     return {str(name / path.relative_to(root)): path for path in paths if os.path.lexists(path)}
 
 
-def _pack(files: Mapping[str, Path], what: str, *, follow: bool) -> bytes:
-    """With `follow`, a link to a file is sent as that file."""
+def _pack(files: Mapping[str, Path], what: str) -> bytes:
     sizes = {name: path.stat().st_size for name, path in files.items() if path.is_file()}
     if (size := sum(sizes.values())) > LARGEST:
         largest = max(sizes, key=sizes.__getitem__).partition("/")[2]
@@ -81,7 +81,7 @@ def _pack(files: Mapping[str, Path], what: str, *, follow: bool) -> bytes:
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w:gz", compresslevel=1) as tar:
         for name, path in files.items():
-            tar.add(path.resolve() if follow and name in sizes else path, name, recursive=False)
+            tar.add(path, name, recursive=False)
     return archive.getvalue()
 
 
@@ -98,10 +98,13 @@ class UnpackedProject(Sources):
         super().__init__(folder)
         self.config = Config()
         vars(self.config).update(description["config"])
-        self.tree, self.subfolder = folder / "working-tree", Path(description["subfolder"])
+        self.tree, self.suite = folder / "working-tree", folder / description["suite"]
+        self.files, self.layout = description["files"], Layout(**description["layout"])
         self.working_tree = revision_from(description["working_tree"])
-        self._use_suite(folder / description["suite"])
+        self.ignored = IgnoredFiles.sort(
+            folder / "versions", checkout.files_and_links(folder / "versions")
+        )
 
-    def export(self, revision: Revision, target: Path) -> None:
-        target.parent.mkdir(exist_ok=True)
+    def export(self, revision: Revision, target: Path) -> list[str]:
         (self._scratch / "commit").rename(target)
+        return []

@@ -17,10 +17,10 @@ from ..run.collector import Collector, CommitOutcome, Request
 from ..run.installation import last_error
 from ..run.launch import Measured
 from ..run.project import Project
-from ..run.runner import describe_hardware, hardware_of
+from ..run.runner import describe_hardware, hardware_of, platform_of
 from ..run.session import Progress
 from ..run.store import PYTHON
-from ..run.suite import Definition, Selection, count_cases
+from ..run.suite import Listing, Selection, count_cases, names_of, require_cases
 from .archives import pack_commit, pack_project
 from .scheduler import Event, Scheduler, WorkerHost
 
@@ -35,7 +35,8 @@ class WorkerSetup:
     """What a worker's results depend on. Workers that agree on it share one of these."""
 
     probe: dict[str, str]
-    definitions: dict[str, Definition]
+    versions: dict[str, str]
+    listing: Listing  # of the working tree
 
     @property
     def hardware(self) -> stored.Hardware:
@@ -120,7 +121,9 @@ class Dispatcher:
     def _handle(self, worker: _WorkerState, event: Event) -> Iterator[Finished]:
         revision, setup = worker.revision, worker.setup
         if event["event"] == "survey":
-            worker.answer = WorkerSetup(event["probe"], event["definitions"])
+            worker.answer = WorkerSetup(
+                event["probe"], event["versions"], Listing(**event["listing"])
+            )
         elif revision is None or setup is None:  # the end of the survey
             if worker.answer and event["status"] == 0:
                 self._admit(worker, worker.answer)
@@ -128,6 +131,10 @@ class Dispatcher:
                 self._leave_out(worker, _cause_of(event))
         elif event["event"] == "status":
             self._show(self._collector(revision, setup), f"{revision.name}: {event['text']}")
+        elif event["event"] == "definitions":
+            self._collector(revision, setup).redefine(event["definitions"])
+        elif event["event"] == "notes":
+            self._collector(revision, setup).add_notes(event["notes"])
         elif event["event"] == "case":
             collector, case = self._collector(revision, setup), Measured(**event["case"])
             collector.add(case)
@@ -148,7 +155,16 @@ class Dispatcher:
                 self._leave_out(worker, _cause_of(event))
 
     def _admit(self, worker: _WorkerState, found: WorkerSetup) -> None:
-        key = json.dumps([dataclasses.astuple(found.hardware), found.definitions], sort_keys=True)
+        try:
+            require_cases(found.listing, self._request.bench, self._request.quick)
+        except UserError as error:
+            self._leave_out(worker, str(error))
+            return
+        definitions = found.listing.definitions
+        cases = sorted(names_of(definitions, self._request.select(definitions)))
+        key = json.dumps(
+            [dataclasses.astuple(found.hardware), found.versions, cases], sort_keys=True
+        )
         worker.setup, self._changed = self._setups.setdefault(key, found), True
         worker.device = found.probe["gpus"].partition(",")[0] or worker.host.name
         line = f"Worker {worker.address}: {describe_hardware(found.probe)}"
@@ -221,15 +237,21 @@ class Dispatcher:
         self, worker: _WorkerState, revision: Revision, todo: dict[WorkerSetup, Selection]
     ) -> None:
         assert worker.setup is not None
+        outcome = self._collector(revision, worker.setup).outcome
+        everything = names_of(outcome.definitions, outcome.selection)
         job = {
             "project": self._description,
             "slot": worker.slot,
-            **vars(worker.setup),
+            **dataclasses.asdict(worker.setup),
             "revision": dataclasses.asdict(revision),
-            "todo": todo[worker.setup],
+            # By name: the worker finds the commit's own cases, in an order of its own.
+            "done": sorted(everything - names_of(outcome.definitions, todo[worker.setup])),
+            "bench": list(self._request.bench),
             "options": self._request.options,
         }
-        self._scheduler.start(worker.address, job, pack_commit(self._project, revision))
+        archive, notes = pack_commit(self._project, revision)
+        self._collector(revision, worker.setup).add_notes(notes)
+        self._scheduler.start(worker.address, job, archive)
         worker.revision = revision
         self._waiting.remove(revision)
         self._handed_out[revision] += 1
@@ -252,9 +274,10 @@ class Dispatcher:
     def _collector(self, revision: Revision, setup: WorkerSetup) -> Collector:
         collectors = self._collectors.setdefault(revision, {})
         if setup not in collectors:
-            collectors[setup] = Collector(
-                self._request, setup.hardware, revision, setup.definitions
-            )
+            request, listing = self._request, setup.listing
+            platform = platform_of(setup.probe, setup.versions, self._project.layout)
+            collectors[setup] = Collector(request, platform, revision, listing.definitions)
+            collectors[setup].add_notes(require_cases(listing, request.bench, request.quick))
         return collectors[setup]
 
     def _finish(self, revision: Revision, setup: WorkerSetup) -> Finished:

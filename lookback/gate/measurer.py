@@ -1,7 +1,7 @@
 """Measure commits on this machine for the gate. Nothing goes into the user's results."""
 
 import contextlib
-import re
+import math
 import shutil
 import sys
 import tempfile
@@ -10,16 +10,16 @@ from pathlib import Path
 
 from lookback.gate.rerun import Reading
 from lookback.run.checkout import Revision
-from lookback.run.collector import Request
+from lookback.run.collector import NO_SUCH_PARAMS, CommitOutcome, Request
 from lookback.run.session import Session
-from lookback.run.store import ENVIRONMENT
-from lookback.run.suite import cases_of
+from lookback.run.suite import cases_of, names_of, without
+from lookback.run.terminal import printable
 from reports.analysis.history import Track
 from reports.analysis.noise import assumed_noise
 from reports.errors import UserError
-from reports.results.folder import SKIPPED, read_folder, require_values
+from reports.results.folder import SKIPPED, read_folder
 from reports.results.kernels import KernelReader
-from reports.results.suite import Case
+from reports.results.suite import Case, Suite
 from reports.settings import Policy, Settings
 from reports.text import count, plain
 
@@ -30,12 +30,15 @@ class LocalMeasurer:
     def __init__(
         self, session: Session, bench: Sequence[str], settings: Settings, keep: Path | None
     ) -> None:
-        self.track = Track(session.hardware.name, ENVIRONMENT)
+        platform = session.runner.platform
+        self.track = Track(platform.hardware.name, platform.environment)
         self.repo = session.project.repo
         self.processes = 0
         self._session, self._bench, self._settings = session, bench, settings
         self._keep = keep
         self._revisions: dict[str, Revision] = {}
+        self._said: set[str] = set()
+        self._say(*session.project.notes)
 
     def resolve(self, name: str) -> str:
         """The hash of a commit, or for `.` that or the label of the working tree."""
@@ -53,22 +56,28 @@ class LocalMeasurer:
         self, commit: str, cases: Sequence[Case] | None, kernels: bool = False
     ) -> dict[Case, Reading]:
         revision = self._revisions.get(commit) or self._revisions[self.resolve(commit)]
-        bench = [f"^{re.escape(case.asv_name)}$" for case in cases] if cases else self._bench
+        only = frozenset(case.asv_name for case in cases) if cases else None
         self.processes += 1
         what = count(len(cases), "case") if cases else "all selected cases"
         print(f"[{self.processes}] Measuring {revision.name}: {what}", file=sys.stderr, flush=True)
         with tempfile.TemporaryDirectory(prefix="lookback-") as folder:
-            outcome = self._session.measure(revision, Request(Path(folder), bench, kernels=kernels))
+            request = Request(Path(folder), self._bench, force=True, kernels=kernels, only=only)
+            outcome = self._session.measure(revision, request)
             if self._keep:
                 shutil.copytree(folder, self._keep / f"{self.processes:03}")
+            self._explain(outcome)
+            absent = self._absent_cases(request, outcome)
+            if not outcome.selection:
+                return absent
             results = read_folder(Path(folder))
-            require_values(results)
             reader = KernelReader()
             traced = {case: reader.find(results.sources[0], case) for case in results.cases}
 
         points = results.points.assign(commit=0)
         found = [results.cases[number] for number in points["case"]]
-        noise = assumed_noise(points, self._session.hardware.backend, [c.unit for c in found])
+        noise = assumed_noise(
+            points, self._session.runner.platform.hardware.backend, [c.unit for c in found]
+        )
         # asv stores a case that was left out just as it stores a skipped one.
         chosen = {
             (name, cases_of(outcome.definitions[name])[index])
@@ -78,17 +87,51 @@ class LocalMeasurer:
         rows = zip(
             found, points["status"], points["value"], noise, points["error"].notna(), strict=True
         )
-        errors = {case: plain(outcome.failures.get(case.asv_name, "")) for case in found}
-        return {
+        reasons = outcome.skips | outcome.failures
+        errors = {case: plain(printable(reasons.get(case.asv_name, ""))) for case in found}
+        return absent | {
             case: Reading(status, value, assumed, errors[case], sampled, traced[case])
             for case, status, value, assumed, sampled in rows
             if status != SKIPPED or (case.benchmark, case.reprs) in chosen
         }
+
+    def _absent_cases(self, request: Request, outcome: CommitOutcome) -> dict[Case, Reading]:
+        """Those of the working tree whose parameters the commit does not have."""
+        session = self._session
+        current = session.runner.listings[session.project.working_tree.commit].definitions
+        present, suite = names_of(outcome.definitions, outcome.selection), Suite(current)
+        left = without(current, request.select(current), present)
+        return {
+            suite.cases[suite.number(name, cases_of(current[name])[index])]: Reading(
+                SKIPPED, math.nan, math.nan, NO_SUCH_PARAMS
+            )
+            for name, indices in left.items()
+            for index in indices
+        }
+
+    def _explain(self, outcome: CommitOutcome) -> None:
+        self._say(*outcome.notes)
+        revision = outcome.revision
+        if files := self._session.runner.listings[revision.commit].other_benchmarks:
+            self._say(
+                f"{revision.name} is measured by the working tree's benchmarks, so its own "
+                f"{', '.join(files)} is not used. Keep the code under test outside that folder."
+            )
+
+    def _say(self, *notes: str) -> None:
+        for note in notes:
+            if note not in self._said:
+                print(printable(note), file=sys.stderr)
+                self._said.add(note)
 
 
 @contextlib.contextmanager
 def open_measurer(
     bench: Sequence[str], results: Path, settings: Settings, keep: Path | None = None
 ) -> Iterator[LocalMeasurer]:
-    with Session.open(outputs=[results, keep or results]) as session:
+    with (
+        Session.open(outputs=[results, keep or results]) as session,
+        # One turn for all, so that each commit's harness lives on from one run to the next.
+        session.runner.turn(lambda text: print(text, file=sys.stderr)),
+    ):
         yield LocalMeasurer(session, bench, settings, keep)

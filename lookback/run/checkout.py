@@ -1,19 +1,31 @@
 """Copies of a project at a commit, or as it stands, made without writing to its checkout."""
 
+import functools
 import hashlib
+import itertools
 import os
 import shutil
 import subprocess
+import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from reports.errors import UserError
 
 LARGEST_COPY = 8 << 20  # bytes; a larger file is data, and is linked instead
 SOURCE_SUFFIXES = (".py", ".cu", ".cuh", ".toml")
+# For an index of our own, whose files must all be written and compared.
+_TRUST_NOTHING = [
+    word
+    for key in ("splitIndex", "sparseCheckout", "ignoreStat", "fsmonitor")
+    for word in ("-c", f"core.{key}=false")
+]
+
+
+class MissingSubmoduleError(UserError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -95,54 +107,126 @@ def _why_short(repo: Path, spec: str) -> str:
     return ""
 
 
-def export(repo: Path, commit: str, target: Path) -> None:
-    """Write a commit's files to `target`, submodules included where they have been fetched."""
-    target.mkdir(parents=True, exist_ok=True)
-    index = target.with_name(f".{target.name}.index")
-    git(repo, "-c", "core.splitIndex=false", "read-tree", commit, index=index)
-    git(repo, "checkout-index", "--all", f"--prefix={target}/", index=index)
-    entries = git(repo, "ls-files", "--stage", "-z", index=index).split("\0")
-    index.unlink()
-    for entry in entries:
-        details, _, path = entry.partition("\t")
-        if details.startswith("160000") and (repo / path / ".git").exists():
-            export(repo / path, details.split()[1], target / path)
+def export(repo: Path, commit: str, target: Path) -> list[str]:
+    """Write a commit's files to `target`. Returns the submodules that were never fetched."""
+    common = repo / git(repo, "rev-parse", "--git-common-dir").rstrip("\n")
+    own = Path(git(repo, "rev-parse", "--absolute-git-dir").rstrip("\n"))
+    unfetched = []
+
+    @functools.cache
+    def stores() -> list[Path]:
+        # A submodule may have had another path, name or address at the commit.
+        kept = (_git_folders(folder / "modules") for folder in {common.resolve(), own})
+        return [*itertools.chain(*kept), *(path / ".git" for path in _checked_out(repo))]
+
+    def write(store: Path, commit: str, inside: Path) -> None:
+        folder = target / inside
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix="lookback-") as scratch:
+            place = f"--git-dir={store}", f"--work-tree={folder}"
+            run = functools.partial(
+                git, folder, *place, *_TRUST_NOTHING, index=Path(scratch, "index")
+            )
+            run("read-tree", commit)
+            run("checkout-index", "--all")
+            pinned = _submodules(run("ls-files", "--stage", "-z"))
+        for path, wanted in pinned.items():
+            if found := next((s for s in stores() if _holds(s, wanted)), None):
+                write(found, wanted, inside / path)
+            elif (repo / inside / path / ".git").exists():
+                raise MissingSubmoduleError(
+                    f"the submodule {inside / path} lacks its commit {wanted[:8]}. "
+                    f"Run `git fetch origin {wanted}` in it"
+                )
+            else:
+                unfetched.append(str(inside / path))
+
+    write(own, commit, Path())
+    return unfetched
+
+
+def _submodules(index: str) -> dict[str, str]:
+    """The commit of each, by path, from the output of `ls-files --stage -z`."""
+    entries = (entry.partition("\t") for entry in index.split("\0"))
+    return {path: facts.split()[1] for facts, _, path in entries if facts.startswith("160000")}
+
+
+def _checked_out(repo: Path) -> Iterator[Path]:
+    for path in _submodules(git(repo, "ls-files", "--stage", "-z")):
+        if (repo / path / ".git").exists():
+            yield repo / path
+            yield from _checked_out(repo / path)
+
+
+def _git_folders(modules: Path) -> Iterator[Path]:
+    for folder, inner, files in os.walk(modules):
+        if "HEAD" in files:
+            inner[:] = {"modules"} & set(inner)
+            yield Path(folder)
+
+
+def _holds(store: Path, commit: str) -> bool:
+    try:
+        git(store.parent, f"--git-dir={store}", "--work-tree=.", "cat-file", "-e", commit)
+    except UserError:
+        return False
+    return True
 
 
 def snapshot(repo: Path, target: Path, outputs: Sequence[Path]) -> Revision:
     """Copy the working tree, so that an edit during a run cannot change what is measured."""
-    names = partial(_names, repo, outputs)
     (head,) = list_revisions(repo, "HEAD")
-    files, untracked = unignored_files(repo, outputs)
-    # Ignored files are often built in place and imported.
-    ignored = names("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
-    target.mkdir()
-    for name in files:
-        _mirror(repo / name, target / name, copy=True)
-    for name in ignored:
-        _mirror(repo / name, target / name, copy=False)
-
-    changed = names("status", "--porcelain", "--no-renames", "--untracked-files=no", skip=3)
-    if not untracked and not changed:
+    tracked = _names(repo, outputs, "ls-files", "--recurse-submodules")
+    untracked = _names(repo, outputs, "ls-files", "--others", "--exclude-standard")
+    files = sorted({*tracked, *untracked})
+    copy_files(repo, files, target)
+    if not untracked and not any(_is_edited(r, outputs) for r in (repo, *_checked_out(repo))):
         return head
     tree = _fingerprint(target, (target / name for name in files))
     return Revision.throwaway(f"{head.commit}-dirty", tree, (head.commit,))
 
 
-def unignored_files(repo: Path, outputs: Sequence[Path]) -> tuple[list[str], list[str]]:
-    """All of them, and the untracked ones among them."""
-    tracked = _names(repo, outputs, "ls-files", "--recurse-submodules")
-    untracked = _names(repo, outputs, "ls-files", "--others", "--exclude-standard")
-    return sorted({*tracked, *untracked}), untracked
+def _is_edited(repo: Path, outputs: Sequence[Path]) -> bool:
+    status = "status", "--porcelain", "--no-renames", "--untracked-files=no"
+    if _names(repo, outputs, *status, "--ignore-submodules=untracked", skip=3):
+        return True
+    # `git status` does not look at files that are marked assume-unchanged or skip-worktree.
+    marked = {e[2:] for e in git(repo, "ls-files", "-v", "-z").split("\0") if e and e[0] != "H"}
+    if not marked:
+        return False
+    with tempfile.TemporaryDirectory(prefix="lookback-") as scratch:
+        index = Path(scratch, "index")
+        git(repo, *_TRUST_NOTHING, "read-tree", "HEAD", index=index)
+        changed = _names(repo, outputs, *_TRUST_NOTHING, *status, skip=3, index=index)
+    # A sparse checkout leaves files out, which is no edit.
+    is_sparse = "true" in git(repo, "config", "--bool", "--default=false", "core.sparseCheckout")
+    return any(not is_sparse or os.path.lexists(repo / name) for name in changed)
 
 
-def _names(repo: Path, outputs: Sequence[Path], *args: str, skip: int = 0) -> list[str]:
+def ignored_files(repo: Path, outputs: Sequence[Path]) -> list[str]:
+    """A folder that is ignored whole is one entry."""
+    listing = "ls-files", "--others", "--ignored", "--exclude-standard", "--directory"
+    return sorted(
+        str((part / name).relative_to(repo))
+        for part in (repo, *_checked_out(repo))
+        for name in _names(part, outputs, *listing)
+    )
+
+
+def _names(
+    repo: Path, outputs: Sequence[Path], *args: str, skip: int = 0, index: Path | None = None
+) -> list[str]:
     def is_output(name: str) -> bool:
         generated = {".asv", "__pycache__"} & set(Path(name).parts)
         return bool(generated) or any((repo / name).is_relative_to(path) for path in outputs)
 
-    entries = [entry[skip:] for entry in git(repo, *args, "-z").split("\0")]
+    entries = [entry[skip:] for entry in git(repo, *args, "-z", index=index).split("\0")]
     return [name for name in entries if name and not is_output(name)]
+
+
+def files_and_links(folder: Path) -> list[str]:
+    paths = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
+    return sorted(str(path.relative_to(folder)) for path in paths)
 
 
 def files_outside_git(folder: Path) -> list[Path]:
@@ -165,14 +249,23 @@ def _may_hold_source(folder: Path) -> bool:
     return not generated and not (folder / "pyvenv.cfg").exists()
 
 
-def _mirror(source: Path, target: Path, *, copy: bool) -> None:
-    if os.path.lexists(target) or not source.exists():
-        return
-    target.parent.mkdir(parents=True, exist_ok=True)
-    if copy and source.is_file() and source.stat().st_size <= LARGEST_COPY:
-        shutil.copy(source, target)
-    else:
-        target.symlink_to(source)
+def copy_files(source: Path, names: Iterable[str | Path], target: Path) -> None:
+    """A link that stays within `source` leads to the same place in `target`."""
+    target.mkdir(exist_ok=True)
+    for name in names:
+        original, copy = source / name, target / name
+        if os.path.lexists(copy) or not os.path.lexists(original):
+            continue
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        if original.is_symlink():
+            end = Path(os.path.normpath(original.parent / original.readlink()))
+            copy.symlink_to(
+                os.path.relpath(end, original.parent) if end.is_relative_to(source) else end
+            )
+        elif original.is_file() and original.stat().st_size <= LARGEST_COPY:
+            shutil.copy(original, copy)
+        else:
+            copy.symlink_to(original)
 
 
 def _fingerprint(root: Path, files: Iterable[Path]) -> str:
@@ -180,5 +273,6 @@ def _fingerprint(root: Path, files: Iterable[Path]) -> str:
     for path in filter(Path.is_file, files):
         stat = path.stat()
         digest.update(os.fsencode(f"{path.relative_to(root)}\0{stat.st_size}\0"))
-        digest.update(b"%d" % stat.st_mtime_ns if path.is_symlink() else path.read_bytes())
+        is_large = stat.st_size > LARGEST_COPY and path.is_symlink()
+        digest.update(b"%d" % stat.st_mtime_ns if is_large else path.read_bytes())
     return digest.hexdigest()[:16]

@@ -1,19 +1,18 @@
 """Count the cases of one commit as they finish, and save them."""
 
-import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import perf_counter
 
-from reports.results import stored
-
 from . import suite
 from .checkout import Revision
-from .launch import Measured
-from .store import ResultFile
+from .launch import SKIPPED, Measured
+from .store import CommitFiles, Platform
 from .suite import Definition, Selection
+
+NO_SUCH_PARAMS = "the benchmark does not have these parameters at this commit"
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,13 @@ class Request:
     peers: bool = False
     force: bool = False
     kernels: bool = True
+    only: frozenset[str] | None = None  # narrows `bench` to the cases with these names
+
+    def select(self, definitions: Mapping[str, Definition]) -> Selection:
+        found = suite.select(definitions, self.bench, self.quick)
+        if self.only is None:
+            return found
+        return suite.without(definitions, found, suite.names_of(definitions, found) - self.only)
 
     @property
     def options(self) -> dict[str, bool]:
@@ -40,8 +46,9 @@ class CommitOutcome:
     path: Path  # the result file
     selection: Selection  # the cases asked for
     measured: int = 0  # of those, the ones tried now; the rest were already stored
-    skipped: int = 0  # of those tried
-    failures: dict[str, str] = field(default_factory=dict)  # why, by case name
+    # Why, by case name:
+    failures: dict[str, str] = field(default_factory=dict)
+    skips: dict[str, str] = field(default_factory=dict)
     notes: Counter[str] = field(default_factory=Counter)  # with how many cases gave each
 
 
@@ -49,37 +56,54 @@ class Collector:
     def __init__(
         self,
         request: Request,
-        hardware: stored.Hardware,
+        platform: Platform,
         revision: Revision,
         definitions: Mapping[str, Definition],
     ) -> None:
-        self._request, self._definitions = request, definitions
-        self._file = ResultFile(request.results_dir, hardware, revision, definitions)
-        wanted = suite.select(definitions, request.bench, request.quick)
-        self.outcome = CommitOutcome(revision, definitions, self._file.path, wanted)
-        self._tried: set[tuple[str, int]] = set()
-        self._untraced: set[tuple[str, int]] = set()  # timed, with its kernels still to come
-        self._on_gpu = hardware.backend == "cuda"
+        """`definitions` are the working tree's, until `redefine` gives the revision's own."""
+        self._request = request
+        self._files = CommitFiles(request.results_dir, platform, revision, definitions)
+        self.outcome = CommitOutcome(
+            revision, definitions, self._files.path, request.select(definitions)
+        )
+        self.add_notes(self._files.history())
+        self._tried: set[str] = set()  # by case name, as positions differ between listings
+        self._untraced: set[str] = set()  # timed, with its kernels still to come
+        self._on_gpu = platform.hardware.backend == "cuda"
         self._batch: list[Measured] = []
         self._next_save = 0.0
+
+    def redefine(self, definitions: Mapping[str, Definition]) -> None:
+        self.save()
+        outcome = self.outcome
+        before = suite.names_of(outcome.definitions, outcome.selection)
+        outcome.definitions = self._files.definitions = definitions
+        outcome.selection = self._request.select(definitions)
+        if absent := before - suite.names_of(definitions, outcome.selection):
+            outcome.notes[f"Left out: {NO_SUCH_PARAMS}"] = len(absent)
+
+    def add_notes(self, notes: Iterable[str]) -> None:
+        """Those on the commit as a whole."""
+        self.outcome.notes |= Counter(set(notes))
 
     def todo(self) -> Selection:
         """The cases not tried in this run and, unless it is forced, not stored by any other."""
         request, todo = self._request, self.outcome.selection
         if not request.force:
-            todo = self._file.missing(todo, quick=request.quick, peers=request.peers)
-        left = {name: [i for i in todo[name] if (name, i) not in self._tried] for name in todo}
-        return {name: indices for name, indices in left.items() if indices}
+            todo = self._files.missing(todo, quick=request.quick, peers=request.peers)
+        return suite.without(self.outcome.definitions, todo, self._tried)
 
     def with_untraced(self, todo: Selection) -> Selection:
         """Adds the cases that must run again to give their kernels. Their first times stand."""
-        merged = {name: set(indices) for name, indices in todo.items()}
-        for name, index in [*self._untraced, *self._file.untraced(self.outcome.selection)]:
-            merged.setdefault(name, set()).add(index)
-        return {name: sorted(merged[name]) for name in self.outcome.selection if name in merged}
+        definitions, selection = self.outcome.definitions, self.outcome.selection
+        wanted = suite.names_of(definitions, todo) | self._untraced
+        wanted |= {self._name(*case) for case in self._files.untraced(selection)}
+        return suite.without(
+            definitions, selection, suite.names_of(definitions, selection) - wanted
+        )
 
     def add(self, case: Measured) -> None:
-        if case.kernels is None and (case.benchmark, case.index) in self._tried:
+        if case.kernels is None and self._name(case.benchmark, case.index) in self._tried:
             return
         self._batch.append(case)
         self._count(case)
@@ -89,26 +113,33 @@ class Collector:
             self._next_save = began + 20 * (perf_counter() - began)
 
     def save(self) -> None:
-        request, file = self._request, self._file
+        request, files = self._request, self._files
         if self._batch:
-            file.add(self._batch, quick=request.quick, peers=request.peers, force=request.force)
+            files.add(self._batch, quick=request.quick, peers=request.peers, force=request.force)
             self._batch.clear()
-            self.outcome.notes.update(file.notes)
-            file.notes.clear()
+            self.outcome.path = files.path
+            self.add_notes(files.notes)
+
+    def _name(self, benchmark: str, index: int) -> str:
+        return suite.case_name(
+            benchmark, suite.cases_of(self.outcome.definitions[benchmark])[index]
+        )
 
     def _count(self, case: Measured) -> None:
-        outcome = self.outcome
+        outcome, name = self.outcome, self._name(case.benchmark, case.index)
         outcome.notes.update(set(case.notes))
         if case.kernels is not None:
-            self._untraced.discard((case.benchmark, case.index))
+            self._untraced.discard(name)
             return
-        self._tried.add((case.benchmark, case.index))
+        self._tried.add(name)
         outcome.measured += 1
-        value = case.values.get(case.benchmark.rpartition(".")[2], math.nan)
-        outcome.skipped += value != value
-        timed = isinstance(value, dict) and "lookback" in self._definitions[case.benchmark]
+        if case.value is None:
+            outcome.failures[name] = case.error
+        elif case.value != case.value:
+            reasons = (
+                note.removeprefix(SKIPPED) for note in case.notes if note.startswith(SKIPPED)
+            )
+            outcome.skips[name] = next(reasons, "")
+        timed = isinstance(case.value, dict) and "lookback" in outcome.definitions[case.benchmark]
         if timed and self._on_gpu:
-            self._untraced.add((case.benchmark, case.index))
-        if value is None:
-            params = suite.cases_of(self._definitions[case.benchmark])[case.index]
-            outcome.failures[suite.case_name(case.benchmark, params)] = case.error
+            self._untraced.add(name)

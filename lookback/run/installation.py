@@ -51,4 +51,6 @@ def last_error(output: str) -> str:
     if not places:
         return "\n".join(lines[-10:])
     message = "\n".join(line for line in lines[places[-1] :] if not line.startswith(" "))
-    return f"{message} ({lines[places[-1]].strip().removeprefix('File ')})"
+    # The hooks that steer imports are never where to look.
+    theirs = [i for i in places if "_lookback_hooks" not in lines[i] and "<frozen" not in lines[i]]
+    return f"{message} ({lines[(theirs or places)[-1]].strip().removeprefix('File ')})"

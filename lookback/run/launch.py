@@ -1,19 +1,20 @@
 """Start the processes that measure: one sweep for harness classes, asv's runner for the rest."""
 
-import json
+import contextlib
+import math
 import os
-import subprocess
 import sys
-import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
-from reports.errors import UserError
+from .installation import HOME
+from .processes import Guarded
+from .sources import Prepared
+from .suite import Definition, Selection, cases_of
 
-from .installation import HOME, last_error
-from .suite import Definition, Selection
+#: Starts the note that says why a case was skipped.
+SKIPPED = "Skipped: "
 
 
 @dataclass
@@ -28,35 +29,42 @@ class Measured:
     notes: list[str] = field(default_factory=list)
     #: A case timed on a GPU comes a second time, after all others, with this and no values.
     kernels: dict[str, Any] | None = None
+    #: What it was measured with: the GPU, and the version of each distribution imported so far.
+    card: str = ""
+    dependencies: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def value(self) -> Any:
+        return self.values.get(self.benchmark.rpartition(".")[2], math.nan)
 
     @property
     def activity(self) -> str:
         return self.benchmark if self.kernels is None else f"kernels of {self.benchmark}"
 
 
+def start_harness(prepared: Prepared, harness: str, lock: int | None) -> Guarded:
+    """The process that forks one for each class. It serves any number of sweeps."""
+    code = f"from {harness}.supervisor import main; main()"
+    return Guarded([sys.executable, "-P", "-c", code, str(prepared.suite)], prepared.env, lock)
+
+
 def sweep(
-    suite: Path,
+    harness: Guarded,
     definitions: Mapping[str, Definition],
     selection: Selection,
-    env: Mapping[str, str],
     options: Mapping[str, bool],
-    lock: int | None,
 ) -> Iterator[Measured | str]:
-    """Measure harness classes in one process. A string says what is happening meanwhile."""
-    cases = [(name, index) for name, indices in selection.items() for index in indices]
-    if not cases:
-        return
+    """Measure harness classes. A string says what is happening meanwhile."""
+    cases, jobs = [], []
     # Slow classes go last, so that a run that is cut short has most of its cases.
-    cases.sort(key=lambda case: definitions[case[0]]["timeout"])
-    jobs = []
-    for name, index in cases:
-        job = {key: definitions[name]["lookback"][key] for key in ("module", "class", "method")}
-        jobs.append({**job, "index": index, "timeout": definitions[name]["timeout"]})
-    harness = definitions[cases[0][0]]["lookback"]["harness"]
+    for name in sorted(selection, key=lambda name: definitions[name]["timeout"]):
+        definition, params = definitions[name], cases_of(definitions[name])
+        job = {key: definition["lookback"][key] for key in ("module", "class", "method")}
+        job["timeout"] = definition["timeout"]
+        cases += [(name, index) for index in selection[name]]
+        jobs += [{**job, "index": index, "params": params[index]} for index in selection[name]]
     waiting = iter(cases)
-    plan = {"jobs": jobs, **options}
-    arguments = [f"from {harness}.supervisor import main; main()", str(suite)]
-    for event in _events(arguments, plan, env, lock):
+    for event in harness.events({"jobs": jobs, **options}):
         if event["event"] == "case":
             yield Measured(*next(waiting), event["values"], event["error"], event["notes"])
         elif event["event"] == "kernels":
@@ -68,66 +76,26 @@ def sweep(
 
 def run_with_asv(
     config: Any,
+    prepared: Prepared,
     definitions: Mapping[str, Definition],
     selection: Selection,
-    env: Mapping[str, str],
-    options: Mapping[str, bool],
+    quick: bool,
     lock: int | None,
 ) -> Iterator[Measured]:
     """Measure plain asv benchmarks."""
-    if not selection:
-        return
     plan = {
-        "config": vars(config),
+        "config": {**vars(config), "benchmark_dir": str(prepared.suite)},
         "folder": os.getcwd(),
+        "script": str(prepared.provenance.asv_script),
         "definitions": {name: definitions[name] for name in selection},
         "selection": selection,
-        # Not the runner's own environment: in `env`, `lookback` may be the measured commit's.
-        "env": {name: value for name, value in env.items() if os.environ.get(name) != value},
-        "quick": options["quick"],
+        # Not the runner's own environment: in this one, `lookback` may be the measured commit's.
+        "env": prepared.env,
+        "quick": quick,
     }
     code = "import sys; sys.path.insert(0, sys.argv[1])\n"
     code += f"from {__package__}.plain_asv import main; main()"
-    for event in _events([code, str(HOME)], plan, os.environ, lock):
-        yield Measured(**event["case"])
-
-
-def event_printer() -> Callable[..., None]:
-    """For the other end of the pipe. From now on, anything else that is printed goes to stderr."""
-    events = os.fdopen(os.dup(1), "w", buffering=1)
-    os.dup2(2, 1)
-    return lambda event, **fields: print(json.dumps({"event": event, **fields}), file=events)
-
-
-def _events(
-    arguments: list[str], plan: dict[str, Any], env: Mapping[str, str], lock: int | None
-) -> Iterator[dict[str, Any]]:
-    """What `python -c ARGUMENTS` prints. It ends with this generator, or with this process."""
-    with tempfile.TemporaryDirectory(prefix="lookback-") as folder:
-        Path(folder, "input").write_text(json.dumps(plan))
-        guard = [sys.executable, "-I", "-S", str(Path(__file__).with_name("guard.py")), folder]
-        with (
-            Path(folder, "log").open("w+", errors="replace") as log,
-            subprocess.Popen(
-                [*guard, sys.executable, "-P", "-c", *arguments],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                env={**env, "TMPDIR": folder},  # so that its temporary files go with ours
-                start_new_session=True,
-                pass_fds=() if lock is None else (lock,),
-            ) as process,
-        ):
-            assert process.stdin is not None and process.stdout is not None
-            try:
-                for event in map(json.loads, process.stdout):
-                    if event["event"] == "fatal":
-                        raise UserError(event["text"])
-                    yield event
-            finally:
-                process.stdin.close()
-                process.wait()
-            if process.returncode:
-                log.seek(0)
-                cause = last_error(log.read())
-                raise UserError(f"the sweep stopped with status {process.returncode}: {cause}")
+    command = [sys.executable, "-P", "-c", code, str(HOME)]
+    with contextlib.closing(Guarded(command, os.environ, lock)) as process:
+        for event in process.events(plan):
+            yield Measured(**event["case"])

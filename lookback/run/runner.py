@@ -3,19 +3,33 @@
 import contextlib
 import functools
 import json
-import os
+import math
 from collections.abc import Callable, Generator, Iterator
 
 from reports.results import stored
 
 from . import launch, locks, suite
+from .build import BuildError
 from .checkout import Revision
-from .project import BuildError, Sources
-from .suite import Definition, Selection
+from .launch import SKIPPED, Measured
+from .processes import Guarded
+from .provenance import installed_versions
+from .sources import Layout, Prepared, Sources
+from .store import Platform
+from .suite import Listing, Selection
+
+#: The gate takes turns between two commits, and each new harness repeats the slow imports.
+HARNESSES_KEPT = 2
+
+Say = Callable[[str], object]
 
 
 def hardware_of(probe: dict[str, str]) -> stored.Hardware:
     return stored.Hardware(probe["backend"], probe["model"], probe["driver"], probe["cupy"])
+
+
+def platform_of(probe: dict[str, str], installed: dict[str, str], layout: Layout) -> Platform:
+    return Platform(hardware_of(probe), installed, layout.variables, layout.variant)
 
 
 def describe_hardware(probe: dict[str, str]) -> str:
@@ -28,51 +42,111 @@ class Runner:
     def __init__(self, sources: Sources, probe: dict[str, str], *, lock_host: bool = False) -> None:
         self._sources, self.description = sources, describe_hardware(probe)
         # A suite may bring an older harness, whose probe does not list the GPUs.
-        self._probe = {key: value for key, value in probe.items() if key != "gpus"}
+        harness_probe = {key: value for key, value in probe.items() if key != "gpus"}
+        sources.harness_variables["_LOOKBACK_PROBE"] = json.dumps(harness_probe)
+        self._card = stored.card_of(probe["gpus"].partition(",")[0])
+        self.platform = platform_of(probe, installed_versions(), sources.layout)
         self._on_gpu = probe["backend"] == "cuda"
         self._device = "host" if lock_host else ""
         if self._on_gpu:
             self._device = "GPU-" + probe["gpus"].partition(",")[0]
         self._lock: int | None = None
+        self._has_turn = False
+        self._harnesses: dict[str, Guarded] = {}
+        self.listings: dict[str, Listing] = {}  # by commit
 
-    @functools.cached_property
-    def definitions(self) -> dict[str, Definition]:
-        return suite.discover(self._sources.suite, self._environment(self._sources.working_tree))
+    def listing(self, revision: Revision, say: Say) -> Listing:
+        """The working tree's benchmarks, with the parameters that they have at this revision."""
+        if revision.commit not in self.listings:
+            is_current = revision.commit == self._sources.working_tree.commit
+            find = self._discover if is_current else self._discover_at_commit
+            self.listings[revision.commit] = find(revision, say)
+        return self.listings[revision.commit]
+
+    def _discover(self, revision: Revision, say: Say) -> Listing:
+        prepared = self._sources.prepare(revision, say)
+        say(f"finding the benchmarks at {revision.name}")
+        listing = suite.discover(prepared)
+        listing.notes += prepared.notes
+        listing.other_benchmarks = prepared.other_benchmarks
+        return listing
+
+    def _discover_at_commit(self, revision: Revision, say: Say) -> Listing:
+        current = self.listing(self._sources.working_tree, say).definitions
+        try:
+            listing = self._discover(revision, say)
+        except BuildError as error:
+            listing = Listing({}, {"": str(error).partition("\n")[0]}, notes=[str(error)])
+        listing.undefined = [name for name in current if name not in listing.definitions]
+        listing.definitions = current | listing.definitions
+        return listing
 
     @contextlib.contextmanager
-    def turn(self, say: Callable[[str], object]) -> Iterator[None]:
-        """Wait until no other Lookback measures on this device, and keep it so."""
+    def turn(self, say: Say) -> Iterator[None]:
+        """Wait until no other Lookback measures on this device, and keep it so. May be nested."""
         with contextlib.ExitStack() as stack:
-            if self._device:
-                text = f"waiting for another measurement on this {'GPU' if self._on_gpu else 'CPU'}"
-                path = locks.device_lock(self._device)
-                self._lock = stack.enter_context(locks.hold(path, lambda: say(text)))
-                stack.callback(setattr, self, "_lock", None)
+            if not self._has_turn:
+                if self._device:
+                    part = "GPU" if self._on_gpu else "CPU"
+                    waiting = functools.partial(
+                        say, f"waiting for another measurement on this {part}"
+                    )
+                    self._lock = stack.enter_context(
+                        locks.hold(locks.device_lock(self._device), waiting)
+                    )
+                self._has_turn = True
+                stack.callback(self._end_turn)
             yield
+
+    def _end_turn(self) -> None:
+        while self._harnesses:  # they hold the lock too
+            self._harnesses.popitem()[1].close()
+        self._has_turn, self._lock = False, None
 
     def measure(
         self, revision: Revision, todo: Selection, **options: bool
-    ) -> Generator[launch.Measured | str, None, None]:
-        """Within a `turn`. A string says what is happening between cases."""
+    ) -> Generator[Measured | str, None, None]:
+        """Within a `turn`, by positions in the `listing`. A string says what is happening."""
+        listing = self.listings[revision.commit]
+        for name in filter(todo.__contains__, listing.undefined):
+            error = listing.error_of(name)
+            values = {name.rpartition(".")[2]: None if error else math.nan}
+            notes = [] if error else [f"{SKIPPED}the suite does not define it at this commit"]
+            yield from (Measured(name, index, values, error, notes) for index in todo[name])
+        todo = {name: indices for name, indices in todo.items() if name not in listing.undefined}
         if not todo:
             return
-        try:
-            env, definitions = self._environment(revision), self.definitions
-        except BuildError as error:
-            for name, indices in todo.items():
-                values = {name.rpartition(".")[2]: None}
-                for index in indices:
-                    yield launch.Measured(name, index, values, "the build failed", [str(error)])
-            return
-        sources, lock = self._sources, self._lock
-        ours = {name: todo[name] for name in todo if "lookback" in definitions[name]}
-        plain = {name: todo[name] for name in todo if name not in ours}
-        yield from launch.sweep(sources.suite, definitions, ours, env, options, lock)
-        yield from launch.run_with_asv(sources.config, definitions, plain, env, options, lock)
+        prepared = self._sources.prepare(revision, lambda _: None)
+        events = self._events(revision, prepared, todo, options)
+        with contextlib.closing(events):
+            for event in events:
+                prepared.provenance.verify()
+                if isinstance(event, Measured):
+                    event.error = prepared.shorten(event.error)
+                    event.notes = [*map(prepared.shorten, event.notes)]
+                    event.dependencies = prepared.provenance.dependencies
+                    # A skip or a failure is the same on any card.
+                    is_value = event.value is not None and event.value == event.value
+                    event.card = self._card if is_value or event.kernels else ""
+                    listing.notes[:] = dict.fromkeys(listing.notes + prepared.provenance.notes)
+                yield event
 
-    def _environment(self, revision: Revision) -> dict[str, str]:
-        path = self._sources.python_path(revision)
-        env = {**os.environ, "PYTHONPATH": path, "ASV_PYTHONPATH": path}
-        if cache := env.get("LOOKBACK_CACHE_DIR"):  # benchmarks run in another folder
-            env["LOOKBACK_CACHE_DIR"] = os.path.abspath(os.path.expanduser(cache))
-        return {**env, "_LOOKBACK_PROBE": json.dumps(self._probe)}
+    def _events(
+        self, revision: Revision, prepared: Prepared, todo: Selection, options: dict[str, bool]
+    ) -> Generator[Measured | str, None, None]:
+        definitions = self.listings[revision.commit].definitions
+        ours = {name: todo[name] for name in todo if "lookback" in definitions[name]}
+        if ours:
+            package = definitions[next(iter(ours))]["lookback"]["harness"]
+            harness = self._harnesses.pop(revision.commit, None)
+            harness = harness or launch.start_harness(prepared, package, self._lock)
+            with contextlib.ExitStack() as stack:
+                stack.callback(harness.close)  # unless the sweep comes to its end
+                yield from launch.sweep(harness, definitions, ours, options)
+                stack.pop_all()
+            self._harnesses[revision.commit] = harness
+            if len(self._harnesses) > HARNESSES_KEPT:
+                self._harnesses.pop(next(iter(self._harnesses))).close()
+        if plain := {name: todo[name] for name in todo if name not in ours}:
+            config, quick = self._sources.config, options["quick"]
+            yield from launch.run_with_asv(config, prepared, definitions, plain, quick, self._lock)

@@ -11,10 +11,10 @@ from .checkout import Revision
 from .collector import Collector, CommitOutcome, Request
 from .launch import Measured
 from .project import Project
-from .runner import Runner, hardware_of
-from .suite import count_cases
+from .runner import Runner
+from .suite import count_cases, require_cases
 
-#: Called with the cases done, the cases in all, and what is happening now.
+#: Called with the cases done, the cases in all (0 until they are known), and what is happening now.
 Progress = Callable[[int, int, str], None]
 
 
@@ -28,7 +28,6 @@ class Interrupted(KeyboardInterrupt):
 class Session:
     def __init__(self, project: Project, probe: dict[str, str]) -> None:
         self.project, self.runner = project, Runner(project, probe)
-        self.hardware = hardware_of(probe)
 
     @classmethod
     @contextlib.contextmanager
@@ -43,29 +42,36 @@ class Session:
     def measure(
         self, revision: Revision, request: Request, progress: Progress | None = None
     ) -> CommitOutcome:
-        """Measure, in a fresh process, the cases not yet stored (or all, with `force`)."""
-        collector = Collector(request, self.hardware, revision, self.runner.definitions)
-        outcome = collector.outcome
-        outcome.path.parent.mkdir(parents=True, exist_ok=True)  # fail before measuring, not after
-        total = count_cases(collector.with_untraced(collector.todo()))
+        """Measure, in fresh processes, the cases not yet stored (or all, with `force`)."""
+        runner, done, total = self.runner, 0, 0
 
         def say(activity: str) -> None:
             if progress:
-                progress(outcome.measured, total, activity)
+                progress(done, total, activity)
 
-        if not total:
-            return outcome
+        current = runner.listing(self.project.working_tree, say)
+        notes = require_cases(current, request.bench, request.quick)
+        collector = Collector(request, runner.platform, revision, current.definitions)
+        collector.add_notes(notes)
+        outcome = collector.outcome
+        outcome.path.parent.mkdir(parents=True, exist_ok=True)  # fail before measuring, not after
+        if not request.force and not collector.with_untraced(collector.todo()):
+            return outcome  # with nothing exported or built
         try:
-            with self.runner.turn(say), contextlib.ExitStack() as stack:
+            listing = runner.listing(revision, say)
+            collector.redefine(listing.definitions)
+            with runner.turn(say), contextlib.ExitStack() as stack:
                 stack.callback(collector.save)
-                # Again: the run that went first may have stored some.
+                # Only now: a run that had its turn first may have stored some.
                 todo = collector.with_untraced(collector.todo())
                 total = count_cases(todo)
-                events = self.runner.measure(revision, todo, **request.options)
+                events = runner.measure(revision, todo, **request.options)
                 for event in stack.enter_context(contextlib.closing(events)):
                     if isinstance(event, Measured):
                         collector.add(event)
+                        done = outcome.measured
                     say(event if isinstance(event, str) else event.activity)
         except KeyboardInterrupt:
             raise Interrupted(outcome) from None
+        collector.add_notes(listing.notes)
         return outcome

@@ -1,15 +1,24 @@
-"""One commit's result file. Each write merges under a lock and replaces the file whole."""
+"""One commit's result files. Each write merges under a lock and replaces a file whole.
 
+A file holds values from one card and one set of software. There is usually one for a commit, and
+another is started beside it, as NAME.2.json, when either changes.
+"""
+
+import contextlib
 import dataclasses
+import glob
 import itertools
 import json
 import math
 import re
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+from packaging.utils import canonicalize_name
 
 from reports.errors import UserError
 from reports.results import stored
@@ -31,52 +40,108 @@ def machine_name(hardware: stored.Hardware) -> str:
     return re.sub(r"[^A-Za-z0-9.]+", "-", f"{hardware.backend} {model}").strip("-.")
 
 
-class ResultFile:
+@dataclasses.dataclass(frozen=True)
+class Platform:
+    """All that a value depends on, besides the commit and the card."""
+
+    hardware: stored.Hardware
+    versions: Mapping[str, str] = dataclasses.field(
+        default_factory=dict
+    )  # of all that is installed
+    variables: Mapping[str, str | None] = dataclasses.field(default_factory=dict)
+    #: Those of `variables` that set this history apart from the project's usual one.
+    variant: Sequence[str] = ()
+
+    @property
+    def environment(self) -> str:
+        from asv.util import sanitize_filename
+
+        chosen = (f"{name}{self.variables[name] or ''}" for name in sorted(self.variant))
+        return str(sanitize_filename("-".join([ENVIRONMENT, *chosen])))
+
+    @property
+    def set_variables(self) -> dict[str, str]:
+        return {name: value for name, value in self.variables.items() if value is not None}
+
+    def changes_since(self, data: dict[str, Any]) -> list[str]:
+        """What is no longer as it was for a result file."""
+        run = stored.decode(data)
+        old = {**dataclasses.asdict(run.hardware or self.hardware), **run.dependencies}
+        new = {name: self.versions.get(canonicalize_name(name)) for name in run.dependencies}
+        new |= dataclasses.asdict(self.hardware)
+        if run.harness:
+            old["Lookback's harness"], new["Lookback's harness"] = (
+                run.harness,
+                stored.HARNESS_VERSION,
+            )
+        changes = [f"{k} {old[k]} to {new[k] or 'none'}" for k in old if old[k] != new[k]]
+        return changes + ["the variables in asv.conf.json"] * (
+            data["env_vars"] != self.set_variables
+        )
+
+
+class CommitFiles:
     def __init__(
         self,
         folder: Path,
-        hardware: stored.Hardware,
+        platform: Platform,
         revision: Revision,
         definitions: Mapping[str, Definition],
     ) -> None:
         from asv.results import get_filename
 
-        self._folder, self._hardware, self._revision = folder, hardware, revision
-        self._definitions = definitions
-        self._machine = machine_name(hardware)
-        self._name = get_filename(self._machine, revision.commit, ENVIRONMENT)
-        self.path: Path = folder / self._name
+        self._folder, self._platform, self._revision = folder, platform, revision
+        self._hardware, self.definitions = platform.hardware, definitions
+        self._machine = machine_name(platform.hardware)
+        self._name = get_filename(self._machine, revision.commit, platform.environment)
+        self._first: Path = folder / self._name
         self.notes: list[str] = []
+        #: The file that was last written, or else one that has results.
+        self.path = next(iter(self._usable()), self._first)
 
     def missing(self, selection: Selection, *, quick: bool, peers: bool) -> Selection:
         """The cases that are absent, failed, or were measured with less care than is now asked."""
-        data = self._usable_data()
-        if data is None:
-            return selection
-        run = stored.decode(data)
-        left = {
-            name: [index for index in indices if not done[index]]
-            for name, indices in selection.items()
-            for done in [self._finished(data, run, name, quick, peers)]
-        }
-        return {name: indices for name, indices in left.items() if indices}
+        return self._missing(self._usable(), selection, quick, peers)
+
+    def _missing(
+        self, files: Mapping[Path, dict[str, Any]], selection: Selection, quick: bool, peers: bool
+    ) -> Selection:
+        for data in files.values():
+            run = stored.decode(data)
+            selection = {
+                name: [index for index in indices if not done[index]]
+                for name, indices in selection.items()
+                for done in [self._finished(data, run, name, quick, peers)]
+            }
+        return {name: indices for name, indices in selection.items() if indices}
 
     def untraced(self, selection: Selection) -> list[tuple[str, int]]:
         """The cases that were timed by a run which ended before it had recorded their kernels."""
-        data = self._usable_data()
-        kept = data["lookback"].get("kernels", {}) if data else {}
+        kept = [data["lookback"].get("kernels", {}) for data in self._usable().values()]
         return [
             (name, index)
-            for name in selection.keys() & kept.keys()
-            for cases in [cases_of(self._definitions[name])]
-            for index in selection[name]
-            if kept[name].get(stored.params_key(cases[index]), {}) is None
+            for name, indices in selection.items()
+            for cases in [cases_of(self.definitions[name])]
+            for index in indices
+            for found in [[k.get(name, {}).get(stored.params_key(cases[index]), {}) for k in kept]]
+            if None in found and not any(found)
         ]
+
+    def history(self) -> list[str]:
+        """Notes on how far what is stored could be used."""
+        files = self._read()
+        usable = [data for data in files.values() if not self._platform.changes_since(data)]
+        if any("harness" not in data["lookback"] for data in usable):
+            return ["The stored results name no versions, so an upgrade since then goes unseen."]
+        if files and not usable:
+            changes = ", ".join(self._platform.changes_since([*files.values()][-1]))
+            return [f"Measured again, after a change of {changes}. The earlier results are kept."]
+        return []
 
     def _finished(
         self, data: dict[str, Any], run: stored.Run, name: str, quick: bool, peers: bool
     ) -> list[bool]:
-        definition = self._definitions[name]
+        definition = self.definitions[name]
         row = stored.cells_of(data, name)
         kept = (
             dict(stored.values_by_params(row))
@@ -101,37 +166,60 @@ class ResultFile:
         """Without `force`, a case that another run has finished meanwhile keeps that value."""
         from asv.results import Results
 
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        revision = self._revision
+        self._first.parent.mkdir(parents=True, exist_ok=True)
+        revision, platform = self._revision, self._platform
         params = {"machine": self._machine, "python": PYTHON}
-        results = Results(params, {}, revision.commit, revision.date, PYTHON, ENVIRONMENT, {})
+        names = PYTHON, platform.environment, platform.set_variables
+        results = Results(params, {}, revision.commit, revision.date, *names)
         with (
             locks.hold(self._folder / ".lock"),
             tempfile.TemporaryDirectory(prefix="lookback-") as staging,
         ):
-            old = self._usable_data()
-            if old is not None and not force:
-                run, names = stored.decode(old), {case.benchmark for case in batch}
-                done = {name: self._finished(old, run, name, quick, peers) for name in names}
+            files = self._usable()
+            if not force:
+                asked: Selection = {case.benchmark: [] for case in batch}
+                for case in batch:
+                    asked[case.benchmark].append(case.index)
+                left = self._missing(files, asked, quick, peers)
                 batch = [
-                    c for c in batch if c.kernels is not None or not done[c.benchmark][c.index]
+                    c
+                    for c in batch
+                    if c.kernels is not None or c.index in left.get(c.benchmark, ())
                 ]
+            self.path = self._file_for(batch, files)
+            old, staged = files.get(self.path), Path(staging, self._name)
             if old is not None:
-                results.load_data(str(self._folder))
-            elif self.path.exists():
-                self._set_aside()
+                staged.parent.mkdir()
+                shutil.copy(self.path, staged)
+                results.load_data(staging)
             for definition, cells in self._rows(batch, list(results.get_all_result_keys())):
                 _merge_row(results, definition, cells)
             results.save(staging)
-            data = json.loads(Path(staging, self._name).read_text())
-            data["lookback"] = self._header(old["lookback"] if old else {}, batch, quick)
+            data = json.loads(staged.read_text())
+            data["lookback"] = header = self._header(old["lookback"] if old else {}, batch, quick)
+            if old is None or force or "harness" in header:  # or it would vouch for older values
+                header["harness"] = stored.HARNESS_VERSION
+                for case in batch:
+                    header["card"] = header.get("card") or case.card
+                    header["dependencies"] = header.get("dependencies", {}) | case.dependencies
             self._describe_folder()
             _write(self.path, data)
+
+    def _file_for(self, batch: Sequence[Measured], usable: Mapping[Path, dict[str, Any]]) -> Path:
+        cards = {case.card for case in batch} - {""}
+        for path in sorted(usable, key=lambda path: path != self.path):
+            if (card := usable[path]["lookback"].get("card")) in cards or not (card and cards):
+                return path
+        sound = self._read()
+        for path in self._paths():
+            if path not in sound:
+                self._set_aside(path)
+        return next(path for path in self._all_names() if not path.exists())
 
     def _rows(
         self, batch: Sequence[Measured], kept: Sequence[str]
     ) -> Iterator[tuple[Definition, Cells]]:
-        definitions = dict(self._definitions)
+        definitions = dict(self.definitions)
         rows: dict[str, Cells] = {}
         for case in (case for case in batch if case.kernels is None):
             own = definitions[case.benchmark]
@@ -154,7 +242,7 @@ class ResultFile:
         self, old: dict[str, Any], batch: Sequence[Measured], quick: bool
     ) -> dict[str, Any]:
         # Plain asv benchmarks have no flags of their own in which to say that they ran quickly.
-        plain = {c.benchmark for c in batch if "lookback" not in self._definitions[c.benchmark]}
+        plain = {c.benchmark for c in batch if "lookback" not in self.definitions[c.benchmark]}
         hasty = set(old.get("quick", ()))
         return {
             **old,
@@ -171,7 +259,7 @@ class ResultFile:
         """A case that is timed again loses its earlier kernels. None marks those still to come."""
         for case in batch:
             definition, cases = (
-                self._definitions[case.benchmark],
+                self.definitions[case.benchmark],
                 kept.setdefault(case.benchmark, {}),
             )
             key = stored.params_key(cases_of(definition)[case.index])
@@ -184,34 +272,41 @@ class ResultFile:
                 cases.pop(key, None)
         return {name: cases for name, cases in kept.items() if cases}
 
-    def _usable_data(self) -> dict[str, Any] | None:
-        """What is stored, if it measures the same code on the same software."""
-        try:
-            data = json.loads(self.path.read_bytes())
-            header = data["lookback"]
-            if header["version"] > stored.FORMAT:
-                raise UserError(f"{self.path} was written by a newer Lookback; upgrade this one")
-            if data["commit_hash"] != self._revision.commit:
-                raise UserError(
-                    f"{self.path} holds another commit that starts with the same digits"
-                )
-            same = (
-                stored.decode(data).hardware == self._hardware
-                and header["tree"] == self._revision.tree
-            )
-            return data if same and data["result_columns"] else None
-        except (FileNotFoundError, KeyError, TypeError, ValueError):
-            return None
+    def _all_names(self) -> Iterator[Path]:
+        yield self._first
+        yield from (self._first.with_suffix(f".{number}.json") for number in itertools.count(2))
 
-    def _set_aside(self) -> None:
+    def _paths(self) -> list[Path]:
+        later = self._first.parent.glob(f"{glob.escape(self._first.stem)}.*.json")
+        numbered = [path for path in later if path.stem[len(self._first.stem) + 1 :].isdecimal()]
+        return [path for path in (self._first, *sorted(numbered)) if path.exists()]
+
+    def _usable(self) -> dict[Path, dict[str, Any]]:
+        changes = self._platform.changes_since
+        return {path: data for path, data in self._read().items() if not changes(data)}
+
+    def _read(self) -> dict[Path, dict[str, Any]]:
+        """The files that are whole, and measure the same code."""
+        files = {}
+        for path in self._paths():
+            with contextlib.suppress(FileNotFoundError, KeyError, TypeError, ValueError):
+                data = json.loads(path.read_bytes())
+                if data["lookback"]["version"] > stored.FORMAT:
+                    raise UserError(f"{path} was written by a newer Lookback; upgrade this one")
+                if data["commit_hash"] != self._revision.commit:
+                    raise UserError(f"{path} holds another commit that starts with the same digits")
+                self._platform.changes_since(data)  # raises if a part is damaged
+                if data["lookback"]["tree"] == self._revision.tree and data["result_columns"]:
+                    files[path] = data
+        return files
+
+    def _set_aside(self, path: Path) -> None:
         if self._revision.label:  # a throwaway's results last until its label is used again
+            path.unlink()
             return
-        names = (self.path.with_suffix(f".replaced-{number}") for number in itertools.count(1))
-        kept = self.path.rename(next(name for name in names if not name.exists()))
-        self.notes.append(
-            f"This commit's earlier results were damaged or came from another driver or CuPy. "
-            f"They are now {kept}"
-        )
+        names = (path.with_suffix(f".replaced-{number}") for number in itertools.count(1))
+        kept = path.rename(next(name for name in names if not name.exists()))
+        self.notes.append(f"This commit's earlier results were damaged. They are now {kept}")
 
     def _describe_folder(self) -> None:
         machine = {"machine": self._machine, "version": 1}
@@ -222,7 +317,7 @@ class ResultFile:
             known = dict(json.loads(index.read_bytes()))  # it may give units to older results
         except (FileNotFoundError, TypeError, ValueError):
             known = {}
-        merged = {**known, **self._definitions, "version": 2}
+        merged = {**known, **self.definitions, "version": 2}
         if merged != known:
             _write(index, merged)
 

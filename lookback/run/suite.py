@@ -3,10 +3,10 @@
 import itertools
 import json
 import re
-import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,8 @@ from reports.errors import UserError
 from reports.results import stored
 
 from .installation import last_error
+from .processes import run_guarded
+from .sources import Prepared
 
 Definition = dict[str, Any]  # one entry of benchmarks.json
 Selection = dict[str, list[int]]  # positions among a benchmark's cases, by its name
@@ -32,27 +34,40 @@ def count_cases(selection: Selection) -> int:
     return sum(map(len, selection.values()))
 
 
-def discover(suite: Path, env: Mapping[str, str]) -> dict[str, Definition]:
-    from asv.runner import BENCHMARK_RUN_SCRIPT
+@dataclass
+class Listing:
+    """What the suite holds at one revision."""
 
+    definitions: dict[str, Definition]
+    #: Why a file, a class or a function could not be loaded, by the start of its benchmarks' names.
+    errors: dict[str, str] = field(default_factory=dict)
+    #: Of the working tree's benchmarks, those that this revision cannot define.
+    undefined: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    #: The commit's own files of the suite that differ from the working tree's.
+    other_benchmarks: list[str] = field(default_factory=list)
+
+    def error_of(self, benchmark: str) -> str:
+        starts = (start for start in self.errors if f"{benchmark}.".startswith(f"{start}."))
+        return self.errors.get(max(starts, key=len, default=""), "")
+
+
+def discover(prepared: Prepared) -> Listing:
+    suite = prepared.suite
     with tempfile.TemporaryDirectory(prefix="lookback-") as folder:
-        found = Path(folder, "found.json")
-        command = [sys.executable, BENCHMARK_RUN_SCRIPT, "discover", str(suite), str(found)]
-        done = subprocess.run(command, capture_output=True, env=env, cwd=folder, errors="replace")
-        if done.returncode:
-            cause = last_error(done.stderr).replace(str(suite), suite.name)
-            raise UserError(f"cannot import the benchmarks: {cause}")
-        return {definition["name"]: definition for definition in json.loads(found.read_text())}
+        output = Path(folder, "found.json")
+        command = [sys.executable, prepared.provenance.asv_script, "discover", suite, output]
+        status, log = run_guarded(list(map(str, command)), prepared.env)
+        prepared.provenance.verify()
+        if status:
+            return Listing({}, {"": prepared.shorten(last_error(log)) or f"exit status {status}"})
+        found = json.loads(output.read_text())
+    errors = {start: prepared.shorten(last_error(text)) for start, text in found["errors"].items()}
+    return Listing({definition["name"]: definition for definition in found["definitions"]}, errors)
 
 
 def select(definitions: Mapping[str, Definition], bench: Sequence[str], quick: bool) -> Selection:
-    try:
-        patterns = [re.compile(pattern) for pattern in bench or [""]]
-    except re.error as error:
-        raise UserError(f"--bench {error.pattern!r} is no regular expression: {error}") from None
-
-    selection: Selection = {}
-    matched = False
+    patterns, selection = _patterns(bench), {}
     for name, definition in definitions.items():
         if stored.is_companion(definition["version"]):
             continue
@@ -61,21 +76,55 @@ def select(definitions: Mapping[str, Definition], bench: Sequence[str], quick: b
             for index, params in enumerate(cases_of(definition))
             if any(pattern.search(case_name(name, params)) for pattern in patterns)
         ]
-        matched = matched or bool(indices)
-        if quick and "lookback" in definition:
-            indices = [index for index in indices if index in definition["lookback"]["quick"]]
+        if quick and (chosen := definition.get("lookback", {}).get("quick")) is not None:
+            indices = [index for index in indices if index in chosen]
         if indices:
             selection[name] = indices
-    if selection:
-        return selection
-    if matched:
+    return selection
+
+
+def require_cases(listing: Listing, bench: Sequence[str], quick: bool) -> list[str]:
+    """Raise unless the working tree has cases to run. Gives notes on what was not asked for."""
+    definitions, patterns = listing.definitions, _patterns(bench)
+    found = select(definitions, bench, quick)
+    for start, error in listing.errors.items():
+        if not found or any(pattern.search(f"{start}.") for pattern in patterns):
+            raise UserError(f"cannot import the benchmarks: {error}")
+    if found:
+        return [
+            f"{start} is left out, as it cannot be loaded: {e}"
+            for start, e in listing.errors.items()
+        ]
+    if select(definitions, bench, quick=False):
         raise UserError("none of the chosen cases is in the quick sweep; leave out --quick")
-    names = [
-        case_name(name, params)
-        for name, definition in definitions.items()
-        if not stored.is_companion(definition["version"])
-        for params in cases_of(definition)[:1]
-    ]
-    if not names:
-        raise UserError("the suite has no benchmarks")
-    raise UserError(f"no case matches --bench {' '.join(bench)}; names look like {names[0]}")
+    for name in select(definitions, (), quick=False):
+        example = case_name(name, cases_of(definitions[name])[0])
+        raise UserError(f"no case matches --bench {' '.join(bench)}; names look like {example}")
+    raise UserError("the suite has no benchmarks")
+
+
+def names_of(definitions: Mapping[str, Definition], selection: Selection) -> set[str]:
+    return {
+        case_name(name, cases[index])
+        for name, indices in selection.items()
+        for cases in [cases_of(definitions[name])]
+        for index in indices
+    }
+
+
+def without(
+    definitions: Mapping[str, Definition], selection: Selection, names: Container[str]
+) -> Selection:
+    left = {
+        name: [index for index in indices if case_name(name, cases[index]) not in names]
+        for name, indices in selection.items()
+        for cases in [cases_of(definitions[name])]
+    }
+    return {name: indices for name, indices in left.items() if indices}
+
+
+def _patterns(bench: Sequence[str]) -> list[re.Pattern[str]]:
+    try:
+        return [re.compile(pattern) for pattern in bench or [""]]
+    except re.error as error:
+        raise UserError(f"--bench {error.pattern!r} is no regular expression: {error}") from None

@@ -21,9 +21,9 @@ def loaded_files() -> set[str]:
     return {file for file in files if isinstance(file, str)}
 
 
-def versions_of(files: Iterable[str]) -> dict[str, str]:
+def versions_of(files: Iterable[str], more_path: Iterable[str] = ()) -> dict[str, str]:
     """By distribution. Code that no installer put in place, as in an editable install, has none."""
-    owners = _owners(tuple(sys.path))
+    owners = _owners((*more_path, *sys.path))
     return dict(sorted({owners[file] for file in files if file in owners}))
 
 

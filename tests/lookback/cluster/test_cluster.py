@@ -193,7 +193,7 @@ def test_local_workers_spread_over_the_gpus_and_listen_on_loopback(project, tmp_
     assert found == {("Model 0", 0), ("Model 1", 1)}
 
 
-def test_a_archive_holds_the_project_and_not_what_git_ignores(project, tmp_path, monkeypatch):
+def test_an_archive_holds_the_project_and_not_what_git_ignores(project, tmp_path, monkeypatch):
     project.write(".gitignore", "secret\n")
     project.write("secret", "")
     project.write("data/large", "x" * 5000)

@@ -10,8 +10,9 @@ from reports.results.stored import Hardware, Run, decode
 from lookback.run.checkout import Revision
 from lookback.run.collector import Collector, Request
 from lookback.run.launch import Measured
-from lookback.run.store import ResultFile
+from lookback.run.store import CommitFiles, Platform
 from lookback.run.table import Table
+from reports import load_results
 from reports.errors import UserError
 
 NAME = "a.A.track_time"
@@ -27,13 +28,16 @@ def definitions(sizes=range(8), version="1"):
     return {name: {**row, "name": name} for name, row in rows.items()}
 
 
-def open_file(folder, hardware=GPU, **suite):
-    return ResultFile(folder, hardware, Revision("a" * 40, 0), definitions(**suite))
+def open_file(folder, hardware=GPU, versions=None, **suite):
+    return CommitFiles(
+        folder, Platform(hardware, versions or {}), Revision("a" * 40, 0), definitions(**suite)
+    )
 
 
-def add(file, index, **values):
+def add(file, index, card="", dependencies=None, **values):
     values = {"time": {"samples": [1e-3] * 3, "number": 1}, "case_flags": 0, **values}
-    file.add([Measured(NAME, index, {f"track_{k}": v for k, v in values.items()})], quick=False)
+    rows = {f"track_{k}": v for k, v in values.items()}
+    file.add([Measured(NAME, index, rows, card=card, dependencies=dependencies or {})], quick=False)
 
 
 def missing(file, count=8):
@@ -56,7 +60,9 @@ def test_a_slower_run_does_not_replace_what_another_has_finished(tmp_path):
 
 
 def test_a_case_that_runs_again_for_its_kernels_keeps_its_first_time(tmp_path):
-    collector = Collector(Request(tmp_path), GPU, Revision("a" * 40, 0), definitions(range(3)))
+    collector = Collector(
+        Request(tmp_path), Platform(GPU), Revision("a" * 40, 0), definitions(range(3))
+    )
     for index, seconds in ((0, 1.0), (1, 2.0), (1, 3.0)):
         collector.add(Measured(NAME, index, {"track_time": {"samples": [seconds], "number": 1}}))
     collector.add(Measured(NAME, 0, {}, kernels={}))
@@ -81,17 +87,48 @@ def test_a_new_parameter_is_not_run_and_a_new_version_starts_again(tmp_path):
     assert missing(open_file(tmp_path, sizes=[4, 5, 6], version="2"), 3) == [0, 1, 2]
 
 
-@pytest.mark.parametrize("damage", [None, "{", "[]", '{"lookback": 1}'])
+@pytest.mark.parametrize("damage", ["{", "[]", '{"lookback": 1}'])
 def test_results_that_cannot_be_added_to_are_set_aside(tmp_path, damage):
     old = open_file(tmp_path)
     add(old, 0)
-    if damage:
-        old.path.write_text(damage)
-    before = old.path.read_text()
-    new = open_file(tmp_path, dataclasses.replace(GPU, driver="590.0"))
+    old.path.write_text(damage)
+    new = open_file(tmp_path)
     add(new, 1)
     assert missing(new, 2) == [0]
-    assert old.path.with_suffix(".replaced-1").read_text() == before and new.notes
+    assert old.path.with_suffix(".replaced-1").read_text() == damage and new.notes
+
+
+@pytest.mark.parametrize("change", ["driver 580.1 to 590.0", "torch 2.1 to 2.2", "harness"])
+def test_an_upgrade_measures_again_and_both_results_load(tmp_path, monkeypatch, change):
+    versions = {"torch": "2.1", "unused": "1"}
+    old = open_file(tmp_path, versions=versions)
+    add(old, 0, dependencies={"torch": "2.1"})
+    before = old.path.read_text()
+    assert missing(open_file(tmp_path, versions=versions | {"unused": "2"}), 1) == []
+
+    if change == "harness":
+        monkeypatch.setattr("reports.results.stored.HARNESS_VERSION", "later")
+    hardware = dataclasses.replace(GPU, driver="590.0") if "driver" in change else GPU
+    versions = {"torch": "2.2"} if "torch" in change else versions
+    new = open_file(tmp_path, hardware, versions)
+    assert missing(new, 1) == [0] and change in new.history()[0]
+    add(new, 0, dependencies={"torch": versions["torch"]}, time=0.5)
+    assert missing(open_file(tmp_path, hardware, versions), 1) == []
+    assert old.path.read_text() == before
+    table = load_results(tmp_path)
+    assert sorted(table["value"][table["status"] == "ok"]) == [1e-3, 0.5]
+
+
+def test_a_commit_that_is_finished_on_another_card_keeps_the_cards_apart(tmp_path):
+    for index, card in enumerate("aba"):
+        add(open_file(tmp_path), index, card=card)
+    assert missing(open_file(tmp_path), 4) == [3]
+    table = load_results(tmp_path).query("status == 'ok'")
+    assert dict(zip(table["params"], table["card"], strict=True)) == {
+        "size=0": "a",
+        "size=1": "b",
+        "size=2": "a",
+    }
 
 
 def test_a_newer_format_is_neither_read_nor_overwritten(tmp_path):
@@ -135,7 +172,7 @@ def test_a_later_run_fills_in_the_kernels_that_an_interrupted_one_left(tmp_path)
     suite[NAME]["lookback"] = {"kernels": True}
 
     def run(seconds, timed, traced):
-        collector = Collector(Request(tmp_path), GPU, Revision("a" * 40, 0), suite)
+        collector = Collector(Request(tmp_path), Platform(GPU), Revision("a" * 40, 0), suite)
         todo = collector.with_untraced(collector.todo())
         values = {"track_time": {"samples": [seconds] * 3, "number": 1}, "track_case_flags": 0}
         for index in timed:

@@ -1,0 +1,101 @@
+"""Stands in for asv's benchmark.py, which finds a case by its position and stops at any error."""
+
+import importlib
+import itertools
+import json
+import os
+import pkgutil
+import re
+import sys
+import traceback
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any
+
+from asv_runner import discovery
+from asv_runner._aux import update_sys_path
+from asv_runner.benchmarks import _base
+from asv_runner.run import _run
+from asv_runner.server import _run_server
+from asv_runner.setup_cache import _setup_cache
+
+from .gaps import MISSING, Missing
+
+#: Names a JSON file with the parameters of each benchmark, in the order that positions refer to.
+PARAMS_VARIABLE = "_LOOKBACK_PARAMS"
+
+_errors: dict[str, str] = {}  # by the start of the names of the benchmarks that each one cost
+_usual_benchmark = discovery._get_benchmark
+
+
+def _within_suite(*names: str) -> str:
+    return ".".join(names).partition(".")[2]
+
+
+def _modules(name: str, ignore_import_errors: bool = True) -> Iterator[ModuleType]:
+    try:
+        module = importlib.import_module(name)
+    except (Exception, SystemExit):
+        _errors[_within_suite(name)] = traceback.format_exc()
+        return
+    for key, value in vars(module).items():
+        if isinstance(value, Missing):
+            _errors[_within_suite(name, key)] = f"ImportError: {value._cause}"
+    yield module
+    for child in pkgutil.iter_modules(getattr(module, "__path__", []), f"{name}."):
+        yield from _modules(child.name)
+
+
+def _benchmark(name: str, module: ModuleType, owner: type | None, function: Any) -> Any:
+    try:
+        return _usual_benchmark(name, module, owner, function)
+    except Exception:
+        key = _within_suite(module.__name__, owner.__name__ if owner else name)
+        _errors[key] = traceback.format_exc()
+        return None
+
+
+def _stable_repr(value: object) -> str:
+    """asv leaves an address in, say, a `functools.partial`, and it differs in each process."""
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
+
+
+def _choose_case(benchmark: Any, position: int) -> None:
+    """By its parameters, since those from a set are in another order in each process."""
+    with open(os.environ[PARAMS_VARIABLE], encoding="utf-8") as file:
+        wanted = list(itertools.product(*json.load(file)[benchmark.name]))[position]
+    names, values = itertools.product(*benchmark.params), itertools.product(*benchmark._params)
+    cases = dict(zip(names, values, strict=True))
+    if wanted not in cases:
+        raise LookupError("the benchmark's params differ from one process to the next")
+    benchmark._current_params = cases[wanted]
+
+
+def _definition(benchmark: Any) -> dict[str, Any]:
+    """As asv lists it, less the parameters that this commit lacks."""
+    plain = (str, int, float, list, dict, bool)
+    public = {key: value for key, value in vars(benchmark).items() if not key.startswith("_")}
+    found: dict[str, Any] = {k: v for k, v in public.items() if isinstance(v, plain)}
+    cases = list(itertools.product(*benchmark.params))
+    found["params"] = [[text for text in axis if MISSING not in text] for axis in benchmark.params]
+    if quick := found.get("lookback", {}).get("quick"):
+        chosen, kept = {cases[index] for index in quick}, itertools.product(*found["params"])
+        positions = [index for index, case in enumerate(kept) if case in chosen]
+        found["lookback"] = {**found["lookback"], "quick": positions}
+    return found
+
+
+def _discover(arguments: list[str]) -> None:
+    suite, output = arguments
+    update_sys_path(suite)
+    definitions = [_definition(benchmark) for benchmark in discovery.disc_benchmarks(suite)]
+    with open(output, "w", encoding="utf-8") as file:
+        json.dump({"definitions": definitions, "errors": _errors}, file, skipkeys=True)
+
+
+def main() -> None:
+    discovery.disc_modules, discovery._get_benchmark = _modules, _benchmark
+    _base._repr_no_address, _base.Benchmark.set_param_idx = _stable_repr, _choose_case
+    commands = {"discover": _discover, "setup_cache": _setup_cache}
+    commands |= {"run": _run, "run_server": _run_server}
+    commands[sys.argv[1]](sys.argv[2:])

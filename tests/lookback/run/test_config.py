@@ -1,0 +1,73 @@
+"""The parts of asv.conf.json and lookback.toml that a run follows."""
+
+import json
+import shutil
+
+import pytest
+
+from lookback.run.config import results_folder
+from reports import load_results
+from tests.released.history import HERE
+
+pytestmark = pytest.mark.usefixtures("no_report")
+
+
+def configure(project, **keys):
+    project.write("asv.conf.json", json.dumps({"version": 1, "repo": ".", **keys}))
+
+
+def test_results_go_to_results_dir_if_it_is_named_or_in_use(empty_project):
+    root = empty_project.root
+    configure(empty_project, results_dir="kept")
+    assert results_folder(root) == root / "kept"
+    configure(empty_project)
+    assert results_folder(root) == root / ".asv/results"
+    empty_project.write("results/benchmarks.json", "{}")
+    assert results_folder(root) == root / "results"
+
+
+def test_what_the_release_stored_elsewhere_is_still_found(empty_project):
+    root, old = empty_project.root, empty_project.results
+    configure(empty_project, results_dir="kept")
+    shutil.copytree(HERE / "results", old)
+    assert results_folder(root) == old and not (root / "kept").exists()
+
+    empty_project.write("kept/benchmarks.json", '{"theirs": {}, "version": 2}')
+    assert results_folder(root, writing=True) == results_folder(root) == root / "kept"
+    released = load_results(HERE / "results")
+    assert load_results(root / "kept").equals(released) and load_results(old).equals(released)
+    assert "theirs" in json.loads((root / "kept/benchmarks.json").read_text())
+
+
+def test_variables_are_set_and_another_listed_value_has_its_own_history(project, monkeypatch):
+    matrix = {"env": {"A": "1"}, "env_nobuild": {"B": ["20", "30"], "GONE": None}}
+    configure(project, matrix=matrix, results_dir="kept")
+    suite = (
+        "import os\ndef track_sum(): return sum(int(os.getenv(n, 0)) for n in ('A', 'B', 'GONE'))"
+    )
+    project.write("benchmarks/work.py", suite)
+    project.write("lookback.toml", """[run]\nbuild = ['test "$A" = 1 -a "$B" != 20']""")
+    monkeypatch.setenv("GONE", "500")
+    assert "Measuring with B set to '20'" in project.lookback("run")[1]
+    monkeypatch.setenv("B", "30")
+    assert project.lookback("run")[0] == 0
+    table = load_results(project.root / "kept")
+    found = dict(zip(table["env"].str.endswith("-B30"), table["value"], strict=True))
+    assert found == {False: 21, True: 31}
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "message"),
+    [
+        ("lookback.toml", "[run]\nbuild = 'make'", "build must be a list of commands"),
+        ("lookback.toml", "[run]\nbuilds = []", "unknown key 'builds'"),
+        ("lookback.toml", "run = 1", "write [run] as a table"),
+        ("lookback.toml", "[run]\nbuild = ['echo no compiler; false']", "status 1\n  no compiler"),
+        ("asv.conf.json", '{"version": 1, "repo": ".", "matrix": []}', "must be objects"),
+        ("asv.conf.json", '{"version": 1, "repo": ".", "matrix": {"env": {"A": 1}}}', "strings"),
+    ],
+)
+def test_bad_options_give_status_2_and_the_cause(project, file, text, message):
+    project.write(file, text)
+    status, output = project.lookback("run")
+    assert status == 2 and message in output

@@ -1,0 +1,76 @@
+"""A value is stored under its own parameters, and a case with none says why."""
+
+import json
+
+import pytest
+
+pytestmark = pytest.mark.usefixtures("no_report")
+
+GROWN = """
+    from library import REVISION, added
+    import library
+
+    def track_old(n):
+        if n == 3:
+            raise ValueError("\\x1b[31mred\\x1b[0m\\x07\\nFAILED forged")
+        return REVISION
+
+    def setup(*params):
+        if params == (2,):
+            raise NotImplementedError("too odd")
+        if params == (1,):
+            __import__("warnings").warn("careful")
+
+    def track_new():
+        return added()
+
+    def track_either(function):
+        return 1
+
+    class Sized:
+        params = library.SIZES
+
+        def track_size(self, size):
+            return size
+
+    track_old.params, track_either.params = [1, 2, 3], [len, added]
+"""
+
+
+def test_a_commit_that_lacks_an_import_keeps_its_old_cases_and_explains_the_rest(project):
+    project.write("library.py", "REVISION, SIZES = 11, [1]\ndef added(): return 1")
+    project.write("benchmarks/work.py", GROWN)
+    status, output = project.lookback("run", "HEAD")
+    stored = project.stored()[project.first]
+    assert status == 1 and stored.values("work.track_old")[0] == 10
+    assert stored.row("work.track_either")["params"] == [["<built-in function len>"]]
+    for line in (
+        "FAILED work.track_new: ImportError: cannot import name 'added' from 'library'",
+        "FAILED work.Sized.track_size(1): ImportError: AttributeError(\"module 'library' has no",
+        "FAILED work.track_old(3): ValueError: red \n  FAILED forged",
+        "Skipped: too odd",
+        "UserWarning: careful",
+    ):
+        assert f"\n{line}" in output
+    assert "\x1b" not in output and "/tmp/lookback-" not in output
+
+
+def test_the_gate_is_told_why_a_case_has_no_value(project, command):
+    project.write("library.py", "SIZES = [1]")
+    project.commit("One size")
+    project.write("library.py", "SIZES = [2]")
+    suite = "import library\ndef track_size(size): return 1\ntrack_size.params = library.SIZES"
+    project.write("benchmarks/work.py", suite)
+    result = command("check", "HEAD", ".", "--run", "--format", "json")
+    notes = {case["params"]: case["note"] for case in json.loads(result.out)["cases"]}
+    assert result.status == 2 and "does not have these parameters" in notes["param1=2"]
+    assert "its own benchmarks/work.py is not used" in result.err
+
+
+def test_a_broken_file_stops_only_a_run_that_may_want_it(project):
+    project.write("benchmarks/other.py", "import absent")
+    for pattern in ("other", "."):
+        status, output = project.lookback("run", "--quick", "--bench", "Work", "--bench", pattern)
+        assert status == 2 and "No module named 'absent'" in output
+    status, output = project.lookback("run", "--quick", "--bench", "Work")
+    assert status == 0 and "other is left out, as it cannot be loaded: ModuleNotFound" in output
