@@ -23,7 +23,7 @@ from .reduce import array_inner, array_sum
 from .run_length import runlength_encode
 from .runtime.gpus import max_threads_per_block
 from .runtime.scratch import release_scratch, scratch_bytes
-from .scan import array_scan
+from .scan import array_scan, array_scan_temp_storage_size
 from .scopes import (
     ScopedCapture,
     ScopedDevice,
@@ -55,6 +55,7 @@ __all__ = [
     "array_cast",
     "array_inner",
     "array_scan",
+    "array_scan_temp_storage_size",
     "array_sum",
     "check_p2p",
     "is_cuda_array",

@@ -1,12 +1,15 @@
 """Checks that the primitives share. Each names the argument, what it got and what it takes."""
 
 import operator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from .errors import ArgumentIndexError, ArgumentTypeError, ArgumentValueError
+from .runtime.counts import Count
 from .runtime.layout import Layout
+from .runtime.views import View, is_array, overlaps_itself, view_of
 
 # Sorts and run-length encoding index with int32.
 MAX_INDEXED = 2**31 - 1
@@ -46,6 +49,42 @@ def checked_count(count: int | None, name: str, most: int, limit: str) -> int:
     return count
 
 
+def as_count(count: Count | int | None, name: str, most: int, limit: str) -> Count:
+    """Likewise, where `count` may also be one that lies on the device."""
+    return count if isinstance(count, Count) else Count(checked_count(count, name, most, limit))
+
+
+def count_array(count: Any, name: str, first: Layout, first_name: str, flat: bool) -> View | None:
+    """The view of a count that is to be read when the work runs. None if it is no such array."""
+    if not is_array(count):
+        return None
+    view = view_of(count, name)
+    try:
+        if not flat:
+            raise ArgumentValueError(f"{name} is an array, but with an axis must be an integer")
+        require_one_device(**{first_name: first, name: view.layout})
+        if view.layout.dtype not in ("int32", "int64"):
+            raise ArgumentTypeError(
+                f"{name} has dtype {view.layout.dtype}, but must be an integer, or an array of "
+                "one int32 or int64"
+            )
+        if view.layout.size != 1:
+            raise ArgumentValueError(f"{name} holds {view.layout.size} elements, but must hold 1")
+    except RuntimeError:
+        with suppress(TypeError):  # Python takes some arrays of one element for integers
+            operator.index(count)
+            return None
+        raise
+    return view
+
+
+def require_contiguous(layout: Layout, name: str) -> None:
+    if not layout.is_contiguous():
+        raise ArgumentValueError(
+            f"{name} has shape {layout.shape} and strides {layout.strides}, but must be contiguous"
+        )
+
+
 def require_dtype(layout: Layout, name: str, dtype: np.dtype, reason: str = "") -> None:
     if layout.dtype != dtype:
         raise ArgumentTypeError(f"{name} has dtype {layout.dtype}, but must be {dtype}{reason}")
@@ -76,7 +115,7 @@ def require_one_device(**layouts: Layout | None) -> None:
 def require_writable(layout: Layout, name: str) -> None:
     if layout.readonly:
         raise ArgumentValueError(f"{name} is read-only, but must be writable")
-    if layout.repeats_memory():
+    if overlaps_itself(layout):
         raise ArgumentValueError(
             f"{name} has elements that share memory (shape {layout.shape}, strides "
             f"{layout.strides}), but each element of an output needs its own"

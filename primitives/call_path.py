@@ -5,25 +5,23 @@ cached. Only overlap depends on addresses, and it is checked every time.
 """
 
 import enum
-import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import combinations
 from typing import Any, NamedTuple
 
-from numpy import may_share_memory, ndarray
-
 from . import arguments as check
 from .errors import ArgumentValueError
-from .runtime.cuda import devices
+from .known_calls import UNKNOWN, KnownCalls
+from .runtime.counts import Count, CountIs
 from .runtime.device import Device
 from .runtime.host import Routine
 from .runtime.launch import Plan, new_array
-from .runtime.layout import VECTOR_BYTES, Layout
-from .runtime.views import view_of
+from .runtime.layout import Layout
+from .runtime.torch_tensors import note_written, require_no_gradient
+from .runtime.views import View, view_of
 
-_MOST_KEPT = 1024
 _paths: list["CallPath"] = []
 
 
@@ -36,157 +34,133 @@ class Role(enum.Flag):
     IN_PLACE = enum.auto()  # the last array may be the very same view as the first
 
 
+class Counted(NamedTuple):
+    """A primitive's first option, if that is a count which may also be an array."""
+
+    name: str
+    # The greatest count that arrays of these layouts allow.
+    most: Callable[..., int] = lambda first, *others: first.elements
+
+
 class Prepared(NamedTuple):
     """A call that has passed its checks. A routine takes NumPy arrays, or None, in their order."""
 
     work: Plan | Routine
     result: Layout | None = None  # of the last array, if it is to be allocated when left out
     as_number: bool = False  # that array's one element is returned instead, as the routine does
+    # The checks would pass as well if the dense arrays of the first one's shape had another length.
+    resizable: bool = False
 
 
 class CallPath:
-    def __init__(self, prepare: Callable[..., Prepared], **roles: Role) -> None:
+    def __init__(
+        self, prepare: Callable[..., Prepared], counted: Counted | None = None, /, **roles: Role
+    ) -> None:
         """`roles` names the arrays, in the order of the kernels' `Call::array`.
 
         `prepare` checks a call and plans it. It takes each array's layout or None, then the
         options, and last, if a role allows it, whether the call is in place.
         """
-        self._prepare, self._names, self._roles = prepare, list(roles), list(roles.values())
-        self._may_be_in_place = Role.IN_PLACE in self._roles[-1]
+        self._prepare, self._counted, self._names = prepare, counted, list(roles)
+        self._optional = [Role.OPTIONAL in role for role in roles.values()]
+        self._written = [i for i, role in enumerate(roles.values()) if Role.WRITTEN in role]
         self._apart = [
-            (i, j)
-            for i, j in combinations(range(len(roles)), 2)
-            if Role.WRITTEN in self._roles[i] | self._roles[j]
+            (i, j) for i, j in combinations(range(len(roles)), 2) if {i, j} & {*self._written}
         ]
-        self._optional = [Role.OPTIONAL in role for role in self._roles]
-        self._prepared = lru_cache(_MOST_KEPT)(self._check_and_prepare)
-        self._cupy_array: type | None = None
-        self._known: dict[Hashable, tuple[Any, ...]] = {}
+        self._may_be_in_place = Role.IN_PLACE in roles[self._names[-1]]
+        self._prepared = lru_cache(1024)(self._check_and_prepare)
+        self._known = KnownCalls(self._written)
         _paths.append(self)
 
     def run(self, options: tuple[Hashable, ...], *arrays: Any) -> Any:
-        """Returns the last array, or the result that stands for it.
+        """Returns the last array, or the result that stands for it."""
+        result = self._known.repeat(options, arrays)
+        return self._run(options, arrays, self._views(arrays)) if result is UNKNOWN else result
 
-        On small arrays, making views costs more than the work. So a call on plain CuPy or NumPy
-        arrays that is like an earlier one is recognised from their attributes alone.
+    def run_counted(
+        self, count: Any, options: tuple[Hashable, ...], *arrays: Any, flat: bool = True
+    ) -> Any:
+        """With a count before the options: None, an integer, or an array of one.
+
+        `prepare` is given an array on a GPU as a `Count`. One on the host is read here.
         """
-        kind = type(arrays[0])
-        key: Any = options  # grows by nesting, which is quicker than joining tuples
-        if kind is self._cupy_array:
-            addresses = []
-            for array in arrays:
-                if type(array) is kind:
-                    data = array.data
-                    addresses.append(address := data.ptr)
-                    phase, gpu = address % VECTOR_BYTES, data.device_id
-                    key = key, array.dtype, array.shape, array.strides, phase, gpu
-                else:
-                    addresses.append(0)
-                    key = key, type(array)
-            if known := self._known.get(key := (key, addresses[0] == address, devices.get(gpu))):
-                plan, device, spans = known
-                for i, j, low, high in spans:
-                    if low < addresses[j] - addresses[i] < high:
-                        break
-                else:
-                    if device.is_current():
-                        plan.queue(device.current_stream(), addresses)
-                        return array
-        elif kind is ndarray:
-            for array in arrays:
-                if type(array) is ndarray:
-                    key = key, array.dtype, array.shape, array.strides, array.flags.writeable
-                else:
-                    key = key, type(array)
-            if known := self._known.get(key):
-                routine, pairs = known
-                for i, j in pairs:
-                    if may_share_memory(arrays[i], arrays[j]):
-                        break
-                else:
-                    number = routine(*arrays)
-                    return number if array is None else array
-        else:
-            key = None
-        return self._run_in_full(options, arrays, key)
+        if count is None or type(count) is int:
+            return self.run((count, *options), *arrays)
+        assert self._counted
+        name, views = self._counted.name, self._views(arrays)
+        source = check.count_array(count, name, views[0].layout, self._names[0], flat)
+        if source is None:
+            return self.run((check.integer(count, name), *options), *arrays)
+        for index in self._written:
+            if views[index] and source.overlaps(views[index]):
+                raise _overlap(name, self._names[index])
+        most = self._counted.most(*[view and view.layout for view in views])
+        if source.layout.device is None:
+            return self.run((min(max(source.array.item(), 0), most), *options), *arrays)
+        count = Count(most, CountIs(source.layout.dtype.itemsize))
+        return self._run((count, *options), arrays, views, source)
 
-    def _run_in_full(self, options: tuple[Any, ...], arrays: Sequence[Any], key: Hashable) -> Any:
-        views: list[Any] = []
-        layouts: list[Any] = []
+    def _views(self, arrays: Sequence[Any]) -> list[Any]:
+        views = []
         for index, array in enumerate(arrays):
             absent = array is None and self._optional[index]
-            view = None if absent else view_of(array, self._names[index])
-            views.append(view)
-            layouts.append(view and view.layout)
-        shared = []
-        for i, j in self._apart:
+            views.append(None if absent else view_of(array, self._names[index]))
+        return views
+
+    def _run(
+        self, options: tuple[Any, ...], arrays: Sequence[Any], views: list[Any], *count: View
+    ) -> Any:
+        layouts, apart, shared = [view and view.layout for view in views], self._apart, []
+        for i, j in apart:
             if views[i] and views[j] and views[j].overlaps(views[i]):
                 shared.append((i, j))
-        in_place = False
-        if self._may_be_in_place:
-            in_place = bool(shared) and views[-1].same_elements(views[0])
-            options += (in_place,)
+        ends = 0, len(views) - 1
+        in_place = ends in shared and self._may_be_in_place and views[-1].same_elements(views[0])
         work: Any
-        work, layout, as_number = self._prepared(options, *layouts)
+        work, layout, as_number, resizable = self._prepared(options, in_place, *layouts)
         if in_place:
-            shared.remove((0, len(views) - 1))
-        if shared:
-            earlier, later = (self._names[index] for index in shared[0])
-            same_view = "be the very same view or " * self._may_be_in_place
-            raise ArgumentValueError(
-                f"{later} overlaps {earlier}, but must {same_view}have memory of its own"
-            )
+            shared.remove(ends)
+            apart = [pair for pair in apart if pair != ends]
+        for i, j in shared:
+            raise _overlap(self._names[j], self._names[i], self._may_be_in_place and (i, j) == ends)
+        tensors = [i for i in self._written if views[i] and views[i].tensor is not None]
+        for index in tensors:
+            require_no_gradient(views[index].tensor, self._names[index])
+        for index in tensors:
+            note_written(views[index].tensor)
 
         result, on_gpu = arrays[-1], isinstance(work, Plan)
         if result is None and layout and not as_number:
-            result, views[-1] = new_array(layout, *views)
+            result, views[-1] = new_array(layout, *views, *count)
         elif result is None and layout and on_gpu:
-            return work.run_for_host(layout, self._names[-1], *views[:-1])[0]
-        elif key is not None:
-            self._remember(key, work, arrays, layouts, in_place)
-        elif self._cupy_array is None and views[0].library == "cupy":
-            self._cupy_array = sys.modules["cupy"].ndarray
+            return work.run_for_host(layout, self._names[-1], *views[:-1], after=count)[0]
+        elif not count and (on_gpu or not in_place):  # a host call's key does not tell in place
+            self._known.remember(work, options, arrays, layouts, apart, resizable)
         if on_gpu:
-            work.run(*views)
+            work.run(*views, *count)
             return result
         number = work(*[view and view.array for view in views])
         return number if result is None else result
 
-    def _check_and_prepare(self, options: tuple[Any, ...], *layouts: Layout | None) -> Prepared:
+    def _check_and_prepare(
+        self, options: tuple[Any, ...], in_place: bool, *layouts: Layout | None
+    ) -> Prepared:
         check.require_one_device(**dict(zip(self._names, layouts, strict=True)))
-        for name, role, layout in zip(self._names, self._roles, layouts, strict=True):
-            if layout and Role.WRITTEN in role:
-                check.require_writable(layout, name)
-        return self._prepare(*layouts, *options)
-
-    def _remember(
-        self,
-        key: Hashable,
-        work: Plan | Routine,
-        arrays: Sequence[Any],
-        layouts: Sequence[Layout | None],
-        in_place: bool,
-    ) -> None:
-        """Lets `run` recognise the call, if its arrays are all of the kind that `key` describes."""
-        if any(array is not None and type(array) is not type(arrays[0]) for array in arrays):
-            return
-        if len(self._known) >= _MOST_KEPT:
-            self._known.clear()
-        at = {index: layout for index, layout in enumerate(layouts) if layout}
-        pairs = [(i, j) for i, j in self._apart if i in at and j in at]
-        if not isinstance(work, Plan):
-            if not in_place:  # which the key does not tell
-                self._known[key] = work, pairs
-        elif all(layout.size for layout in at.values()):  # an empty array has no address
-            if in_place:
-                pairs.remove((0, len(arrays) - 1))
-            # The distances between two addresses at which their spans meet.
-            spans = [(i, j, at[i].low - at[j].high, at[i].high - at[j].low) for i, j in pairs]
-            self._known[key] = work, work.device, spans
+        for index in self._written:
+            if layout := layouts[index]:
+                check.require_writable(layout, self._names[index])
+        return self._prepare(*layouts, *options, *[in_place] * self._may_be_in_place)
 
     def forget(self) -> None:
         self._prepared.cache_clear()
-        self._known.clear()
+        self._known.forget()
+
+
+def _overlap(name: str, other: str, may_be_same: bool = False) -> Exception:
+    same_view = "be the very same view or " * may_be_same
+    return ArgumentValueError(
+        f"{name} overlaps {other}, but must {same_view}have memory of its own"
+    )
 
 
 @contextmanager

@@ -17,7 +17,7 @@ LAYERS = {
         "errors dtypes host_time",
         "jit",
         "runtime",
-        "arguments memory",
+        "arguments memory known_calls",
         "call_path verify",
         "*",
         "scopes profiler ahead",

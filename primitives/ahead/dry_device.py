@@ -61,6 +61,17 @@ class DryDevice(Device):
     def is_capturing(self, stream: int) -> bool:
         return False
 
+    def stream_id(self, stream: int) -> int:
+        return stream
+
+    def event(self) -> Any:
+        return SimpleNamespace(record=lambda stream: None, is_reached=lambda: True)
+
+    def graph_end(self, stream: int) -> Any:
+        return self.event()
+
+    beside_captures = activated
+
     def allocate(self, size: int, stream: int) -> Memory:
         return SimpleNamespace(ptr=0)
 

@@ -60,7 +60,7 @@ def plan(job: Reduction) -> Plan:
         out = Layout(job.device, out.dtype, (joined,))
         job = job._replace(arrays=(a, b, out), lines=lines, along=along, length=length)
 
-    device, arrays, lines, along, length, product = job
+    device, arrays, lines, along, length, product, count_is = job
     table, access = device.tuning["reduce"], choose_access(job)
     source, target = kernel_dtypes(arrays[A].dtype, arrays[OUT].dtype)
     row_lines = lines[-1].size if lines else 1
@@ -113,6 +113,8 @@ def plan(job: Reduction) -> Plan:
         FOLD=fold,
         GROUPS=block.groups,
         UNROLL=block.unroll,
+        COUNT=count_is,
+        COUNT_UNIT=math.prod(arrays[A].element_shape) if count_is and product else 1,
         ROW_LANES=block.lanes if block.across == 1 else 0,
         **{name: map_.rank for name, map_ in zip(ranks, line_maps + along_maps, strict=True)},
     )
@@ -141,7 +143,7 @@ def plan(job: Reduction) -> Plan:
 def fold_width(job: Reduction) -> int:
     """The width of a tall dense matrix whose rows are too short for wide loads, or else 0."""
     table, a, lines, along = job.device.tuning["reduce"], job.arrays[A], job.lines, job.along
-    if len(lines) != 1 or len(along) != 1 or a.dtype.itemsize >= 4:
+    if job.count_is or len(lines) != 1 or len(along) != 1 or a.dtype.itemsize >= 4:
         return 0
     (width, steps), (length, row_steps) = lines[0], along[0]
     dense = steps == (1, 1, 1) and row_steps[:OUT] == (width, width)
@@ -150,7 +152,7 @@ def fold_width(job: Reduction) -> int:
 
 
 def choose_access(job: Reduction) -> Access:
-    device, (a, b, out), lines, along, length, _ = job
+    device, (a, b, out), lines, along, length, _, count_is = job
     table, itemsize = device.tuning["reduce"], a.dtype.itemsize
     pace = abs(along[-1].steps[A]) if along else 0
     faster = [line for line in lines if 0 < abs(line.steps[A]) < (pace or 2**63)]
@@ -165,6 +167,7 @@ def choose_access(job: Reduction) -> Access:
         nearest = min(abs(step) for step in along[0].steps[:OUT]) if along else 0
         if (
             width < most
+            and not count_is
             and in_step
             and len(along) == 1
             and lines[-1].steps == (1, 1, 1)
@@ -183,6 +186,8 @@ def choose_access(job: Reduction) -> Access:
     most = vector_elements(itemsize)
     in_step = a.phase == b.phase and all((ln.steps[A] - ln.steps[B]) % most == 0 for ln in lines)
     dense = len(along) == 1 and along[0].steps[:2] == (1, 1)
+    if count_is:  # it may end anywhere
+        return Access(most, True, True, 1) if dense and in_step else Access(1, True, False, 1)
     width = vector_width(min(most, length & -length or 1), along[-1], along[:-1] + lines, a, b)
     # One build serves all long lines, unless the call is so short that its code's length counts.
     brief = width == most and size_of(lines) * length * itemsize <= table.few_bytes

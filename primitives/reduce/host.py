@@ -1,6 +1,7 @@
 """Sums and inner products in NumPy."""
 
 import math
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -8,8 +9,10 @@ import numpy as np
 
 from ..cast.host import convert_into
 from ..dtypes import is_float
-from ..runtime.host import SHORT_CHAIN, Routine, leading
+from ..runtime.host import SHORT_CHAIN, Routine
 from ..runtime.layout import Layout
+
+_BLOCK = 1 << 16  # products that exist at once, so few that they stay in cache
 
 
 def reduce_on_host(
@@ -23,7 +26,8 @@ def reduce_on_host(
 def _routine(a: Layout, b: Layout | None, result: Layout, count: int, axis: int | None) -> Routine:
     dtype = result.dtype
     whole = a.size and count == (a.size if axis is None else a.shape[axis])
-    if a.element_shape or not whole or (is_float(dtype) and dtype.itemsize < 4):
+    in_one_step = not b or (a.size <= _BLOCK and a.dtype == dtype)
+    if a.element_shape or not (whole and in_one_step) or (is_float(dtype) and dtype.itemsize < 4):
         return partial(_in_general, result, count, axis, len(a.outer_shape))
     if dtype == np.float32 and count > SHORT_CHAIN:
         inputs = (a, b) if b else (a,)
@@ -73,29 +77,52 @@ def _reduce_into(
     a: np.ndarray, b: np.ndarray | None, out: np.ndarray, count: int, axis: int | None, rank: int
 ) -> None:
     """Axes from `rank` on are components, which a sum keeps and an inner product contracts."""
-    components = a.shape[rank:]
-    terms = _counted(a, count, axis, rank)
-    outer = terms.ndim - len(components)
-    axes = tuple(range(outer)) if axis is None else (axis,)
-    dtype = np.dtype(np.float32) if is_float(out.dtype) and out.itemsize < 4 else out.dtype
+    if not rank:
+        a, b, rank = a[None], None if b is None else b[None], 1
+    axes = tuple(range(rank)) if axis is None else (axis,)
     if b is not None:
-        terms = np.multiply(terms, _counted(b, count, axis, rank), dtype=dtype)
-        axes += tuple(range(outer, terms.ndim))
+        axes += tuple(range(rank, a.ndim))
+    dtype = np.dtype(np.float32) if is_float(out.dtype) and out.itemsize < 4 else out.dtype
+    boxes = _leading(a.shape[:rank], count) if axis is None else [_along(axis, 0, count)]
+    first, *others = (
+        _total(a[box], axes, dtype) if b is None else _inner(a[box], b[box], axes, dtype)
+        for box in boxes
+    )
+    convert_into(np.asarray(sum(others, first)).reshape(out.shape), out)
 
-    if dtype == np.float32 and terms.size > SHORT_CHAIN * out.size:
+
+def _along(axis: int, start: int, stop: int | None) -> tuple[Any, ...]:
+    return (*[slice(None)] * axis, slice(start, stop), ...)
+
+
+def _leading(shape: tuple[int, ...], count: int) -> Iterator[tuple[Any, ...]]:
+    """Slices that between them hold the first `count` elements in C order. None is a copy."""
+    place: list[slice] = []
+    for axis in range(len(shape)):
+        whole, count = divmod(count, max(math.prod(shape[axis + 1 :]), 1))
+        yield (*place, slice(whole), ...)
+        if not count:
+            return
+        place.append(slice(whole, whole + 1))
+
+
+def _total(terms: np.ndarray, axes: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """It keeps the axes, with length 1."""
+    if dtype == np.float32 and math.prod(terms.shape[axis] for axis in axes) > SHORT_CHAIN:
         # NumPy adds pairwise only along memory. Elsewhere a sum of ones would stall at 2^24.
-        if len(axes) == terms.ndim and terms.flags.forc:
-            terms, axes = terms.ravel("K"), (0,)
-        if (fastest := _along_memory(terms)) in axes and terms.dtype == dtype:
+        if len(axes) == terms.ndim and terms.flags.forc and terms.dtype == dtype:
+            terms = np.add.reduce(terms.ravel("K")).reshape([1] * terms.ndim)
+        elif (fastest := _along_memory(terms)) in axes and terms.dtype == dtype:
             terms = np.add.reduce(terms, fastest, keepdims=True)
         dtype = np.dtype(np.float64)
-    convert_into(np.add.reduce(terms, axes, dtype, keepdims=True).reshape(out.shape), out)
+    return np.add.reduce(terms, axes, dtype, keepdims=True)
 
 
-def _counted(array: np.ndarray, count: int, axis: int | None, rank: int) -> np.ndarray:
-    if axis is not None:
-        return array[(slice(None),) * axis + (slice(count),)]
-    if rank and count == math.prod(array.shape[:rank]):
-        return array
-    components = array.shape[rank:]
-    return leading(array, count * math.prod(components)).reshape(count, *components)
+def _inner(a: np.ndarray, b: np.ndarray, axes: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """Halves the slowest axis until the products fit a block."""
+    if a.size <= _BLOCK:
+        return _total(np.multiply(a, b, dtype=dtype), axes, dtype)
+    cut = max(range(a.ndim), key=lambda axis: (a.shape[axis] > 1, abs(a.strides[axis])))
+    halves = _along(cut, 0, a.shape[cut] // 2), _along(cut, a.shape[cut] // 2, None)
+    first, second = (_inner(a[half], b[half], axes, dtype) for half in halves)
+    return first + second if cut in axes else np.concatenate([first, second], cut)

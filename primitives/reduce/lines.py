@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from ..runtime.counts import Count, CountIs
 from ..runtime.device import Device
 from ..runtime.indexing import Axis, axes_of, in_memory_order, merged, size_of
 from ..runtime.layout import Layout
@@ -19,12 +20,20 @@ class Reduction(NamedTuple):
     along: list[Axis]
     length: int
     product: bool
+    count_is: CountIs  # unless it is fixed, `length` is the most
 
     @classmethod
     def of(
-        cls, device: Device, a: Layout, b: Layout | None, out: Layout, axis: int | None, count: int
+        cls,
+        device: Device,
+        a: Layout,
+        b: Layout | None,
+        out: Layout,
+        axis: int | None,
+        limit: Count,
     ) -> "Reduction":
         rank, product = len(a.outer_shape), b is not None
+        count, count_is = limit
         # Where each axis of the input stands in the output.
         shift = rank - 1 if axis is None else 0
         lines, along = [], []
@@ -34,7 +43,10 @@ class Reduction(NamedTuple):
             else:
                 lines.append(Axis(size, (*steps, out.steps[index - shift])))
         length = count * math.prod(a.element_shape) if product else count
-        along = in_memory_order(along) if length == size_of(along) else merged(along)
+        whole = length == size_of(along) and not count_is
+        along = in_memory_order(along) if whole else merged(along)
         if len(along) == 1 or length == 0:
             along = merged([Axis(length, along[0].steps if length else (1, 1, 0))])
-        return cls(device, (a, b or a, out), in_memory_order(lines), along, length, product)
+        return cls(
+            device, (a, b or a, out), in_memory_order(lines), along, length, product, count_is
+        )

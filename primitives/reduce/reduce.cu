@@ -8,9 +8,10 @@
 // ALONG (they lie along one line, not across V lines), RAGGED (lines start and end anywhere within
 // a vector), SHIFTED (rows of lines do), FOLD (lines in a row, where FOLD_ROWS of those are read as
 // one, or 0), GROUPS and UNROLL (lines, and loads from each, in flight in a thread; several lines
-// only if one batch covers them), ROW_LANES (`lanes` where `across` is 1, else 0), and the ranks of
-// the five maps.
+// only if one batch covers them), ROW_LANES (`lanes` where `across` is 1, else 0), the ranks of
+// the five maps, and COUNT (of elements, which are COUNT_UNIT of `length` each).
 #include "block/lanes.cuh"
+#include "core/count.cuh"
 #include "core/index.cuh"
 #include "core/terms.cuh"
 #include "grid/slots.cuh"
@@ -173,7 +174,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) lookback_reduce(Ca
   }
 
   Row sum[GROUPS] = {};
-  i64 length = p.length;
+  const i64 counted = count_of(call, 2 + PRODUCT, p.length, COUNT_UNIT);
+  i64 length = counted;
   const int head = RAGGED ? elements_to_alignment<V * sizeof(In)>(a[0]) : 0;
   if constexpr (RAGGED) {
     a[0] += head;
@@ -199,7 +201,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) lookback_reduce(Ca
   if (at < length) add_batch<false>(sum, a, b, p, at, length - at);
 
   if (RAGGED && split == 0) {
-    const int loose = p.length - length * V;
+    const int loose = counted - length * V;
     for (int i = lane; i < loose; i += lanes) {
       const i64 where = i < head ? i - head : length * V + i - head;
       Loaded<1> term;

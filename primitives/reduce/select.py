@@ -3,8 +3,13 @@
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
+
+from ..runtime.counts import Count
+from ..runtime.device import Device
 from ..runtime.indexing import size_of
 from ..runtime.launch import Plan
+from ..runtime.layout import layout_of
 from . import blocks, slabs
 from .lines import A, Reduction
 
@@ -17,6 +22,15 @@ def plan_reduce(job: Reduction) -> Plan:
         return Plan(job.device, [])
     planners = {kernel: partial(plan, job) for kernel, plan in PLANNERS.items()}
     return job.device.tuning.choose(planners, select(job))
+
+
+def plan_dense(
+    device: Device, count: Count, dtypes: tuple[np.dtype, np.dtype], *phases: int
+) -> Plan:
+    """A flat sum or inner product of dense scalars, given the phase of each input."""
+    a, *others = (layout_of(device, dtypes[0], (count.most,), None, phase) for phase in phases)
+    out = layout_of(device, dtypes[1], (1,))
+    return plan_reduce(Reduction.of(device, a, others[0] if others else None, out, None, count))
 
 
 def select(job: Reduction) -> Iterator[str]:

@@ -25,9 +25,9 @@ def _are_slabs(job: Reduction) -> bool:
 
 def plan(job: Reduction) -> Plan | None:
     """None unless both inputs are dense, and a slab of them is small."""
-    device, (a, b, out), lines, along, _, product = job
+    device, (a, b, out), lines, along, _, product, count_is = job
     table = device.tuning["slab"]
-    if len(along) != 1 or not lines or not _are_slabs(job):
+    if count_is or len(along) != 1 or not lines or not _are_slabs(job):
         return None
     source, target = kernel_dtypes(a.dtype, out.dtype)
     length, width = along[0].size, along[0].steps[A]

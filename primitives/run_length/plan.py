@@ -1,6 +1,7 @@
 """Shapes run_length.cu."""
 
 from ..dtypes import kernel_dtypes
+from ..runtime.counts import Count
 from ..runtime.device import Device, Kernel, Launch, Params
 from ..runtime.indexing import axes_of, index_map, vector_elements
 from ..runtime.launch import Plan
@@ -12,8 +13,9 @@ _SMALL_WORDS, _SMALL_TILE_BYTES = 3, 12 * 1024
 
 
 def plan_run_length(
-    device: Device, values: Layout, run_values: Layout, run_lengths: Layout, count: int
+    device: Device, values: Layout, run_values: Layout, run_lengths: Layout, limit: Count
 ) -> Plan:
+    count, count_is = limit
     table = device.tuning["run"]
     dtype, _ = kernel_dtypes(values.dtype, values.dtype)
     per_word = vector_elements(dtype.itemsize)
@@ -42,6 +44,7 @@ def plan_run_length(
         IN_RANK=maps[0].rank,
         VALUES_RANK=maps[1].rank,
         LENGTHS_RANK=maps[2].rank,
+        COUNT=count_is,
     )
     params: Params = {
         "size": count,

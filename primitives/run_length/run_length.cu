@@ -6,10 +6,11 @@
 //
 // Traits: Value, THREADS, ITEMS (a thread's elements in one part, at most 64, in an odd number of
 // 16-byte words), PARTS (of a warp's share), LIST (heads in a warp's list), UNROLL (runs that a
-// lane writes at a time), PHASE (elements from a multiple of 16 bytes to a dense input), and the
-// three ranks.
+// lane writes at a time), PHASE (elements from a multiple of 16 bytes to a dense input), the three
+// ranks, and COUNT.
 #include "block/scan.cuh"
 #include "block/tile_copy.cuh"
+#include "core/count.cuh"
 #include "core/numeric.cuh"
 #include "grid/look_back.cuh"
 
@@ -178,7 +179,9 @@ lookback_run_length(Call call, Params p) {
   const Value* in = (const Value*)call.array[0];
   Value* tile = (Value*)dynamic_shared() + PHASE;
   const u32 first = blockIdx.x * TILE_ITEMS;
-  const int count = lesser<i64>(TILE_ITEMS, p.size - first), warp = threadIdx.x / 32;
+  const i64 size = count_of(call, 4, p.size);
+  if (COUNT && first && first >= size) return;
+  const int count = lesser<i64>(TILE_ITEMS, size - first), warp = threadIdx.x / 32;
   const Value before_tile =
       first && threadIdx.x == 0 ? load_element(in + p.in(first - 1)) : Value{};
   if (threadIdx.x == THREADS - 1) warm_slots(call.slots, p.tree, blockIdx.x);
@@ -216,7 +219,7 @@ lookback_run_length(Call call, Params p) {
   };
 
   // A tile inside a long run has nothing to write, and need not wait.
-  const bool last_tile = blockIdx.x == p.tree.leaves;
+  const bool last_tile = COUNT ? first + TILE_ITEMS >= size : blockIdx.x == p.tree.leaves;
   const Heads earlier = look_back<1>(
       call.slots, call.tag, p.tree, TilePlace{blockIdx.x, 0, false, scan.total.count || last_tile},
       scan.total, threadIdx.x == 0, threadIdx.x, THREADS,
@@ -235,7 +238,7 @@ lookback_run_length(Call call, Params p) {
 
   const Heads before = writer.before;
   if (last_tile && threadIdx.x == THREADS - 1) {
-    if (before.count) ((int*)call.array[2])[p.lengths(before.count - 1)] = p.size - before.latest;
+    if (before.count) ((int*)call.array[2])[p.lengths(before.count - 1)] = size - before.latest;
     *(int*)call.array[3] = before.count;
   }
 }

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from ctypes import byref, c_int, c_size_t, c_uint64, c_void_p
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from ..jit.flavour import FLAVOUR
 from ..jit.modules import OLDEST_ARCHITECTURE, kernel_source, load_module, require_cupy
 from . import driver
-from .device import Device, Kernel, Launch, Launcher, Memory
+from .device import Device, Event, Kernel, Launch, Launcher, Marker, Memory
 from .targets import choose_target
 from .tuning import tuning_for
 
@@ -29,6 +30,19 @@ def order_streams(first: int, then: int) -> None:
     event = require_cupy().cuda.Event(disable_timing=True)
     driver.call("cuEventRecord", c_void_p(event.ptr), c_void_p(first))
     driver.call("cuStreamWaitEvent", c_void_p(then), c_void_p(event.ptr), 0)
+
+
+class _CudaEvent:
+    def __init__(self) -> None:
+        self._event = require_cupy().cuda.Event(disable_timing=True)
+        self._handle = c_void_p(self._event.ptr)
+
+    def record(self, stream: int) -> None:
+        driver.call("cuEventRecord", self._handle, c_void_p(stream))
+
+    def is_reached(self) -> bool:
+        with driver.outside_capture():
+            return driver.has_happened(self._handle)
 
 
 class CudaDevice(Device):
@@ -97,6 +111,20 @@ class CudaDevice(Device):
         self._cupy.cuda.runtime.streamSynchronize(stream)
 
     is_capturing = staticmethod(driver.is_capturing)
+
+    stream_id = staticmethod(driver.stream_id)
+
+    def event(self) -> Event:
+        return _CudaEvent()
+
+    def graph_end(self, stream: int) -> Marker:
+        flag = driver.flag_graphs_end(stream)
+        return SimpleNamespace(is_reached=lambda: bool(flag.value))
+
+    @contextmanager
+    def beside_captures(self) -> Iterator[None]:
+        with driver.outside_capture(), self.activated():
+            yield
 
     def _made_current(self, stream: int) -> AbstractContextManager[Any]:
         if stream == self.current_stream():

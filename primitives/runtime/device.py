@@ -68,6 +68,17 @@ class Memory(Protocol):
     def ptr(self) -> int: ...
 
 
+class Marker(Protocol):
+    """A point in the GPU's work."""
+
+    def is_reached(self) -> bool: ...
+
+
+class Event(Marker, Protocol):
+    def record(self, stream: int) -> None:
+        """Moves it to the end of what `stream` holds now."""
+
+
 class Device(ABC):
     """One GPU. Streams are raw handles."""
 
@@ -98,6 +109,21 @@ class Device(ABC):
 
     @abstractmethod
     def is_capturing(self, stream: int) -> bool: ...
+
+    @abstractmethod
+    def stream_id(self, stream: int) -> int:
+        """Unlike the handle, it is never given to another stream."""
+
+    @abstractmethod
+    def event(self) -> Event: ...
+
+    @abstractmethod
+    def graph_end(self, stream: int) -> Marker:
+        """Is reached once the graph being captured, and every copy of it, is gone and idle."""
+
+    @abstractmethod
+    def beside_captures(self) -> AbstractContextManager[Any]:
+        """Within it, this thread can free memory without spoiling another's capture."""
 
     @abstractmethod
     def allocate(self, size: int, stream: int) -> Memory: ...

@@ -10,7 +10,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from ctypes import byref, c_char_p, c_int, c_void_p
+from ctypes import byref, c_char_p, c_int, c_uint64, c_void_p
 from functools import cache
 from typing import Any
 
@@ -19,12 +19,13 @@ from .device import CALL_ARRAYS, Launch, Launcher, call_format
 # From cuda.bindings' enums, which a first call has no time to import. A test compares the two.
 _OUT_OF_MEMORY, _NOT_READY, _OTHER_STREAM_CAPTURING = 2, 600, 906
 _CAPTURE_RELAXED, _PROGRAMMATIC_SERIALIZATION, POINTER_DEVICE = 2, 6, 9
+_NO_DESTRUCTOR_SYNC, _MOVE_REFERENCE = 1, 1
 
 # A CUlaunchConfig (shape, stream, attributes), the addresses of the two arguments, and a Call.
 # There is one for each number of arrays.
 _FRAMES = [struct.Struct(f"32sQ16sQQ{call_format(n)}") for n in range(CALL_ARRAYS + 1)]
 _ARGUMENTS_AT, _CALL_AT = 56, 72
-_EARLY_START = (ctypes.c_uint64 * 9)(_PROGRAMMATIC_SERIALIZATION, 1)  # a CUlaunchAttribute
+_EARLY_START = (c_uint64 * 9)(_PROGRAMMATIC_SERIALIZATION, 1)  # a CUlaunchAttribute
 
 # Set while the profiler times our launches with events. Given the function, launch and stream.
 around_launch: Callable[[c_void_p, Launch, int], AbstractContextManager[None]] | None = None
@@ -76,6 +77,27 @@ def is_capturing(stream: int) -> bool:
     if status:
         raise _error(status, "cuStreamIsCapturing")
     return state.value != 0
+
+
+def stream_id(stream: int) -> int:
+    answer = c_uint64()
+    if status := _library().cuStreamGetId(c_void_p(stream), byref(answer)):
+        raise _error(status, "cuStreamGetId")
+    return answer.value
+
+
+def flag_graphs_end(stream: int) -> c_uint64:
+    """Stays zero until CUDA destroys the graph being captured, its copies and its executables."""
+    c = ctypes.CDLL("msvcrt" if sys.platform == "win32" else None)
+    c.calloc.restype = c_void_p
+    flag = c_void_p(c.calloc(1, 8))  # never freed, as CUDA may write it after Python has ended
+    graph, owner = c_void_p(), c_void_p()
+    capture = c_void_p(stream), byref(c_int()), None, byref(graph), None, None
+    call("cuStreamGetCaptureInfo_v2", *capture)
+    # The destructor runs on a thread of CUDA's, and must not need the GIL. C's `time` sets a word.
+    call("cuUserObjectCreate", byref(owner), flag, c.time, 1, _NO_DESTRUCTOR_SYNC)
+    call("cuGraphRetainUserObject", graph, owner, 1, _MOVE_REFERENCE)
+    return c_uint64.from_address(flag.value or 0)
 
 
 @contextmanager

@@ -11,8 +11,10 @@ import numpy as np
 
 from ..errors import ArgumentValueError
 from .device import Device, Kernel, Launch, Launcher
+from .holding import hold
 from .layout import Layout
 from .scratch import workspace_for
+from .shapes import SECTOR_BYTES
 from .views import View
 
 _loaded: WeakKeyDictionary[Device, set[Kernel]] = WeakKeyDictionary()
@@ -32,6 +34,25 @@ class Plan:
         self._launchers = _prepare(device, launches)
         self._slot_bytes = slot_bytes
         self._scratch_bytes = -(-scratch_bytes // 256) * 256
+        self.count: int | None = None  # passed at launch, in the place after the last array
+        self._in_storage = False
+
+    def _with(self, field: str, value: Any) -> "Plan":
+        other = object.__new__(Plan)  # `copy` would take longer than the rest of a call
+        other.__dict__ = {**self.__dict__, field: value}
+        return other
+
+    def counting(self, count: int) -> "Plan":
+        return self._with("count", count)
+
+    def in_storage(self) -> "Plan":
+        """The same for a caller who gives the slots' memory, as one more array after the first."""
+        return self._with("_in_storage", True)
+
+    @property
+    def storage_bytes(self) -> int:
+        """What that array must hold, with room to align it."""
+        return self._slot_bytes and self._slot_bytes + SECTOR_BYTES
 
     def run(self, *views: View | None) -> None:
         """The views become `Call::array`, in this order."""
@@ -41,49 +62,71 @@ class Plan:
                 return self.run(*views)
         arrays = [view.ptr if view else 0 for view in views]
         stream, producers, _ = _choose_stream(device, views)
-        if not producers:
-            return self.queue(stream, arrays)
         for producer in producers:
             device.order(producer, stream)
         self.queue(stream, arrays)
         # Or a producer could overwrite, free or read an array while we still use it.
         for producer in producers:
             device.order(stream, producer)
+        # Other libraries' allocators know nothing of this stream.
+        if foreign := [view.array for view in views if view and not view.library]:
+            _hold_during(device, stream, foreign)
 
     def queue(self, stream: int, arrays: list[int]) -> None:
         """For the arrays' addresses, with the device current."""
         device, launchers = self.device, self._launchers
-        if not (self._slot_bytes or self._scratch_bytes):
+        if self.count is not None:
+            arrays = [*arrays, self.count]
+        if self._in_storage:
+            first, storage, *others = arrays
+            slots = -(-storage // SECTOR_BYTES) * SECTOR_BYTES
+            self._queue_afresh(stream, [first, *others], 0, slots)
+        elif not (self._slot_bytes or self._scratch_bytes):
             for launcher in launchers:
                 launcher(stream, arrays, 0, 0, 0)
         elif device.is_capturing(stream):
             # A replay repeats the tags, so the graph clears slots of its own each time.
             with device.graph_memory(self._scratch_bytes + self._slot_bytes, stream) as scratch:
-                slots = scratch + self._scratch_bytes
-                if self._slot_bytes:
-                    device.zero(slots, self._slot_bytes, stream)
-                for tag, launcher in enumerate(launchers, 1):
-                    launcher(stream, arrays, scratch, slots, tag)
+                self._queue_afresh(stream, arrays, scratch, scratch + self._scratch_bytes)
         else:
             space = workspace_for(device, stream)
             first = space.reserve(self._scratch_bytes, self._slot_bytes, len(launchers))
             for tag, launcher in enumerate(launchers, first):
                 launcher(stream, arrays, space.scratch, space.slots, tag)
+            if space.last_use:
+                space.last_use.record(stream)
 
-    def run_for_host(self, layout: Layout, missing: str, *views: View | None) -> np.ndarray:
-        """Runs with one more array, of this dense layout, and waits for its contents."""
+    def _queue_afresh(self, stream: int, arrays: list[int], scratch: int, slots: int) -> None:
+        if self._slot_bytes:
+            self.device.zero(slots, self._slot_bytes, stream)
+        for tag, launcher in enumerate(self._launchers, 1):
+            launcher(stream, arrays, scratch, slots, tag)
+
+    def run_for_host(
+        self, layout: Layout, missing: str, *views: View | None, after: Sequence[View] = ()
+    ) -> np.ndarray:
+        """Runs with one more array before `after`, of this layout, and waits for its contents."""
         device = self.device
         with device.activated():
-            stream, _, library = _choose_stream(device, views)
+            stream, _, library = _choose_stream(device, [*views, *after])
             if device.is_capturing(stream):
                 raise ArgumentValueError(
                     f"{missing} is None, but must be an array while a CUDA graph is being "
                     "captured, because returning the result would synchronise"
                 )
             buffer = _results.buffer(device, layout.nbytes)
-            self.run(*views, View(buffer, layout, buffer.ctypes.data, library))
+            self.run(*views, View(buffer, layout, buffer.ctypes.data, library or "host"), *after)
             device.synchronize(stream)
         return buffer.view(layout.dtype).reshape(layout.shape).copy()
+
+
+def _hold_during(device: Device, stream: int, owners: Any) -> None:
+    """Until the work that `stream` holds now has ended, or can no longer be replayed."""
+    if device.is_capturing(stream):
+        return hold(device, device.graph_end(stream), owners)
+    event = device.event()
+    event.record(stream)
+    hold(device, event, owners)
 
 
 def _prepare(device: Device, launches: Sequence[Launch]) -> list[Launcher]:
@@ -118,11 +161,14 @@ def _choose_stream(device: Device, given: Sequence[View | None]) -> tuple[int, l
     """The stream to work on, the others that produced these arrays, and their one library."""
     views = list(filter(None, given))
     library, stream = views[0].library, views[0].stream
+    others: list[Any] = []
     for view in views:  # all() with a generator is slower, and every call comes here
         if view.library != library:
             library = ""
+        if view.stream not in (stream, None):
+            others.append(view.stream)
     if library and stream is not None:
-        return stream, [], library
+        return stream, others, library
     own = device.current_stream()
     streams = list(dict.fromkeys([own, *(v.stream for v in views if v.stream is not None)]))
     # A capture cannot wait for work outside it, and work outside it would not be replayed.
@@ -138,5 +184,12 @@ def new_array(layout: Layout, *inputs: View | None) -> tuple[Any, View]:
         array: Any = np.ndarray(layout.shape, layout.dtype, memory, 0, layout.strides)
         return array, View(array, layout)
     stream, _, library = _choose_stream(device, inputs)
-    array, ptr = device.empty(layout.shape, layout.strides, layout.dtype, stream)
-    return array, View(array, layout, ptr, library, stream)
+    # The array is CuPy's, and its owner will read and free it on CuPy's stream. As its producer,
+    # that stream is ordered both ways with the call's. A capture can be ordered with neither.
+    home, capturing = device.current_stream(), device.is_capturing(stream)
+    if home != stream and (capturing or device.is_capturing(home)):
+        home = stream
+    array, ptr = device.empty(layout.shape, layout.strides, layout.dtype, home)
+    if capturing:
+        _hold_during(device, stream, array)
+    return array, View(array, layout, ptr, library or "cupy", home)

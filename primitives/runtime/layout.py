@@ -70,11 +70,6 @@ class Layout:
                 axes.append((size, stride))
         return [(self.dtype.itemsize, 1), *axes]
 
-    def repeats_memory(self) -> bool:
-        """True for broadcast views and sliding windows."""
-        crowded = self.high - self.low < self.nbytes
-        return self.size > 1 and (crowded or 0 in self.moving_strides())
-
     @property
     def fastest_axis(self) -> int:
         """The axis along which neighbours are nearest in memory. It needs at least one axis."""

@@ -4,13 +4,19 @@ import threading
 import weakref
 
 from .device import Device, Memory
+from .holding import hold
 
 _STREAMS_KEPT = 16
 LAST_TAG = 2**32 - 1
 
 
 class Workspace:
-    """Two buffers that only grow: plain scratch, and the slots of include/grid/slots.cuh."""
+    """Two buffers that only grow: plain scratch, and the slots of include/grid/slots.cuh.
+
+    Any stream but the default one may be destroyed with work in flight, and its handle given to a
+    new one, to which CuPy's pool would offer this memory. So `last_use` is recorded after each
+    call there, and the memory is held until then.
+    """
 
     def __init__(self, device: Device, stream: int) -> None:
         self._device, self._stream = device, stream
@@ -18,14 +24,24 @@ class Workspace:
         self._slots: Memory | None = None
         self.scratch = self.scratch_bytes = self.slots = self.slot_bytes = 0
         self._tag = 0
+        self.last_use = device.event() if stream else None
+
+    def __del__(self) -> None:
+        self._let_go(self._scratch, self._slots)
+
+    def _let_go(self, *memory: Memory | None) -> None:
+        if self.last_use and any(memory):
+            hold(self._device, self.last_use, memory)
 
     def reserve(self, scratch_bytes: int, slot_bytes: int, tags: int) -> int:
         """Makes room, and returns the first of `tags` tags that no slot bears yet."""
         if scratch_bytes > self.scratch_bytes:
+            self._let_go(self._scratch)
             self._scratch, self.scratch_bytes = None, 0
             self._scratch = self._allocate(scratch_bytes)
             self.scratch, self.scratch_bytes = self._scratch.ptr, scratch_bytes
         if slot_bytes > self.slot_bytes or self._tag + tags > LAST_TAG:
+            self._let_go(self._slots)
             self._slots, self.slot_bytes = None, 0
             self._slots = self._allocate(slot_bytes)
             self._device.zero(self._slots.ptr, slot_bytes, self._stream)
@@ -63,12 +79,12 @@ _local = _Local()
 def workspace_for(device: Device, stream: int) -> Workspace:
     """Hold on to the result until the launches are queued: it keeps the memory."""
     shelf = _local.shelf.workspaces
-    workspace = shelf.get((device, stream))
+    workspace = shelf.get(key := (device, stream and device.stream_id(stream)))
     if workspace is None:
         with _lock:
             if len(shelf) >= _STREAMS_KEPT:
                 del shelf[next(iter(shelf))]
-            workspace = shelf[device, stream] = Workspace(device, stream)
+            workspace = shelf[key] = Workspace(device, stream)
     return workspace
 
 

@@ -1,6 +1,5 @@
 """One description for the arrays of every library. Nothing is copied."""
 
-import sys
 from collections.abc import Callable
 from functools import cache
 from types import SimpleNamespace
@@ -10,7 +9,7 @@ import numpy as np
 
 from ..dtypes import BFLOAT16, as_dtype
 from ..errors import ArgumentTypeError, ArgumentValueError
-from . import cuda, dlpack
+from . import cuda, dlpack, torch_tensors
 from .layout import VECTOR_BYTES, Layout, layout_of
 
 _LEGACY_STREAM = 1  # what the two protocols call stream 0
@@ -18,7 +17,7 @@ _OVERLAP_EFFORT = 100_000
 
 
 class View:
-    __slots__ = ("array", "layout", "ptr", "library", "stream")
+    __slots__ = ("array", "layout", "ptr", "library", "stream", "tensor")
 
     def __init__(
         self, array: Any, layout: Layout, ptr: int = 0, library: str = "", stream: int | None = None
@@ -28,6 +27,7 @@ class View:
         self.ptr = ptr  # on a GPU only
         self.library = library  # empty unless its current stream is ours to use
         self.stream = stream  # where the array's producer works, if that is known
+        self.tensor: Any = None  # PyTorch's, if it is one
 
     def overlaps(self, other: "View") -> bool:
         """Exact, but for views so intricate that NumPy gives up, which count as overlapping."""
@@ -44,10 +44,7 @@ class View:
             return False
         else:
             pair = _as_numpy(self.ptr, mine, None), _as_numpy(other.ptr, theirs, None)
-        try:
-            return np.shares_memory(*pair, _OVERLAP_EFFORT)  # type: ignore[arg-type,unused-ignore]
-        except np.exceptions.TooHardError:
-            return True
+        return _share_memory(*pair)
 
     def same_elements(self, other: "View") -> bool:
         """Whether the two visit the same memory in the same order, as in-place work needs."""
@@ -56,6 +53,26 @@ class View:
 
     def _address(self) -> int:
         return self.ptr if self.layout.device else self.array.__array_interface__["data"][0]
+
+
+def _share_memory(first: np.ndarray, second: np.ndarray) -> bool:
+    try:
+        return np.shares_memory(first, second, _OVERLAP_EFFORT)  # type: ignore[arg-type,unused-ignore]
+    except np.exceptions.TooHardError:
+        return True
+
+
+def overlaps_itself(layout: Layout) -> bool:
+    """Whether two of its elements share memory, as in a broadcast view or a sliding window."""
+    if layout.is_contiguous():
+        return False
+    # Two such elements first differ along some axis. Shifted, they are at 0 and beyond 0 there.
+    rest = _as_numpy(VECTOR_BYTES - layout.low, layout, None)
+    for _ in layout.shape:
+        if _share_memory(rest[:1], rest[1:]):
+            return True
+        rest = rest[0] if rest.ndim > 1 else rest
+    return False
 
 
 def _as_numpy(ptr: int, layout: Layout, owner: Any) -> np.ndarray:
@@ -89,20 +106,19 @@ _torch_dtype = cache(as_dtype)
 
 
 def _from_torch(tensor: Any, name: str) -> View:
-    torch = sys.modules["torch"]
-    if tensor.layout is not torch.strided or tensor.is_neg() or tensor.is_nested:
-        raise ArgumentTypeError(f"{name} is sparse, nested or lazily negated, but must be dense")
-    if not (tensor.is_cuda or tensor.is_cpu):
-        raise ArgumentValueError(f"{name} is on {tensor.device}, but must be on the CPU or CUDA")
+    ptr = torch_tensors.address_of(tensor, name)
     dtype = _torch_dtype(tensor.dtype, f"{name}'s dtype")
-    ptr, shape, size = tensor.data_ptr(), tuple(tensor.shape), dtype.itemsize
+    shape, size = tuple(tensor.shape), dtype.itemsize
     strides = None if tensor.is_contiguous() else tuple(step * size for step in tensor.stride())
-    if not tensor.is_cuda:
+    if tensor.is_cuda:
+        index = tensor.get_device()
+        layout = layout_of(cuda.devices[index], dtype, shape, strides, ptr % VECTOR_BYTES)
+        view = View(tensor, layout, ptr, "torch", torch_tensors.current_stream(index))
+    else:
         layout = layout_of(None, dtype, shape, strides)
-        return View(_as_numpy(ptr, layout, tensor), layout)
-    index = tensor.get_device()
-    layout = layout_of(cuda.devices[index], dtype, shape, strides, ptr % VECTOR_BYTES)
-    return View(tensor, layout, ptr, "torch", torch._C._cuda_getCurrentRawStream(index))
+        view = View(_as_numpy(ptr, layout, tensor), layout)
+    view.tensor = tensor
+    return view
 
 
 def _from_warp(array: Any, name: str) -> View:
@@ -112,7 +128,10 @@ def _from_warp(array: Any, name: str) -> View:
     )
     if interface is None:
         raise _not_an_array(array, name)
-    dtype = as_dtype(getattr(array.dtype, "_wp_scalar_type_", array.dtype), f"{name}'s dtype")
+    if isinstance(array.dtype, type):
+        dtype = as_dtype(getattr(array.dtype, "_wp_scalar_type_", array.dtype), f"{name}'s dtype")
+    else:  # a struct, whose bytes only a sort can take
+        dtype = np.dtype(interface["typestr"])
     ptr, shape, strides = interface["data"][0], interface["shape"], interface["strides"]
     device = cuda.devices[array.device.ordinal] if on_gpu else None
     rank = len(shape) - array.ndim
@@ -206,9 +225,19 @@ class _Readers(dict[type, _Reader]):
 _readers = _Readers({np.ndarray: _from_numpy, View: lambda view, name: view})
 
 
+def is_array(value: Any) -> bool:
+    protocols = ("__dlpack__", "__cuda_array_interface__", "__array_interface__")
+    is_known = _readers[type(value)] is not _from_protocols
+    return not isinstance(value, np.generic) and (
+        is_known or any(hasattr(value, each) for each in protocols)
+    )
+
+
 def view_of(array: Any, name: str) -> View:
     view = _readers[type(array)](array, name)
     layout = view.layout
+    if not view.ptr and layout.device and layout.size:
+        raise ArgumentTypeError(f"{name} has a null address, but must have memory of its own")
     if not layout.aligned and layout.device:
         raise ArgumentValueError(
             f"{name} has address {view.ptr:#x} and strides {layout.strides}, but on a GPU both "

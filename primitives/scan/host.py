@@ -1,13 +1,14 @@
 """Prefix sums in NumPy."""
 
+import math
 from functools import partial
 
 import numpy as np
 
 from ..cast.host import convert_into
 from ..dtypes import is_float
-from ..runtime.host import SHORT_CHAIN, Routine
-from ..runtime.layout import Layout
+from ..runtime.host import SHORT_CHAIN, Routine, leading, write_leading
+from ..runtime.layout import Layout, layout_of
 
 # Elements. Sums that cannot go straight to the output wait in a buffer that stays in cache.
 _BLOCK = 1 << 15
@@ -37,6 +38,21 @@ def scan_on_host(source: Layout, target: Layout, inclusive: bool, axis: int | No
     if is_float(dtype):
         scan = np.errstate(all="ignore")(scan)
     return scan if source.shape == target.shape == shape else partial(_reshaped, scan, shape)
+
+
+def scan_leading_on_host(source: Layout, target: Layout, inclusive: bool, count: int) -> Routine:
+    """A flat scan of the first `count` elements."""
+    shape = (count, *source.element_shape)
+    parts = (layout_of(None, each.dtype, shape) for each in (source, target))
+    scan, scalars = scan_on_host(next(parts), next(parts), inclusive, 0), math.prod(shape)
+
+    def routine(source: np.ndarray, target: np.ndarray) -> None:
+        result = leading(target, scalars)
+        scan(leading(source, scalars).reshape(shape), result.reshape(shape))
+        if not np.may_share_memory(result, target):
+            write_leading(target, result)
+
+    return routine
 
 
 def _reshaped(

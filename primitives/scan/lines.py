@@ -1,8 +1,10 @@
 """A scan as its kernels see it: lines that run along one axis."""
 
+import math
 from typing import NamedTuple
 
 from ..dtypes import accumulator_bytes
+from ..runtime.counts import Count
 from ..runtime.device import Device
 from ..runtime.indexing import Axis, axes_of, in_memory_order, merged, size_of
 from ..runtime.layout import Layout
@@ -22,9 +24,10 @@ class Scan(NamedTuple):
     wide: bool = False  # so many lines lie side by side that they cannot be scanned interleaved
     # For a flat scan that no one axis describes: each array's own walk, in place of the above.
     walks: tuple[list[Axis], list[Axis]] | None = None
+    limit: Count | None = None  # with one, the walks take an element's components in turn
 
-    def over(self, axis: int | None) -> "Scan":
-        """With its lines found."""
+    def over(self, axis: int | None, count: Count | None = None) -> "Scan":
+        """With its lines found. `count` limits a flat scan."""
         source, target = self.source, self.target
         if axis is not None:
             lines = axes_of(source, target)
@@ -37,6 +40,9 @@ class Scan(NamedTuple):
             return merged(axes[:rank]) or [Axis(1, (1,))], axes[rank:]
 
         (in_walk, in_parts), (out_walk, out_parts) = split(source), split(target)
+        if count:
+            walks = in_walk + in_parts, out_walk + out_parts
+            return self._replace(along=Axis(count.most, (1, 1)), walks=walks, limit=count)
         if len(in_walk) > 1 or len(out_walk) > 1:
             walks = in_parts + in_walk, out_parts + out_walk
             return self._replace(along=Axis(source.elements, (1, 1)), walks=walks)
@@ -64,6 +70,13 @@ class Scan(NamedTuple):
         # Narrow rows would waste the column kernels' sectors, unless they fill at least two.
         whole_sectors = width * itemsize % (2 * SECTOR_BYTES) == 0
         return whole_sectors or width > most or width * itemsize > 3 * SECTOR_BYTES
+
+    @property
+    def size(self) -> int:
+        """The scalars to scan."""
+        if self.limit is None:
+            return self.source.size
+        return self.limit.most * math.prod(self.source.element_shape)
 
     @property
     def alike(self) -> bool:

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from ..dtypes import accumulator_bytes, kernel_dtypes
+from ..runtime.counts import CountIs
 from ..runtime.device import Kernel, Launch, Params
 from ..runtime.indexing import divisor, index_map, only, size_of, vector_elements
 from ..runtime.launch import Plan
@@ -28,7 +29,7 @@ class _Tiling(NamedTuple):
 
 
 def _tiling(scan: Scan, width: int) -> _Tiling:
-    table, size = scan.device.tuning["scan"], scan.source.size
+    table, size = scan.device.tuning["scan"], scan.size
     in_size, out_size = scan.source.dtype.itemsize, scan.target.dtype.itemsize
     threads = table.threads if width <= 2 else table.wide_threads
     vector = vector_elements(out_size)
@@ -71,11 +72,11 @@ def reads_in_order(scan: Scan) -> bool:
 
 
 def plan(scan: Scan) -> Plan:
-    table, size, length = scan.device.tuning["scan"], scan.source.size, scan.along.size
+    table, size, length = scan.device.tuning["scan"], scan.size, scan.along.size
     inner = scan.beside(OUT) if reads_in_order(scan) else []
     walk = [line for line in scan.lines if line not in inner] + [scan.along] + inner
     in_walk, out_walk = scan.walks or (only(walk, IN), only(walk, OUT))
-    width = size_of(inner)
+    width = math.prod(scan.source.element_shape) if scan.limit else size_of(inner)
     source, target = kernel_dtypes(scan.source.dtype, scan.target.dtype)
     threads, vector, step, steps, one_tile, shared, tree = _tiling(scan, width)
     tile = threads * steps * step
@@ -96,6 +97,7 @@ def plan(scan: Scan) -> Plan:
         MANY_LINES=length * width < size,
         IN_RANK=in_map.rank,
         OUT_RANK=out_map.rank,
+        COUNT=scan.limit.where if scan.limit else CountIs.FIXED,
     )
     # Tiles of short lines hardly wait for each other, and gain nothing by a prefetch.
     waits = in_map.rank == 0 and length * width > 32 * tile

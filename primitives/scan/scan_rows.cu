@@ -4,10 +4,11 @@
 // Traits: In, Out, THREADS, BLOCKS (on a multiprocessor), WIDTH (interleaved columns), V (elements
 // an access), STEP (elements that fill whole vectors and whole rows), MANY_LINES, PHASE (elements
 // from a multiple of 16 bytes to a dense input), ONE_TILE (the output overwrites the input in
-// shared memory), IN_RANK, OUT_RANK.
+// shared memory), IN_RANK, OUT_RANK, and COUNT (of rows).
 #include "block/lanes.cuh"
 #include "block/scan.cuh"
 #include "block/tile_copy.cuh"
+#include "core/count.cuh"
 #include "core/numeric.cuh"
 #include "grid/look_back.cuh"
 
@@ -69,11 +70,13 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
 lookback_scan_rows(Call call, Params p) {
   const int steps = p.steps, items = steps * STEP, tile_items = items * THREADS;
   const i64 first = (i64)blockIdx.x * tile_items;
-  const int count = lesser<i64>(tile_items, p.size - first);
+  const i64 size = count_of(call, 2, p.size, WIDTH);
+  if (COUNT && first >= size) return;
+  const int count = lesser<i64>(tile_items, size - first);
   Out* out_tile = (Out*)dynamic_shared();
   In* in_tile = (In*)(ONE_TILE ? out_tile : out_tile + tile_items) + PHASE;
   const In* in = (const In*)call.array[0];
-  if (p.ahead && threadIdx.x == 32) prefetch(in, first + p.ahead, tile_items, p.size);
+  if (p.ahead && threadIdx.x == 32) prefetch(in, first + p.ahead, tile_items, size);
   load_tile<THREADS>(in_tile, in, p.in, first, count);
 
   TilePlace place{blockIdx.x, 0, false, true};

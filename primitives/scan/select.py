@@ -3,7 +3,12 @@
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
+
+from ..runtime.counts import Count
+from ..runtime.device import Device
 from ..runtime.launch import Plan
+from ..runtime.layout import layout_of
 from . import columns, rings, rows, slabs, strips
 from .lines import Scan
 
@@ -20,10 +25,22 @@ _FAIR = 0.4  # of copy bandwidth: the other kernels reach this on rows that suit
 
 
 def plan_scan(scan: Scan) -> Plan:
-    if scan.source.size == 0:
+    if scan.size == 0:
         return Plan(scan.device, [])
     planners = {kernel: partial(plan, scan) for kernel, plan in PLANNERS.items()}
     return scan.device.tuning.choose(planners, select(scan))
+
+
+def plan_dense(
+    device: Device,
+    count: Count,
+    dtypes: tuple[np.dtype, np.dtype],
+    phase: int,
+    inclusive: bool,
+) -> Plan:
+    """A flat scan of dense scalars. Only the input's alignment matters to it."""
+    source, target = (layout_of(device, dtype, (count.most,), None, phase) for dtype in dtypes)
+    return plan_scan(Scan(device, source, target, inclusive, False).over(None, count))
 
 
 def select(scan: Scan) -> Iterator[str]:

@@ -14,14 +14,6 @@ class Pairs(NamedTuple):
     value_bytes: int  # 0 for keys alone
 
 
-def _require_contiguous(layout: Layout, name: str) -> None:
-    if not layout.is_contiguous():
-        raise ArgumentValueError(
-            f"{name} has shape {layout.shape} and strides {layout.strides}, but a sort needs it "
-            "contiguous"
-        )
-
-
 def checked_pairs(keys: Layout, values: Layout | None, count: int | None) -> Pairs:
     require_numeric(keys.dtype, "keys")
     check.require_scalars(keys, "keys")
@@ -35,7 +27,7 @@ def checked_pairs(keys: Layout, values: Layout | None, count: int | None) -> Pai
     for name, layout in (("keys", keys), ("values", values)):
         if layout is None:
             continue
-        _require_contiguous(layout, name)
+        check.require_contiguous(layout, name)
         if count is None and layout.elements != length:
             raise ArgumentValueError(
                 f"{name} holds {layout.elements} elements, but must hold {length}, like keys"
@@ -60,9 +52,20 @@ def _value_bytes(values: Layout) -> int:
     return size
 
 
+def checked_row(keys: Layout, values: Layout | None, axis: int) -> int:
+    """The length of the lines that a sort along `axis` puts in order."""
+    if check.checked_axis(axis, keys, "keys") != len(keys.shape) - 1:
+        raise ArgumentValueError(f"axis is {axis}, but must be the last one of keys, or None")
+    if values and values.outer_shape != keys.shape:
+        raise ArgumentValueError(
+            f"values has shape {values.outer_shape}, but must have {keys.shape}, like keys"
+        )
+    return keys.shape[-1]
+
+
 def require_indices(indices: Layout, name: str) -> None:
     if indices.dtype not in ("int32", "int64"):
         raise ArgumentTypeError(f"{name} has dtype {indices.dtype}, but must be int32 or int64")
     if len(indices.shape) != 1:
         raise ArgumentValueError(f"{name} has shape {indices.shape}, but must have one dimension")
-    _require_contiguous(indices, name)
+    check.require_contiguous(indices, name)

@@ -66,6 +66,21 @@ def sort_on_host(dtype: np.dtype, pairs: tuple[int, int], order: KeyOrder) -> Ro
     return sort_keys if is_numpys and not value_bytes else sort_pairs
 
 
+def sort_rows_on_host(
+    pairs: tuple[int, int],
+    order: KeyOrder,
+    length: int,
+    keys: np.ndarray,
+    values: np.ndarray | None,
+) -> None:
+    if not keys.size:
+        return
+    matrices = [row.reshape(-1, length) for row in _rows(keys, values, *pairs)]
+    source = _ordered(matrices[0], order).argsort(1, kind="stable")
+    for matrix in matrices:
+        matrix[:] = np.take_along_axis(matrix, source, 1)
+
+
 def sort_segments_on_host(
     pairs: tuple[int, int],
     order: KeyOrder,

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..dtypes import INT32
+from ..runtime.counts import Count
 from ..runtime.device import Device, Kernel, Launch
 from ..runtime.launch import Plan
 from ..runtime.shapes import ceil_div, power_above, power_below
-from .arguments import Pairs
 from .key_order import KeyOrder
 from .scratch import NO_SCRATCH, RADIX, SortScratch, Stage
 
@@ -26,12 +27,19 @@ class _PassShape(NamedTuple):
     one_wave: bool = False
 
 
+def _bound_traits(starts: np.dtype | None, ends: np.dtype | None) -> dict[str, Any]:
+    """Those of bounds.cuh. With no starts, the segments are equal rows."""
+    first = INT32 if starts is None else starts
+    traits = {"Start": first, "End": first if ends is None else ends}
+    return {**traits, "HAS_ENDS": ends is not None, "ROWS": starts is None}
+
+
 class SortPlanner:
     def __init__(
-        self, device: Device, key_bytes: int, pairs: Pairs, order: KeyOrder, has_room: bool
+        self, device: Device, limit: Count, sizes: tuple[int, int], order: KeyOrder, has_room: bool
     ) -> None:
-        """With `has_room` the arrays hold the spare buffer."""
-        count, value_bytes = pairs
+        """`sizes` are a key's and a value's. With `has_room` the arrays hold the spare buffer."""
+        (count, self._count_is), (key_bytes, value_bytes) = limit, sizes
         self._device, self._shared_bytes = device, device.tuning.shared_bytes
         self._sort, self._segments = device.tuning["sort"], device.tuning["segments"]
         self._key_bytes, self._value_bytes = key_bytes, value_bytes
@@ -47,15 +55,29 @@ class SortPlanner:
         planners = {"sort_local": self._in_one_block, "sort_pass": self._in_passes}
         return self._device.tuning.choose(planners, ["sort_local", "sort_pass"])
 
-    def segmented(self, segments: int, starts: np.dtype, ends: np.dtype | None) -> Plan:
+    def rows(self, length: int) -> Plan:
+        """Their one length picks the kernel, so short rows need no lists and no scratch."""
+        if length == self._count:
+            return self.flat()
+        if length < 2 or not self._count or not self._order.range:
+            return Plan(self._device, [])
+        rows = self._count // length
+        if length <= self._segments.tiny_length:
+            return Plan(self._device, [self._tiny(None, rows, _bound_traits(None, None))])
+        for warps in _CLASS_WARPS:
+            if length <= self._local_capacity(warps):
+                launch = self._local(None, 0, warps, self._items_for(length, warps), rows, length)
+                return Plan(self._device, [launch])
+        return self.segmented(rows, None, None)
+
+    def segmented(self, segments: int, starts: np.dtype | None, ends: np.dtype | None) -> Plan:
         """Few segments each get a block. Many are shared out, and listed by their length."""
         if self._count < 2 or not segments:
             return Plan(self._device, [])
         bounds = self._bounds(self._segments.tiny_length)
         stage = Stage(self._count, self._tile(False), segments, bounds)
         self._lay_out(stage)
-        indices = {"Start": starts, "End": starts if ends is None else ends}
-        traits = {**indices, "HAS_ENDS": ends is not None}
+        traits = _bound_traits(starts, ends)
         planners = {
             "sort_few": partial(self._few, stage, traits),
             "sort_segments": partial(self._many, stage, traits),
@@ -67,8 +89,10 @@ class SortPlanner:
         count, warps = self._count, _CLASS_WARPS[-1]
         if count > self._local_capacity(warps):
             return None
-        items = min(power_above(ceil_div(count, 32 * warps)), self._local_items(warps))
-        return Plan(self._device, [self._local(None, 0, warps, max(items, 2), 1)])
+        return Plan(self._device, [self._local(None, 0, warps, self._items_for(count, warps), 1)])
+
+    def _items_for(self, length: int, warps: int) -> int:
+        return max(min(power_above(ceil_div(length, 32 * warps)), self._local_items(warps)), 2)
 
     def _in_passes(self) -> Plan:
         count = self._count
@@ -92,19 +116,21 @@ class SortPlanner:
         shared = self._rank_bytes(warps) + capacity * self._pair_bytes
         traits = {"WARPS": warps, "ITEMS": self._local_items(warps), **indices}
         traits["TIE_REACH"] = self._segments.local_ties
-        first = self._launch("sort_few", stage, stage.segments, 32 * warps, shared, **traits)
+        shape = stage.segments, 32 * warps, shared, stage.segments * traits["ROWS"]
+        first = self._launch("sort_few", stage, *shape, **traits)
         return self._plan([first, *self._long(stage)])
 
     def _many(self, stage: Stage, indices: dict[str, Any]) -> Plan:
+        return self._plan([self._tiny(stage, stage.segments, indices), *self._listed(stage)])
+
+    def _tiny(self, stage: Stage | None, segments: int, indices: dict[str, Any]) -> Launch:
         table, processors, warps = self._segments, self._device.multiprocessors, 4
         slot_bytes = max(self._key_bytes, 4) + self._pair_bytes + 1
         shared = warps * (table.tiny_slots * slot_bytes + 32)
-        filling = min(ceil_div(stage.segments, warps), 6 * processors)
-        blocks = min(max(ceil_div(stage.segments, 32 * warps), filling), 64 * processors)
+        filling = min(ceil_div(segments, warps), 6 * processors)
+        blocks = min(max(ceil_div(segments, 32 * warps), filling), 64 * processors)
         traits = {"TINY": table.tiny_length, "SLOTS": table.tiny_slots, **indices}
-        shape = blocks, 32 * warps, shared, stage.segments
-        first = self._launch("sort_segments", stage, *shape, **traits)
-        return self._plan([first, *self._listed(stage)])
+        return self._launch("sort_segments", stage, blocks, 32 * warps, shared, segments, **traits)
 
     def _lay_out(self, *stages: Stage) -> SortScratch:
         self._scratch = SortScratch(self._key_bytes, self._value_bytes, self._has_room, *stages)
@@ -129,9 +155,14 @@ class SortPlanner:
     ) -> Launch:
         """With no `stage`, the kernel needs no scratch. `own` are traits."""
         key, value = (np.dtype(f"u{size or 4}") for size in (self._key_bytes, self._value_bytes))
-        traits = {"Key": key, "Value": value, "FLOAT_KEYS": bool(self._order.infinity)}
+        traits: dict[str, Any] = {
+            "Key": key,
+            "Value": value,
+            "FLOAT_KEYS": bool(self._order.infinity),
+        }
         traits |= {"HAS_VALUES": bool(self._value_bytes), "THREADS": threads}
         traits |= {"FLAT": not (stage and stage.segments), "TILE": stage.tile if stage else 1}
+        traits["COUNT"] = self._count_is
         memory = self._scratch.params[stage] if stage else NO_SCRATCH | {"count": self._count}
         params = {"order": self._order, **memory, "step": step}
         return Launch(Kernel.of(file, **traits | own), blocks, threads, params, shared)
@@ -161,8 +192,10 @@ class SortPlanner:
     def _bounds(self, unlisted: int) -> tuple[int, ...]:
         return (unlisted, *map(self._local_capacity, _CLASS_WARPS))
 
-    def _local(self, stage: Stage | None, size: int, warps: int, items: int, most: int) -> Launch:
-        """For the list of class `size`, or with no stage for the whole array."""
+    def _local(
+        self, stage: Stage | None, size: int, warps: int, items: int, most: int, row: int = 0
+    ) -> Launch:
+        """For the list of class `size`, or else the whole array or `most` rows of `row` pairs."""
         threads = max(32 * warps, 128)
         groups = threads // (32 * warps)
         shared = groups * (self._rank_bytes(warps) + 32 * warps * items * self._pair_bytes)
@@ -173,7 +206,11 @@ class SortPlanner:
         blocks = min(ceil_div(most, groups), resident * self._device.multiprocessors)
         traits = {"BLOCKS": resident, "WARPS": warps, "ITEMS": items, "CLASS": size}
         traits["TIE_REACH"] = self._segments.local_ties
-        return self._launch("sort_local", stage, blocks, threads, shared, TILE=1, **traits)
+        traits |= {"ROWS": bool(row), "TILE": 1}
+        launch = self._launch("sort_local", stage, blocks, threads, shared, **traits)
+        return (
+            replace(launch, params=launch.params | {"count": row, "step": most}) if row else launch
+        )
 
     def _most_items(self, threads: int, tile_bytes: int, registers: int) -> int:
         """A thread holds its keys in registers, and their digits four to a register."""

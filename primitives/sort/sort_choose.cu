@@ -11,18 +11,18 @@ extern "C" __global__ void __launch_bounds__(RADIX) lookback_sort_choose(Call ca
   wait_for_earlier_kernel();
   Control* control = in_scratch<Control>(call, p.control);
   const u64 varying = control->varying;
+  const float count = pair_count(call, p);
   Sums<float, DIGITS> agreement;
 #pragma unroll
   for (int place = 0; place < DIGITS; ++place) {
-    const float share =
-        in_scratch<u32>(call, p.histograms)[place * RADIX + threadIdx.x] / (float)p.count;
+    const float share = in_scratch<u32>(call, p.histograms)[place * RADIX + threadIdx.x] / count;
     agreement.at[place] = share * share;
   }
   agreement = block_total<RADIX>(agreement);
   if (threadIdx.x) return;
 
   // An odd number of passes ends in the spare buffer, which is where sort_ties.cu reads.
-  float group = p.count;
+  float group = count;
   int passes = 0;
 #pragma unroll
   for (int place = DIGITS - 1; place > 0; --place) {

@@ -63,8 +63,9 @@ extern "C" __global__ void __launch_bounds__(THREADS) lookback_sort_histogram(Ca
 
   if constexpr (FLAT) {
     // `step` is a block's share of the keys.
-    const i64 begin = blockIdx.x * p.step;
-    varying = count_keys(keys, begin, lesser(begin + p.step, p.count), p.order(keys[0]), p.order,
+    const i64 count = pair_count(call, p);
+    const i64 begin = COUNT ? lesser(blockIdx.x * p.step, count) : blockIdx.x * p.step;
+    varying = count_keys(keys, begin, lesser(begin + p.step, count), p.order(keys[0]), p.order,
                          histograms);
   } else {
     const LongSegment* list = in_scratch<LongSegment>(call, p.long_ones.offset);

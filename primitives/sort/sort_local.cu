@@ -1,6 +1,7 @@
-// Sorts a short array, or the segments on one list, each by a warp or a block.
+// Sorts a short array, a matrix's rows or the segments on one list, each by a warp or a block.
 //
-// Traits: THREADS, BLOCKS, CLASS (which list), and those of sort/local.cuh.
+// Traits: THREADS, BLOCKS, CLASS (which list), ROWS (there are `step` rows of `count` pairs), and
+// those of sort/local.cuh.
 #include "sort/local.cuh"
 
 constexpr int GROUPS = THREADS / (32 * WARPS);
@@ -11,8 +12,13 @@ lookback_sort_local(Call call, Params p) {
   const int group = threadIdx.x / (32 * WARPS);
   Shared& shared = ((Shared*)dynamic_shared())[group];
   const Pairs pairs = buffer(call, p, HOME);
-  if constexpr (FLAT) {
-    sort_segment(shared, pairs.keys, pairs.values, p.count, p.order);
+  if constexpr (ROWS) {
+    for (u32 row = group * gridDim.x + blockIdx.x; row < p.step; row += gridDim.x * GROUPS) {
+      const u32 start = row * (u32)p.count;
+      sort_segment(shared, pairs.keys + start, pairs.values + start, p.count, p.order);
+    }
+  } else if constexpr (FLAT) {
+    sort_segment(shared, pairs.keys, pairs.values, pair_count(call, p), p.order);
   } else {
     const List list = p.local[CLASS];
     const u32 listed =

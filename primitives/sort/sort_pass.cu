@@ -27,7 +27,7 @@ struct Shared {
 
 DEVICE Tile tile_at(const Call& call, const Params& p, u32 index) {
   if constexpr (!FLAT) return in_scratch<Tile>(call, p.tiles)[index];
-  else return {index * TILE, lesser<u32>(p.count - index * TILE, TILE), 0, index == 0};
+  else return {index * TILE, lesser<u32>(pair_count(call, p) - index * TILE, TILE), 0, index == 0};
 }
 
 DEVICE bool draws() { return threadIdx.x == THREADS - 1; }
@@ -191,7 +191,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
 lookback_sort_pass(Call call, Params p) {
   wait_for_earlier_kernel();
   Control* control = in_scratch<Control>(call, p.control);
-  const u32 tiles = FLAT ? tiles_in(p.count) : control->tiles;
+  const u32 tiles = FLAT ? tiles_in(pair_count(call, p)) : control->tiles;
   if (!tiles) return;
   u32 step = p.step, drawn = draw(control, step, tiles, blockIdx.x);
   while (true) {

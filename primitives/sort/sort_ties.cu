@@ -13,10 +13,10 @@ struct Shared {
 };
 
 // The end of the group that holds `inside`, by doubling and then halving.
-DEVICE u32 end_of_group(const Key* keys, u32 inside, const Params& p, u64 tie_bits) {
+DEVICE u32 end_of_group(const Key* keys, u32 inside, i64 count, const Params& p, u64 tie_bits) {
   const Ordered model = p.order(keys[inside]);
   const auto belongs = [&](i64 at) {
-    return at < p.count && !((p.order(keys[at]) ^ model) & tie_bits);
+    return at < count && !((p.order(keys[at]) ^ model) & tie_bits);
   };
   i64 last = inside, jump = SMALL;
   for (; belongs(last + jump); jump *= 2) last += jump;
@@ -29,17 +29,18 @@ extern "C" __global__ void __launch_bounds__(THREADS) lookback_sort_ties(Call ca
   wait_for_earlier_kernel();
   const u64 tie_bits = in_scratch<Control>(call, 0)->tie_bits;
   if (!tie_bits) return;
+  const i64 count = pair_count(call, p);
   Shared& shared = static_shared<Shared>();
   const Pairs from = buffer(call, p, SPARE), to = buffer(call, p, HOME);
   const Ordered* ordered = shared.ordered + 1;
 
-  for (i64 first = (i64)blockIdx.x * SPAN; first < p.count; first += (i64)gridDim.x * SPAN) {
-    const auto clamped = [&](i64 at) { return lesser(greater<i64>(at, 0), p.count - 1); };
+  for (i64 first = (i64)blockIdx.x * SPAN; first < count; first += (i64)gridDim.x * SPAN) {
+    const auto clamped = [&](i64 at) { return lesser(greater<i64>(at, 0), count - 1); };
     Key key[ITEMS];
     Value value[ITEMS];
 #pragma unroll
     for (int i = 0; i < ITEMS; ++i) {
-      const u32 at = lesser<u32>(first + i * THREADS + threadIdx.x, p.count - 1);
+      const u32 at = lesser<u32>(first + i * THREADS + threadIdx.x, count - 1);
       key[i] = from.keys[at];
       if constexpr (HAS_VALUES) value[i] = from.values[at];
     }
@@ -55,7 +56,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) lookback_sort_ties(Call ca
     for (int at = threadIdx.x; at < SEEN; at += THREADS) {
       const i64 position = first - SMALL + at;
       const bool head =
-          position <= 0 || position >= p.count || (ordered[at] ^ ordered[at - 1]) & tie_bits;
+          position <= 0 || position >= count || (ordered[at] ^ ordered[at - 1]) & tie_bits;
       const u32 heads = __ballot_sync(ALL_LANES, head);
       if (lane_index() == 0) shared.heads[at / 32] = heads;
     }
@@ -70,7 +71,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) lookback_sort_ties(Call ca
       const int left = __clz((u32)(((u64)heads[0] << 32 | heads[-1]) >> (lane + 1)));
       const u32 later = ((u64)heads[1] << 32 | heads[0]) >> (lane + 1);
       const int right = later ? __ffs(later) - 1 : 32;
-      const bool exists = position < p.count, small = left + right < SMALL;
+      const bool exists = position < count, small = left + right < SMALL;
 
       int move = 0;
       if (small) {
@@ -87,7 +88,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) lookback_sort_ties(Call ca
       const bool leads = exists && !small && left == 0;
       list_segments(
           call, p,
-          {position, leads ? end_of_group(from.keys, position, p, tie_bits) - position : 0});
+          {position, leads ? end_of_group(from.keys, position, count, p, tie_bits) - position : 0});
     }
     __syncthreads();
   }

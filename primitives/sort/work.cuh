@@ -1,8 +1,9 @@
 // What the sort kernels share: their parameters, and the lists in scratch memory through which
 // they hand segments on without the host. scratch.py lays this memory out.
 //
-// Traits: FLAT (one segment, the whole array), TILE (pairs in a tile of sort_pass.cu).
+// Traits: FLAT (one segment, the whole array), TILE (pairs in a tile of sort_pass.cu), COUNT.
 #pragma once
+#include "core/count.cuh"
 #include "sort/keys.cuh"
 #include "warp/scan.cuh"
 
@@ -42,6 +43,9 @@ template <class T> DEVICE T* in_scratch(const Call& call, i64 offset) {
   return (T*)(call.scratch + offset);
 }
 
+// Of a flat sort.
+DEVICE i64 pair_count(const Call& call, const Params& p) { return count_of(call, 2, p.count); }
+
 struct Pairs { Key* keys; Value* values; };
 
 enum { HOME, SPARE, THIRD };
@@ -50,6 +54,9 @@ DEVICE Pairs buffer(const Call& call, const Params& p, int which) {
   if (which == THIRD)
     return {in_scratch<Key>(call, p.third_keys), in_scratch<Value>(call, p.third_values)};
   const bool spare = which == SPARE;
+  // The caller's room follows the pairs, wherever a count at launch ends them.
+  if (COUNT == COUNT_AT_LAUNCH && spare && !p.spare_in_scratch)
+    return {(Key*)call.array[0] + pair_count(call, p), (Value*)call.array[1] + pair_count(call, p)};
   char* keys = spare && p.spare_in_scratch ? call.scratch : (char*)call.array[0];
   char* values = spare && p.spare_in_scratch ? call.scratch : (char*)call.array[1];
   return {(Key*)(keys + (spare ? p.spare_keys : 0)),

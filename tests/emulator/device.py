@@ -5,9 +5,12 @@ import os
 import random
 import struct
 import subprocess
+import weakref
+from collections import Counter
 from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -87,6 +90,21 @@ class EmulatedArray:
         return self.host.copy(order)
 
 
+class Graph(list):
+    """A list that can be referred to weakly."""
+
+
+class Event:
+    def __init__(self, device):
+        self._device, self._stream = device, None
+
+    def record(self, stream):
+        self._stream = stream
+
+    def is_reached(self):
+        return self._stream not in self._device.busy
+
+
 class EmulatedDevice(Device):
     """Work runs at once, unless its stream is being captured. `log` lists what was asked of it."""
 
@@ -98,6 +116,8 @@ class EmulatedDevice(Device):
         self.stream, self.log, self.allocations = 0, [], []
         self._seeds = random.Random(0)
         self._captures = {}
+        # Streams whose work is to count as unfinished, and handles that were given out again.
+        self.busy, self.reused = set(), Counter()
 
     def __str__(self):
         return "the emulator"
@@ -105,7 +125,7 @@ class EmulatedDevice(Device):
     @contextmanager
     def capture(self, stream):
         """Yields the list of steps that make up the graph."""
-        self._captures[stream] = graph = []
+        self._captures[stream] = graph = Graph()
         try:
             yield graph
         finally:
@@ -152,6 +172,18 @@ class EmulatedDevice(Device):
 
     def is_capturing(self, stream):
         return stream in self._captures
+
+    def stream_id(self, stream):
+        return stream + 1000 * self.reused[stream]
+
+    def event(self):
+        return Event(self)
+
+    def graph_end(self, stream):
+        graph = weakref.ref(self._captures[stream])
+        return SimpleNamespace(is_reached=lambda: graph() is None)
+
+    beside_captures = activated
 
     def allocate(self, size, stream):
         self.allocations = [*self.allocations[-3:], memory := Memory(size)]

@@ -62,6 +62,22 @@ REFUSALS = [
     (ValueError, "end_indices has shape", lambda a: sort_segments(a(4), None, 2, a(2), a(3))),
     (ValueError, "one dimension", lambda a: sort_segments(a(4), None, 2, a((2, 2)))),
     (ValueError, "start_indices overlaps keys", lambda a: sort_segments(b := a(4), None, 2, b)),
+    (TypeError, "count has dtype float32", lambda a: array_scan(a(4), count=a(1, "f4"))),
+    (ValueError, "value_count holds 2", lambda a: array_sum(a(4), a(1), a(2))),
+    (ValueError, "count is an array, but with an axis", lambda a: array_sum(a(4), a(1), a(1), 0)),
+    (ValueError, "value_count overlaps out", lambda a: array_sum(a(4), b := a(1), b)),
+    (ValueError, "only a flat scan", lambda a: array_scan(a((2, 2)), axis=0, count=1)),
+    (ValueError, "count is 5.*0 to 4", lambda a: array_scan(a(4), a(4), count=5)),
+    (ValueError, "temp_storage overlaps in_array", lambda a: array_scan(b := a(4), a(4), True, b)),
+    (
+        ValueError,
+        "temp_storage .*contig",
+        lambda a: array_scan(a(4), None, 1, a(4, view="strided")),
+    ),
+    (ValueError, "only a flat sort", lambda a: sort(a((2, 2)), None, 1, axis=1)),
+    (ValueError, "axis is 0, but must be the last", lambda a: sort(a((2, 2)), None, axis=0)),
+    (IndexError, "axis is 2", lambda a: sort(a((2, 2)), None, axis=2)),
+    (ValueError, r"values has shape \(3, 2\)", lambda a: sort(a((2, 3)), a((3, 2)), axis=1)),
     (ValueError, "out overlaps values", lambda a: array_sum(b := a(1), b)),
 ]
 
@@ -91,6 +107,21 @@ def test_partial_overlap_is_refused_and_interleaved_views_are_not(path):
             with pytest.raises(ValueError, match="out_array overlaps in_array"):
                 call(view(*source), view(*target))
     assert path.get(array_scan(view(0, 2), view(1, 2))).tolist() == list(range(1, 11))
+
+
+@pytest.mark.parametrize(
+    ("shape", "steps", "overlaps"),
+    [((3, 3), (10, 20), True), ((2, 4, 2), (100, 7, 21), True), ((3, 2), (2, 3), False)],
+)
+def test_an_output_whose_rows_interleave_must_not_overlap_itself(path, shape, steps, overlaps):
+    strides = tuple(4 * step for step in steps)
+    out = path.view(path.upload(np.zeros(800, np.uint8)), np.dtype("i4"), shape, 0, strides)
+    values = np.arange(np.prod(shape), dtype="i4").reshape(shape)
+    if overlaps:
+        with pytest.raises(ValueError, match="out_array has elements that share memory"):
+            array_cast(path.put(values), out)
+    else:
+        assert path.get(array_cast(path.put(values), out)).tolist() == values.tolist()
 
 
 def test_read_only_arrays_are_inputs_only(emulator):

@@ -62,12 +62,39 @@ def test_in_place_and_overlapping_calls_are_told_from_known_ones(on_device):
         assert memory.host.tolist() == [*range(1, 9), *[1] * 8]
 
 
+def test_a_new_size_of_a_known_class_makes_no_views_and_keeps_to_its_arrays(on_device, monkeypatch):
+    def work(size):
+        memory = on_device([*range(size, 0, -1), *[7] * (2048 - size), *[1] * 2048])
+        keys, other, total = memory[:size], memory[2048:][:size], memory[4092:4093]
+        p.radix_sort_pairs(keys, other)
+        p.array_sum(keys, total)
+        p.array_scan(keys, other)
+        sums = np.arange(1, size + 1).cumsum()
+        assert memory.host[:2048].tolist() == [*range(1, size + 1), *[7] * (2048 - size)]
+        assert memory.host[2048:4093].tolist() == [*sums, *[1] * (2044 - size), sums[-1]]
+        return memory
+
+    work(1030)
+    with monkeypatch.context() as patch:
+        patch.delattr(call_path, "view_of")
+        memory = [work(size) for size in (1025, 1279, 1100)][-1]
+        p.array_scan(memory[:1032], memory[1032:2064])
+    with pytest.raises(ValueError, match="overlaps"):
+        p.array_scan(memory[:1033], memory[1032:2065])
+    with pytest.raises(ValueError, match="must hold the same elements"):
+        p.array_scan(memory[:1040], memory[2048:][:1030])
+
+
 def test_the_drivers_numbers_are_those_of_its_header():
     cu = pytest.importorskip("cuda.bindings.driver")
     assert [driver._OUT_OF_MEMORY, driver._NOT_READY, driver._OTHER_STREAM_CAPTURING] == [
         cu.CUresult.CUDA_ERROR_OUT_OF_MEMORY,
         cu.CUresult.CUDA_ERROR_NOT_READY,
         cu.CUresult.CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
+    ]
+    assert [driver._NO_DESTRUCTOR_SYNC, driver._MOVE_REFERENCE] == [
+        cu.CUuserObject_flags.CU_USER_OBJECT_NO_DESTRUCTOR_SYNC,
+        cu.CUuserObjectRetain_flags.CU_GRAPH_USER_OBJECT_MOVE,
     ]
     assert [driver._CAPTURE_RELAXED, driver._PROGRAMMATIC_SERIALIZATION, driver.POINTER_DEVICE] == [
         cu.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED,

@@ -1,6 +1,7 @@
 """What only the host path does: repeat known calls, scan in blocks, and trust the processor."""
 
 import itertools
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -75,3 +76,16 @@ def test_a_sum_of_ones_along_a_sliding_window_does_not_stall():
     length = 2**24 + 2
     window = np.lib.stride_tricks.sliding_window_view(np.ones(length + 1, "float32"), 2)
     assert array_sum(window, axis=0).tolist() == [[length, length]]
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f2", "i1"])
+@pytest.mark.parametrize(("axis", "count"), [(None, None), (None, 4_000_001), (0, None), (1, 999)])
+def test_an_inner_product_holds_only_a_block_of_products(dtype, axis, count):
+    values = np.random.default_rng(0).integers(-1, 2, (2001, 2003)).astype(dtype).T
+    other = np.ones_like(values)
+    tracemalloc.start()
+    result = array_inner(values, other, None, count, axis)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < values.nbytes / 8
+    assert np.array_equal(result, array_sum(values.copy("C"), None, count, axis))

@@ -53,7 +53,13 @@ def hard_kernels(architecture, thorough):
     p.array_cast(array("f8", N), array("bfloat16", N))
     non_finite_in(result := array("f2", N), N, result)
     if thorough:
-        sort("f4", "i4", 2**13, 2**16, 2**20, N)
+        sort("f4", "i4", 2**13, 2**16, 100_001, 2**20, 2**21 - 1, N)
+        flat, count = array("i4", N), array("i8", 1)
+        p.array_scan(flat, count=count)
+        p.array_inner(flat, flat, count=count)
+        p.runlength_encode(flat, array("i4", N), array("i4", N), None, count)
+        p.radix_sort_pairs(flat, array("i4", N), count)
+        p.radix_sort_pairs(array("i4", N // 2048, 2048), array("i4", N // 2048, 2048), axis=1)
         sort("f2", "i8", N)
         for dtype in ("u1", "f4", "f8"):
             encode(dtype)

@@ -8,7 +8,14 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from primitives import array_cast, array_inner, array_scan, array_sum, runlength_encode
+from primitives import (
+    array_cast,
+    array_inner,
+    array_scan,
+    array_sum,
+    radix_sort_pairs,
+    runlength_encode,
+)
 from primitives.runtime import cuda
 from tests.primitives.samples import assert_same, summands
 
@@ -66,6 +73,79 @@ def test_torch_parameters_are_arrays_and_sparse_tensors_are_not(torch):
     assert array_sum(torch.nn.Parameter(torch.ones(3))) == 3
     with pytest.raises(TypeError, match="sparse"):
         array_sum(torch.ones(3).to_sparse())
+
+
+WRITES = {
+    "scan": lambda ones, out: array_scan(ones, out),
+    "sum": lambda ones, out: array_sum(ones, out[:1]),
+    "cast": lambda ones, out: array_cast(ones, out),
+    "sort": lambda ones, out: radix_sort_pairs(ones, out),
+    "encode": lambda ones, out: runlength_encode(ones, out, ones.int()),
+}
+
+
+@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize("write", WRITES.values(), ids=WRITES)
+def test_autograd_learns_of_every_write(torch, place, write):
+    for _ in range(3):  # later calls are known ones
+        weights, saved = (
+            torch.ones(9, device=place, requires_grad=True),
+            torch.ones(9, device=place),
+        )
+        loss = (weights * saved).sum()
+        write(torch.ones(9, device=place), saved)
+        with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+            loss.backward()
+
+        with torch.no_grad():
+            write(saved, weights)
+        before = weights.tolist()
+        with pytest.raises(ValueError, match="requires grad.*no_grad"):
+            write(saved, weights)
+        assert weights.tolist() == before
+    with torch.inference_mode():
+        write(torch.ones(9, device=place), torch.ones(9, device=place))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("place", PLACES)
+def test_tensors_without_memory_of_their_own_are_refused(torch, place):
+    class Wrapper(torch.Tensor):
+        __torch_dispatch__ = classmethod(lambda *arguments, **named: NotImplemented)
+
+    ones = torch.ones(8, device=place)
+    for _ in range(2):
+        array_sum(ones, ones[:1].clone())
+    for hollow in (
+        torch.masked.masked_tensor(ones, ones > 0),
+        torch.Tensor._make_wrapper_subclass(Wrapper, (8,), (1,), 4, device=place),
+        torch._efficientzerotensor(8, device=place),
+    ):
+        with pytest.raises(TypeError, match="values is a .* with no memory of its own"):
+            array_sum(hollow, ones[:1].clone())
+    with pytest.raises(TypeError, match="no memory of its own"):
+        torch.vmap(array_sum)(ones.reshape(2, 4))
+    assert array_sum(ones) == 8
+
+
+def test_a_null_address_never_reaches_a_kernel(emulator):
+    interface = {"shape": (4,), "typestr": "<i4", "data": (0, False), "version": 3}
+    with pytest.raises(TypeError, match="values has a null address"):
+        array_sum(SimpleNamespace(__cuda_array_interface__=interface))
+
+
+def test_a_sort_takes_warps_structs_as_values(wp):
+    @wp.struct
+    class Hit:
+        face: wp.int32
+        depth: wp.float32
+
+    hits = wp.zeros(3, dtype=Hit, device="cpu")
+    hits.numpy()["face"], hits.numpy()["depth"] = [7, 8, 9], [0.5, 1.5, 2.5]
+    radix_sort_pairs(np.int32([3, 1, 2]), hits)
+    assert hits.numpy().tolist() == [(8, 1.5), (9, 2.5), (7, 0.5)]
+    with pytest.raises(TypeError, match="values has dtype"):
+        array_sum(hits)
 
 
 @pytest.mark.gpu
@@ -137,7 +217,7 @@ def test_warps_vectors_on_a_device(wp, emulator, view):
         assert array_inner(array, array, count=501) == (values.reshape(-1, 3)[:501] ** 2).sum()
         per_row = array_inner(array, array, count=9, axis=1)
         assert_same(emulator.get(per_row), (values[:, :9] ** 2).sum((1, 2))[:, None])
-    assert {entry[1] for entry in emulator.device.log} == {77}
+    assert {entry[1] for entry in emulator.device.log if entry[0] != "order"} == {77}
 
 
 def test_warp_agrees_on_what_it_gets_right(wp):

@@ -31,7 +31,7 @@ def test_scans_and_sums(architecture, size, middle, width, axis, dtype, wider, s
     wider = wider if np.can_cast(dtype, wider) else dtype
     source = array(dtype, *shape, skew=skew)
     for plan in (
-        scan.prepare(source, array(wider, *shape), True, axis, wider, False),
+        scan.prepare(source, array(wider, *shape), None, True, axis, wider, False),
         reduce.prepare(source, None, None, None, axis, wider),
     ):
         assert scratch_of(plan) < allowance(source)
@@ -50,6 +50,6 @@ def test_runs_and_sorts(architecture, size, dtype, value_dtype, mean, room):
     count, segments = size if room else None, size // mean + 1
     one_copy = size * (dtype.itemsize + np.dtype(value_dtype).itemsize)
     most = (2 - room) * one_copy + one_copy / 100 + 2**20
-    assert scratch_of(sort.prepare_flat(*pairs, count, 0, None, False)) < most
+    assert scratch_of(sort.prepare_flat(*pairs, count, 0, None, False, None)) < most
     plan = sort.prepare_segmented(*pairs, array("i4", segments + 1), None, count, False)
     assert scratch_of(plan) < most + 16 * segments

@@ -19,7 +19,9 @@ def check(backend, shape, dtype, axis=None, count=None, a="plain", b=None, out="
         expected = terms.sum(along, keepdims=True).astype(wider or dtype)
     target = backend.blank(expected.shape, expected.dtype, out)
     if b:
-        result = array_inner(inputs[0].array, inputs[1].array, target.array, count, axis)
+        result = array_inner(
+            inputs[0].array, inputs[1].array, target.array, count, axis, dtype=wider
+        )
     else:
         result = array_sum(inputs[0].array, target.array, count, axis, dtype=wider)
     assert result is target.array
@@ -173,6 +175,20 @@ def test_subnormals_are_kept(backend):
     tiny = backend.put(np.ones(5000, np.uint32).view(np.float32))
     assert array_sum(tiny).view(np.uint32) == 5000
     assert array_inner(tiny, backend.put(np.full(5000, 2, np.float32))).view(np.uint32) == 10_000
+
+
+@pytest.mark.parametrize(
+    ("dtype", "wider"), [("i1", "i4"), ("u1", "i8"), ("f2", "f4"), (bool, "i4")]
+)
+def test_an_inner_product_multiplies_in_the_wider_dtype(backend, dtype, wider):
+    for shape, axis in [(70_001, None), ((300, 35), 0), ((300, 35), 1)]:
+        check(backend, shape, dtype, axis, b="plain", wider=wider)
+
+
+def test_widened_products_neither_wrap_nor_overflow(path):
+    assert array_inner(*[path.put(np.int8([-128] * 99))] * 2, dtype="i4") == 99 * 128**2
+    assert array_inner(*[path.put(np.float16([300] * 99))] * 2, dtype="f4") == 99 * 300**2
+    assert array_inner(*[path.put(np.full(99, 2, "u1").view(bool))] * 2, dtype="i4") == 99
 
 
 def workload(array):

@@ -1,5 +1,7 @@
 """Streams, graphs and scratch memory, as seen from the emulator's side of the seam."""
 
+import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -7,6 +9,7 @@ import pytest
 
 from primitives import array_scan, array_sum, release_scratch, runlength_encode, scratch_bytes
 from primitives.runtime import scratch
+from primitives.runtime.views import view_of
 from tests.primitives.samples import assert_same
 
 ONES = np.ones(20_000, np.int32)
@@ -96,3 +99,54 @@ def test_running_out_of_memory_writes_nothing_and_leaves_the_library_usable(emul
     assert_same(target.read(), target.values)
     array_scan(source, target.array)
     assert_same(target.read(), COUNTING)
+
+
+def is_freed(reference, patience=5.0):
+    deadline = time.monotonic() + patience
+    while reference() is not None and time.monotonic() < deadline:
+        time.sleep(0.005)
+    return reference() is None
+
+
+def test_a_foreign_temporary_is_held_until_its_work_is_done(emulator):
+    temporary = emulator.put(ONES)
+    reference = weakref.ref(temporary)
+    emulator.device.busy.add(0)
+    array_scan(temporary, emulator.put(ONES))
+    del temporary
+    assert not is_freed(reference, 0.05)
+    emulator.device.busy.clear()
+    assert is_freed(reference)
+
+
+def test_a_graph_holds_what_a_captured_call_allocated(emulator):
+    source = view_of(emulator.put(ONES), "source")
+    source.library, source.stream = "torch", 9
+    with emulator.device.capture(9) as graph:
+        reference = weakref.ref(array_scan(source))
+    assert not is_freed(reference, 0.05)
+    del graph
+    assert is_freed(reference)
+
+
+def test_an_allocated_result_is_ordered_with_cupys_stream(emulator):
+    source = view_of(emulator.put(ONES), "source")
+    emulator.device.stream, source.library, source.stream = 5, "torch", 9
+    array_scan(source)
+    assert emulator.device.log == [("order", 5, 9), ("launch", 9), ("order", 9, 5)]
+
+
+def test_a_stream_that_reuses_a_handle_shares_no_scratch_with_the_old_one(emulator):
+    device = emulator.device
+    release_scratch()
+    device.stream = 5
+    device.busy.add(5)
+    array_sum(emulator.put(ONES), emulator.put(ONES[:1]))
+    one, reference = scratch_bytes(), weakref.ref(device.allocations.pop())
+    device.reused[5] += 1
+    array_sum(emulator.put(ONES), emulator.put(ONES[:1]))
+    assert scratch_bytes() == 2 * one > 0
+    release_scratch()
+    assert not is_freed(reference, 0.05)
+    device.busy.clear()
+    assert is_freed(reference)

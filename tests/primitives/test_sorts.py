@@ -203,10 +203,49 @@ def test_overlapping_segments_stay_inside_the_arrays(backend):
         assert placed.read().size == 20_000  # reading checks the guard bytes
 
 
+@pytest.mark.parametrize("dtype", ["i4", "f8"])
+@pytest.mark.parametrize(
+    "shape",
+    [
+        (0, 5),
+        (5, 0),
+        (9, 1),
+        (1, 300),
+        (64, 4),
+        (3, 70, 96),
+        (9, 97),
+        (5, 513),
+        (3, 2049),
+        (2, 8193),
+    ],
+    ids=str,
+)
+def test_each_row_is_sorted_stably(backend, shape, dtype):
+    rng = np.random.default_rng(0)
+    original = (rng.integers(-40, 40, shape) * 1_000_003).astype(dtype)
+    keys = backend.place(original)
+    values = backend.place(np.arange(original.size, dtype="i4").reshape(shape))
+    radix_sort_pairs(keys.array, values.array, descending=dtype == "f8", axis=-1)
+    order = np.argsort(original * (-1 if dtype == "f8" else 1), -1, kind="stable")
+    assert np.array_equal(keys.read(), np.take_along_axis(original, order, -1))
+    assert np.array_equal(values.read(), np.take_along_axis(values.values, order, -1))
+
+
+@pytest.mark.parametrize("length", [7, 200, 9000])
+def test_rows_of_keys_alone_are_sorted_by_a_range_of_bits(path, length):
+    original = np.random.default_rng(0).integers(0, 2**16, (4, length), "u2")
+    keys = path.place(original)
+    radix_sort_pairs(keys.array, None, None, 3, 9, axis=1)
+    order = np.argsort(original >> 3 & 63, 1, kind="stable")
+    assert np.array_equal(keys.read(), np.take_along_axis(original, order, 1))
+
+
 def workload(array):
     rng = np.random.default_rng(0)
     for size, below in [(901, 2**32), (20_001, 2**20), (1_100_001, 2**8)]:
         radix_sort_pairs(array("i4", size, below=below), array("i4", size))
+    for length in (5, 300, 9000):
+        radix_sort_pairs(array("i4", 7, length, below=2**32), array("i4", 7, length), axis=1)
     clustered = rng.integers(0, 2**22, 300).repeat(40) << 40 | rng.integers(0, 2**40, 12_000)
     keys = array("i8", holding=np.r_[clustered, rng.integers(0, 2**62, 9000)])
     radix_sort_pairs(keys, array("i4", 21_000))

@@ -24,8 +24,9 @@ template <class Sum, bool PRODUCT, class T, int N> struct Terms {
       Whole total = 0;
 #pragma unroll
       for (int i = 0; i < N / 4; ++i) {
-        const u32 word = is_same<T, bool> ? nonzero_bytes(a.word[i]) >> 7 : a.word[i];
-        total = __dp4a((Whole)word, (Whole)(PRODUCT ? b.word[i] : 0x01010101), total);
+        const auto bytes = [](u32 x) { return is_same<T, bool> ? nonzero_bytes(x) >> 7 : x; };
+        const u32 other = PRODUCT ? bytes(b.word[i]) : 0x01010101;
+        total = __dp4a((Whole)bytes(a.word[i]), (Whole)other, total);
       }
       sums.at[0] += (Sum)total;
     } else {

@@ -1,0 +1,190 @@
+"""Recognises a call that is like an earlier one from its arrays' attributes alone.
+
+On small arrays, making views and checking them costs more than the work. A call with the same
+options and layouts as an earlier one passes the same checks, unless its arrays overlap.
+"""
+
+import sys
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+from numpy import may_share_memory, ndarray
+
+from .runtime.counts import size_class
+from .runtime.cuda import devices
+from .runtime.host import Routine
+from .runtime.launch import Plan
+from .runtime.layout import VECTOR_BYTES, Layout
+from .runtime.torch_tensors import current_stream, note_written
+
+UNKNOWN = object()
+_MOST_KEPT = 1024
+
+Pairs = list[tuple[int, int]]
+# Gives a key for the call, the arrays' addresses and their GPU. Keys grow by nesting, which is
+# quicker than joining tuples. The shape `length` is left out of them.
+Describe = Callable[[Any, Sequence[Any], Any], tuple[Hashable, list[int], int]]
+
+
+def _describe_cupy(key: Any, arrays: Sequence[Any], length: Any) -> tuple[Any, list[int], int]:
+    kind, addresses = type(arrays[0]), []
+    for array in arrays:
+        if type(array) is kind:
+            data, shape = array.data, array.shape
+            addresses.append(address := data.ptr)
+            phase, gpu = address % VECTOR_BYTES, data.device_id
+            key = key, array.dtype, shape == length or shape, array.strides, phase, gpu
+        else:
+            addresses.append(0)
+            key = key, type(array)
+    return (key, addresses[0] == address, devices.get(gpu)), addresses, gpu
+
+
+def _describe_torch(key: Any, arrays: Sequence[Any], length: Any) -> tuple[Any, list[int], int]:
+    kind, addresses = type(arrays[0]), []
+    try:
+        for array in arrays:
+            if type(array) is kind and array.is_cuda:
+                addresses.append(address := array.data_ptr())
+                shape, gpu = array.shape, array.get_device()
+                key = key, array.dtype, shape == length or shape, array.stride(), gpu
+                key = key, address % VECTOR_BYTES, not address, array.requires_grad, array.is_neg()
+            elif array is None:
+                addresses.append(0)
+                key = key, None
+            else:
+                return None, addresses, 0
+    except RuntimeError:  # it has no address or no strides, which its view will explain
+        return None, addresses, 0
+    return (key, addresses[0] == address, devices.get(gpu)), addresses, gpu
+
+
+def _describe_numpy(key: Any, arrays: Sequence[Any]) -> Hashable:
+    for array in arrays:
+        if type(array) is ndarray:
+            key = key, array.dtype, array.shape, array.strides, array.flags.writeable
+        else:
+            key = key, type(array)
+    return key
+
+
+class _Describers(dict[type, Describe | None]):
+    def __missing__(self, kind: type) -> Describe | None:
+        cupy, torch = sys.modules.get("cupy"), sys.modules.get("torch")
+        if cupy and kind is cupy.ndarray:
+            return self.setdefault(kind, _describe_cupy)
+        return self.setdefault(kind, _describe_torch if torch and kind is torch.Tensor else None)
+
+
+_describers = _Describers()
+
+
+class _Span(NamedTuple):
+    """The bytes that an array takes after its address, where its length is `n`: a * n + b."""
+
+    a: int
+    b: int
+
+
+class KnownCalls:
+    def __init__(self, written: Sequence[int]) -> None:
+        self._written = written
+        self._known: dict[Hashable, Any] = {}
+        self._classes: dict[Hashable, tuple[Plan, Pairs, dict[int, _Span]]] = {}
+
+    def repeat(self, options: Hashable, arrays: Sequence[Any]) -> Any:
+        """Runs a known call, and gives its last array or its number. Else gives UNKNOWN."""
+        kind = type(arrays[0])
+        if kind is ndarray:
+            if not (known := self._known.get(_describe_numpy(options, arrays))):
+                return UNKNOWN
+            routine, pairs = known
+            for i, j in pairs:
+                if may_share_memory(arrays[i], arrays[j]):
+                    return UNKNOWN
+            number = routine(*arrays)
+            return number if arrays[-1] is None else arrays[-1]
+
+        if not (describe := _describers[kind]):
+            return UNKNOWN
+        key, addresses, gpu = describe(options, arrays, None)
+        if not (known := self._known.get(key) or self._resized(key, describe, options, arrays)):
+            return UNKNOWN
+        plan, device, meetings = known
+        for i, j, low, high in meetings:
+            if low < addresses[j] - addresses[i] < high:
+                return UNKNOWN
+        if not device.is_current():
+            return UNKNOWN
+        if describe is _describe_cupy:
+            plan.queue(device.current_stream(), addresses)
+        else:
+            for index in self._written:
+                if arrays[index] is not None:
+                    note_written(arrays[index])
+            plan.queue(current_stream(gpu), addresses)
+        return arrays[-1]
+
+    def _resized(
+        self, key: Hashable, describe: Describe, options: Hashable, arrays: Sequence[Any]
+    ) -> Any:
+        """A known call whose flat arrays had another length of the same size class."""
+        if not self._classes or key is None or len(shape := arrays[0].shape) != 1:
+            return None
+        most = size_class(n := shape[0])
+        if most == n or not (
+            found := self._classes.get(describe((options, most), arrays, shape)[0])
+        ):
+            return None
+        plan, pairs, spans = found
+        meetings = []
+        for i, j in pairs:
+            (a, b), (c, d) = spans[i], spans[j]
+            meetings.append((i, j, -c * n - d, a * n + b))
+        return _keep(self._known, key, (plan.counting(n), plan.device, meetings))
+
+    def remember(
+        self,
+        work: Plan | Routine,
+        options: Hashable,
+        arrays: Sequence[Any],
+        layouts: Sequence[Layout | None],
+        apart: Pairs,
+        resizable: bool,
+    ) -> None:
+        """For a call that has passed its checks. The pairs `apart` must not overlap."""
+        kind, at = type(arrays[0]), {i: layout for i, layout in enumerate(layouts) if layout}
+        if (kind is not ndarray and not _describers[kind]) or any(
+            type(arrays[i]) is not kind for i in at
+        ):
+            return
+        pairs = [(i, j) for i, j in apart if i in at and j in at]
+        if kind is ndarray:
+            _keep(self._known, _describe_numpy(options, arrays), (work, pairs))
+        # An empty array has no address, and whether autograd allows a write may change.
+        if not isinstance(work, Plan) or not all(layout.size for layout in at.values()):
+            return
+        describe = _describers[kind]
+        if not describe or any(getattr(arrays[i], "requires_grad", False) for i in self._written):
+            return
+        # The distances between two addresses at which their spans meet.
+        meetings = [(i, j, at[i].low - at[j].high, at[i].high - at[j].low) for i, j in pairs]
+        _keep(self._known, describe(options, arrays, None)[0], (work, work.device, meetings))
+        if resizable and work.count and len(shape := at[0].shape) == 1:
+            spans = {
+                i: _Span(each.dtype.itemsize, 0) if each.shape == shape else _Span(0, each.nbytes)
+                for i, each in at.items()
+            }
+            key = describe((options, size_class(shape[0])), arrays, shape)[0]
+            _keep(self._classes, key, (work, pairs, spans))
+
+    def forget(self) -> None:
+        self._known.clear()
+        self._classes.clear()
+
+
+def _keep(table: dict[Hashable, Any], key: Hashable, entry: Any) -> Any:
+    if len(table) >= _MOST_KEPT:
+        table.clear()
+    table[key] = entry
+    return entry

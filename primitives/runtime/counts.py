@@ -1,0 +1,54 @@
+"""Plans that serve many sizes: those of one size class, or any count that lies on the device."""
+
+import enum
+from collections.abc import Callable, Hashable
+from functools import lru_cache
+from typing import NamedTuple
+
+from .device import Device
+from .launch import Plan
+from .tuning import Tuning
+
+# Larger arrays get a plan for their exact size, so that their last wave of tiles is full.
+_LARGEST_CLASS = 2**21
+
+
+class CountIs(enum.IntEnum):
+    """Where a kernel finds its count: the trait COUNT of include/core/count.cuh."""
+
+    FIXED = 0  # in its `Params`
+    AT_LAUNCH = 1  # in the place after its last array
+    INT32 = 4  # in one more array
+    INT64 = 8
+
+
+class Count(NamedTuple):
+    most: int
+    where: CountIs = CountIs.FIXED
+
+
+def size_class(size: int) -> int:
+    """The size that is planned for: the least from `size` up with three significant bits."""
+    if not 8 < size < _LARGEST_CLASS:
+        return size
+    low = (1 << size.bit_length() - 3) - 1
+    return size + low & ~low
+
+
+def plan_by_class(
+    planner: Callable[..., Plan], device: Device, count: Count, *arguments: Hashable
+) -> Plan:
+    """`planner(device, count, *arguments)`, shared among the sizes of a class.
+
+    Which plan a size gets depends on that size alone, so float results repeat.
+    """
+    if count.where or (most := size_class(count.most)) == count.most:
+        return planner(device, count, *arguments)
+    return _class_plan(planner, device, device.tuning, most, *arguments).counting(count.most)
+
+
+@lru_cache(maxsize=1024)
+def _class_plan(
+    planner: Callable[..., Plan], device: Device, tuning: Tuning, most: int, *arguments: Hashable
+) -> Plan:
+    return planner(device, Count(most, CountIs.AT_LAUNCH), *arguments)
