@@ -34,6 +34,7 @@ _SUSPECT_SHARE = 0.7  # of the threshold: a few readings may understate a change
 _SUSPECT_LOSS, _SUSPECT_GAIN = 1.5, 3  # deviations; a missed gain costs less, and reruns take time
 _LEAST_NOISE_SHARE = 0.25  # of the assumed noise, which is cautious
 _MOST_LEAST_NOISE = 0.01  # or a cautious assumption would outweigh any number of steady readings
+_BEST_SHARE = 0.25  # of a change; the best of a few readings is a rough measure of it
 _HOPELESS_MARGIN = 1.5  # times the change: more than luck in the remaining rounds can make up
 
 
@@ -100,6 +101,15 @@ class CaseReadings:
         _, old, new = self.scaled()
         old, new = worse * old, worse * new
         return float(max(np.median(new) - np.median(old), new.min() - old.min()))
+
+    def best_agree(self, difference: Difference, worse: int) -> bool:
+        """Whether each side's best reading shows the change too.
+
+        Where processes run at two speeds, one side can draw the slower several times in a row.
+        """
+        _, old, new = self.scaled()
+        best = worse * ((worse * new).min() - (worse * old).min())
+        return bool(best / difference.size > _BEST_SHARE)
 
 
 def values_of(readings: Sequence[Reading]) -> Floats:
@@ -214,7 +224,7 @@ def _review(
     if difference is None:
         return _unconfirmed(measurer, case, every, chance) if last else None
     word = difference.word(policy)
-    if word in ("slower", "faster"):
+    if word in ("slower", "faster") and every.best_agree(difference, policy.worse):
         verdict = difference.verdict(case, measurer.track, word)
         old, new = (typical([r.kernels for r in s if r.kernels]) for s in (fresh.base, fresh.head))
         return replace(verdict, why=explain(old, new, verdict.before, verdict.after))

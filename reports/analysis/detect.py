@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 
 from reports.analysis.cards import CARD_NOISE
+from reports.analysis.levels import OUTLIER_SIGMAS
 from reports.analysis.noise import critical_t
 from reports.analysis.scale import Floats
 from reports.analysis.steps import Fit, Piece
@@ -27,6 +28,9 @@ _SAMPLE_ERRORS = 4  # standard errors, about as rare as `_FALSE_JUMP_RATE`
 # commit this far around.
 _LEAST_VOTES, _OUTVOTED, _AROUND = 5, 3, 10
 _LARGE_STEP = math.log(1.4)  # it dwarfs common strays, so it lies where the values pass halfway
+# So many visits to the other level, within so many points of a step, show two speeds. So many
+# points with none are more than luck in the draw of runners.
+_SPEED_SPELLS, _SPEEDS_WINDOW, _FREE_POINTS = 3, 35, 20
 _LEAST_LEVEL_POINTS = 7
 _LEVEL_ERRORS = 15  # a level takes as many points as make its error this small a part of the step
 
@@ -101,7 +105,10 @@ def find_moves(
         if standing[2 * i]:
             step = _step(fit, fit.pieces[i - 1], piece)
             way = math.copysign(1, piece.first - fit.pieces[i - 1].last)
-            if piece.jumps and way * (step.after - step.before) >= max(least, math.ulp(0)):
+            if _among_speeds(fit, step):
+                moves += _drifts(fit, creep, least)
+                creep = []
+            elif piece.jumps and way * (step.after - step.before) >= max(least, math.ulp(0)):
                 moves += [*_drifts(fit, creep, least), step]
                 creep = []
             else:
@@ -126,6 +133,28 @@ def _step(fit: Fit, old: Piece, new: Piece) -> Move:
     if new.place and new.place.vague:
         return Move("vague", at, before, after, others[0] - 1, others[-1], others)
     return Move("step", at, before, after, at - 1, at, others)
+
+
+def _among_speeds(fit: Fit, step: Move) -> bool:
+    """Whether the series keeps going back and forth between a step's two levels.
+
+    Then they are the speeds of different runners, and only the mix of those has changed. A side
+    that is long free of the other's level is a change all the same.
+    """
+    reach = min(
+        abs(step.after - step.before) / 2, OUTLIER_SIGMAS * fit.noise.seen * fit.loudness[step.at]
+    )
+    earlier, later = np.arange(step.at)[::-1], np.arange(step.at, len(fit.y))
+    visits = [
+        ~fit.inlier[side] & (np.abs(fit.y[side] - level) < reach)
+        for side, level in (
+            (earlier[:_SPEEDS_WINDOW], step.after),
+            (later[:_SPEEDS_WINDOW], step.before),
+        )
+    ]
+    spells = [np.count_nonzero(np.diff(side, prepend=0) > 0) for side in visits]
+    free = [len(side) >= _FREE_POINTS and not side[:_FREE_POINTS].any() for side in visits]
+    return sum(spells) >= _SPEED_SPELLS and not any(free)
 
 
 def _crossings(fit: Fit, old: Piece, new: Piece, before: float, after: float) -> list[int]:

@@ -47,6 +47,12 @@ def test_a_step_that_held_stays_as_later_commits_arrive(held):
     assert all(12 in steps(y[:length]) for length in range(12 + held, 80, 3))
 
 
+def test_a_new_mix_of_runners_is_no_step_but_a_move_to_the_slow_speed_for_good_is():
+    slow = np.array([0, 0, 1, 0, 0, 0, 0, 1] * 4 + [0] * 3 + [1] * 5 + [0] * 2 + [1] * 8)
+    assert steps(noise(50, 0.005) + 0.2 * slow) == []
+    assert steps(noise(80, 0.005) + 0.2 * np.r_[slow[:35], [1] * 45]) == [35]
+
+
 def test_two_low_values_before_the_newest_are_no_level():
     y = noise(26, 0.005)
     y[-3:-1] -= 0.3

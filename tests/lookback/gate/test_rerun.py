@@ -46,6 +46,14 @@ def test_a_suspect_that_reruns_clear_is_not_accused():
     assert len(measurer.calls) > 4
 
 
+def test_a_run_of_slow_processes_is_no_slowdown_if_one_was_fast():
+    def cost(commit, n):
+        return 1.5 if commit == "head" and len(measurer.calls) > 2 else 1
+
+    measurer = SimulatedMeasurer(cost, [0.001])
+    assert words(measurer) == ["noisy"]
+
+
 def test_one_tick_of_a_coarse_timer_is_no_slowdown():
     measurer = SimulatedMeasurer(
         lambda commit, n: 32e-9 * (80 + (commit == "head")), [0], assumed=0.05
