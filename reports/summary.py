@@ -17,11 +17,11 @@ _MOST_ROWS = 8
 
 def standing(findings: Findings, entries: Entries) -> str:
     """The state of the project in a sentence or two, with what could not be judged."""
-    active = [track for track in findings.coverage if not track.retired]
-    judged = sum(len(track.judged) for track in active)
-    reasons = Counter(reason for track in active for reason in track.unjudged.values())
-    if entries.open:
-        number = len(entries.open)
+    tracks, retired = findings.coverage, findings.retired
+    judged = sum(series not in retired for track in tracks for series in track.judged)
+    reasons = Counter(why for t in tracks for one, why in t.unjudged.items() if one not in retired)
+    gone = sum(entry.retired for entry in entries.open)
+    if number := len(entries.open) - gone:
         state = f"{count(number, 'regression')} {'is' if number == 1 else 'are'} open."
     elif judged:
         state = "No regression is open."
@@ -29,6 +29,8 @@ def standing(findings: Findings, entries: Entries) -> str:
         state = "There is too little history to judge whether anything got slower."
     else:
         state = "Nothing can be said of the newest commit."
+    if gone:
+        state += f" {count(gone, 'regression')} stood in cases that are no longer measured."
     if not reasons:
         return state
     why = ", ".join(f"{reason}: {number:,}" for reason, number in reasons.most_common())
@@ -46,7 +48,9 @@ def summary_markdown(history: History, findings: Findings, entries: Entries) -> 
         f"{count(len(history.commits), 'commit')}, {count(len(history.series), 'case')}. "
         f"Newest: {_commit(history, newest)}",
     ]
-    lines += _section(history, "Open regressions, worst first", entries.open)
+    lines += _section(
+        history, "Open regressions, worst first", [e for e in entries.open if not e.retired]
+    )
     if findings.failures:
         rows = [
             (history.cases[f.series.case].name, history.tracks[f.series.track].name)
@@ -55,6 +59,7 @@ def summary_markdown(history: History, findings: Findings, entries: Entries) -> 
         ]
         lines += ["", "## Failing", "", *_table(("Case", "Machine", "Since"), rows)]
     lines += _section(history, "Slower at the newest commit, unconfirmed", entries.unconfirmed)
+    lines += _settled(history, "No longer measured", [e for e in entries.open if e.retired])
     lines += _settled(history, "Accepted", entries.accepted)
     lines += _settled(history, "Fixed", entries.fixed)
     lines += _section(history, "Faster", entries.faster)
@@ -85,10 +90,12 @@ def _settled(history: History, title: str, entries: Sequence[Entry]) -> list[str
     """A line for each regression that needs nobody's attention."""
     lines = ["", f"## {title}", ""] if entries else []
     for entry in entries[:_MOST_ENTRIES]:
-        if entry.fixed_by is None:
+        if entry.fixed_by is not None:
+            ending = f"Fixed by {_commit(history, entry.fixed_by)}"
+        elif entry.status == "accepted":
             ending = f"Reason: {markdown('; '.join(entry.reasons))}"
         else:
-            ending = f"Fixed by {_commit(history, entry.fixed_by)}"
+            ending = "It was open when last measured."
         name = markdown(history.cases[entry.lead.series.case].name)
         lines.append(
             f"- **{entry.headline}**, most of all {name}: {_where(history, entry)}. {ending}"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from reports.analysis.acceptance import AcceptedCommits
-from reports.analysis.coverage import Coverage, find_coverage
+from reports.analysis.coverage import Coverage, find_coverage, find_retired
 from reports.analysis.detect import Evidence, Move, edge_jump, moves_of_machine
 from reports.analysis.history import History, Series, Stretch
 from reports.analysis.life import Change, undoing
@@ -52,6 +52,7 @@ class Findings:
     noise: dict[Series, float]  # the relative deviation of its newest values; assumed, if few
     levels: dict[Series, list[Level]]
     coverage: list[Coverage]
+    retired: set[Series]  # no longer measured
 
     @property
     def confirmed(self) -> list[Change]:
@@ -68,7 +69,7 @@ class Findings:
 
 
 def analyse(history: History) -> Findings:
-    found = Findings([], [], [], {}, {}, find_coverage(history))
+    found = Findings([], [], [], {}, {}, find_coverage(history), find_retired(history))
     accepted = AcceptedCommits(history)
     for _, group in itertools.groupby(history.series, lambda series: series.track):
         fitted = [(series, stretch) for series in group for stretch in history.stretches(series)]

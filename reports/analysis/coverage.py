@@ -11,7 +11,7 @@ TOO_SHORT = "too little history"
 
 _LEAST_VALUES = 4  # without samples, fewer cannot show a new level that holds
 _LEAST_SAMPLED_VALUES = 2
-# A machine has retired when it has missed both this many commits and this long a time.
+# A machine or a series has retired when it has missed both this many commits and this long a time.
 _RETIRED_COMMITS, _RETIRED_MILLISECONDS = 10, 30 * 86_400_000
 
 
@@ -25,12 +25,10 @@ class Coverage:
 
 
 def find_coverage(history: History) -> list[Coverage]:
-    newest = max(history.newest.values())
-    tracks = {}
-    for track, commit in sorted(history.newest.items()):
-        idle = history.commits[newest].date - history.commits[commit].date
-        retired = newest - commit >= _RETIRED_COMMITS and idle >= _RETIRED_MILLISECONDS
-        tracks[track] = Coverage(track, commit, retired, [], {})
+    tracks = {
+        track: Coverage(track, commit, _is_long_ago(history, commit), [], {})
+        for track, commit in sorted(history.newest.items())
+    }
     for series in history.series:
         coverage = tracks[series.track]
         if reason := _obstacle(history, series, coverage.commit):
@@ -38,6 +36,18 @@ def find_coverage(history: History) -> list[Coverage]:
         else:
             coverage.judged.append(series)
     return list(tracks.values())
+
+
+def find_retired(history: History) -> set[Series]:
+    """The series that are no longer measured, because their machine or their benchmark has gone."""
+    commits = history.column("commit")
+    return {s for s in history.series if _is_long_ago(history, int(commits[s.rows.stop - 1]))}
+
+
+def _is_long_ago(history: History, commit: int) -> bool:
+    newest = max(history.newest.values())
+    idle = history.commits[newest].date - history.commits[commit].date
+    return newest - commit >= _RETIRED_COMMITS and idle >= _RETIRED_MILLISECONDS
 
 
 def _obstacle(history: History, series: Series, commit: int) -> str:

@@ -154,7 +154,7 @@ def _among_speeds(fit: Fit, step: Move) -> bool:
     ]
     spells = [np.count_nonzero(np.diff(side, prepend=0) > 0) for side in visits]
     free = [len(side) >= _FREE_POINTS and not side[:_FREE_POINTS].any() for side in visits]
-    return sum(spells) >= _SPEED_SPELLS and not any(free)
+    return bool(sum(spells) >= _SPEED_SPELLS) and not any(free)
 
 
 def _crossings(fit: Fit, old: Piece, new: Piece, before: float, after: float) -> list[int]:

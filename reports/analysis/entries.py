@@ -23,6 +23,8 @@ class Entry:
     changes: list[Change]
     suspects: list[int]  # the measured commits after `since`, up to and with `until`
     unmeasured: bool  # commits that no machine measured are suspects too
+    machines: int  # that saw the changes which have its status
+    retired: bool  # none of those cases is measured any longer
 
     @property
     def lead(self) -> Change:
@@ -73,8 +75,8 @@ class Entry:
         alike = [change for change in self.changes if change.status == self.status]
         alike.sort(key=magnitude)
         sizes = dict.fromkeys(percent(alike[i].size) for i in (0, -1))
-        cases, tracks = (len({getattr(c.series, key) for c in alike}) for key in ("case", "track"))
-        machines = f" on {tracks} machines" if tracks > 1 else ""
+        cases = len({change.series.case for change in alike})
+        machines = f" on {self.machines} machines" if self.machines > 1 else ""
         return f"{count(cases, 'case')}{machines}, {' to '.join(sizes)}"
 
     def notes(self, history: History) -> list[str]:
@@ -97,7 +99,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Entries:
-    """`open` has the worst first, and the other lists the newest."""
+    """`open` has the worst first and the retired last. The other lists have the newest first."""
 
     open: list[Entry]
     unconfirmed: list[Entry]
@@ -108,13 +110,17 @@ class Entries:
 
 def group_changes(history: History, findings: Findings) -> Entries:
     groups: dict[tuple[str, str, object], list[Change]] = defaultdict(list)
-    for change in sorted(findings.changes, key=lambda c: (_URGENCY.index(c.status), -magnitude(c))):
+
+    def urgency(change: Change) -> tuple[int, bool, float]:
+        return _URGENCY.index(change.status), change.series in findings.retired, -magnitude(change)
+
+    for change in sorted(findings.changes, key=urgency):
         benchmark = history.cases[change.series.case].benchmark
         cause = benchmark if change.shape in SPREAD_OUT else change.cause
         groups[change.kind, change.shape, cause].append(change)
 
     entries = Entries([], [], [], [], [])
-    found = (Entry(changes, *suspects_of(history, changes[0])) for changes in groups.values())
+    found = (_entry(history, findings, changes) for changes in groups.values())
     for entry in sorted(found, key=lambda entry: -entry.until):
         if entry.lead.kind == "improvement":
             entries.faster.append(entry)
@@ -122,14 +128,16 @@ def group_changes(history: History, findings: Findings) -> Entries:
             entries.unconfirmed.append(entry)
         else:
             getattr(entries, entry.status).append(entry)
-    entries.open.sort(key=lambda entry: -magnitude(entry.lead))
+    entries.open.sort(key=lambda entry: urgency(entry.lead))
     return entries
 
 
-def suspects_of(history: History, change: Change) -> tuple[list[int], bool]:
-    """The measured commits that may have caused a change, and whether others may have too."""
-    since, until = change.cause
+def _entry(history: History, findings: Findings, changes: list[Change]) -> Entry:
+    lead = changes[0]
+    since, until = lead.cause
     suspects = [n for n in range(since + 1, until + 1) if history.commits[n].in_history]
     known = {history.commits[n].id for n in (since, *suspects)}
     parents = (history.commits[n].parents for n in suspects)
-    return suspects, any(some and known.isdisjoint(some) for some in parents)
+    unmeasured = any(some and known.isdisjoint(some) for some in parents)
+    machines = {history.tracks[c.series.track].machine for c in changes if c.status == lead.status}
+    return Entry(changes, suspects, unmeasured, len(machines), lead.series in findings.retired)

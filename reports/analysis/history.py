@@ -232,6 +232,10 @@ class History:
             assumed[points.index] = assumed_noise(points, backend, units[points["case"]])
         self.points["assumed"] = assumed
         finite["error"] = np.maximum(finite["error"], finite["on_device"] * GPU_TICK_SECONDS / 2)
+        # The harness counts memory exactly, so a count is as sure without samples as a time with.
+        ours = np.array([bool(source.backend) for source in self.results.sources], bool)
+        counted = ours[finite["source"]] & (units == "bytes")[finite["case"]]
+        finite["error"] = finite["error"].mask(counted & finite["error"].isna(), 0)
         self.points["relative_error"] = relative_error(finite)
 
 

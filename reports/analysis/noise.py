@@ -63,6 +63,7 @@ def assumed_noise(points: pd.DataFrame, backend: str, units: ArrayLike) -> NDArr
     unit = np.asarray(units, object)
     timed = unit == "seconds"
     usual = np.full(len(value), _HOST_NOISE if backend == "host" else DEFAULT_NOISE)
+    usual[unit == "bytes"] = DEFAULT_NOISE  # a busy host takes longer, but no more memory
     if backend == "cuda":
         on_device = timed & points["on_device"].to_numpy(bool)
         usual[on_device] = np.hypot(_GPU_NOISE, _GPU_JITTER_SECONDS / size[on_device])

@@ -89,6 +89,24 @@ def test_a_machine_that_retired_before_the_fix_does_not_hold_it_open(folder, las
     assert [entry.status for entry in entries.open + entries.fixed] == [status]
 
 
+def test_a_benchmark_that_is_long_gone_is_not_counted_as_open(folder):
+    for n in range(50):
+        gone = {"time_gone": row([1 + (n >= 5)])} if n < 10 else {}
+        folder.add(n, {"time_x": row([1.0])} | gone)
+    summary = Report(folder.path).summary
+    assert "No regression is open. 1 regression stood" in summary
+    assert summary.index("## No longer measured") < summary.index("time_gone")
+
+
+def test_memory_is_judged_from_two_commits_as_time_is(folder, command):
+    folder.describe(**{"S.track_memory": {"unit": "bytes"}})
+    header = {"version": 1, "backend": "cuda", "model": "H100", "driver": "580", "cupy": "14"}
+    for n, size in enumerate([2**30, 1.25 * 2**30]):
+        folder.add(n, {"S.track_memory": row([size])}, lookback=header)
+    assert Report(folder.path).lives == [(1, "open", None)]
+    assert command("check", commit_id(0), commit_id(1)).status == 1
+
+
 def test_a_step_says_which_dependency_came_with_it(folder, command):
     for n, value in enumerate(held(1, 2)):
         versions = {"torch": f"2.{10 + (n >= 5)}", "numpy": "2.0" if n < 2 else "2.1"}
