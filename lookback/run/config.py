@@ -48,7 +48,7 @@ def results_folder(root: Path, *, writing: bool = False) -> Path:
     if file is None:
         return default
     beside = root if (root / file.name).is_file() else file.parent
-    configured = Path(os.path.normpath(beside / load_config(file).results_dir))
+    configured = beside / load_config(file).results_dir
     # asv's own default, results/, is a name that a project may use for anything.
     is_named = "results_dir" in json5.loads(file.read_text(encoding="utf-8"))
     if not is_named and not (configured / "benchmarks.json").is_file():
