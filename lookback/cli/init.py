@@ -25,7 +25,7 @@ def init(
     """Add asv.conf.json, an example benchmark and a CI workflow to this repository."""
     from ..init import starter
     from ..run import checkout, installation
-    from ..run.config import CONFIG_NAMES, load_config
+    from ..run.config import DEFAULT_RESULTS, load_config
 
     try:
         top = Path(checkout.git(Path.cwd(), "rev-parse", "--show-toplevel").rstrip("\n"))
@@ -34,15 +34,15 @@ def init(
     url = starter.source_url(source)
     extra = installation.probe()["extra"] or "cuda13"
 
-    config = next(filter(Path.is_file, (top / name for name in CONFIG_NAMES)), None)
-    results, isolated = starter.RESULTS, False
+    config = starter.existing_config(top)
+    folder, results, isolated = Path(), DEFAULT_RESULTS, False
     if config:
         theirs = load_config(config)
-        suite, results = Path(theirs.benchmark_dir), theirs.results_dir
-        isolated = theirs.environment_type != "existing"
+        folder, isolated = config.parent.relative_to(top), theirs.environment_type != "existing"
+        suite, results = Path(theirs.benchmark_dir), Path(theirs.results_dir)
     else:
         suite = Path(next((n for n in SUITE_NAMES if not (top / n).exists()), SUITE_NAMES[-1]))
-    files = starter.starter_files(top.name, suite, url, extra, starter.main_branch(top), results)
+    files = starter.starter_files(top, folder, suite, results, url, extra)
     for name, text in files.items():
         path = config if config and name.name == "asv.conf.json" else top / name
         if os.path.lexists(path):
@@ -54,9 +54,14 @@ def init(
         if name == starter.WORKFLOW:
             reach = ", a path that the runner must have too" if "file://" in url else ""
             print(f"         It installs Lookback from {url}{reach}.")
+    if config and not theirs.environment_type:
+        print(f'The workflow runs asv, which needs an "environment_type" in {config.name}.')
     if isolated:
         print(
             "The environments that asv builds for this project lack Lookback, which the example "
             "imports.\nAdd it to them, or run asv with --python=same, as the workflow does."
         )
-    print("Next: add .asv/ to .gitignore, and try `lookback run --quick`.")
+    where = (
+        "" if Path.cwd().is_relative_to(top / folder) else f" in {os.path.relpath(top / folder)}"
+    )
+    print(f"Next: add .asv/ to .gitignore, and try `lookback run --quick`{where}.")

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 from importlib import metadata
 from pathlib import Path
@@ -11,41 +12,42 @@ import jinja2
 from reports.errors import UserError
 
 from ..run import checkout, installation
+from ..run.config import CONFIG_NAMES, find_config
 
 ARCHIVES = (".whl", ".zip", ".tar.gz")
 TEMPLATES = Path(__file__).with_name("templates")
-RESULTS = ".asv/results"
 WORKFLOW = Path(".github/workflows/benchmarks.yml")
 
 
 def starter_files(
-    project: str, suite: Path, url: str, extra: str, branch: str = "main", results: str = RESULTS
+    top: Path, folder: Path, suite: Path, results: Path, url: str, extra: str
 ) -> dict[Path, str]:
-    """Their texts, by path from the top of the repository. asv writes into `results`."""
+    """Their texts, by path from `top`. `suite` and `results` are as asv sees them from `folder`."""
     config = {
         "version": 1,
-        "project": project,
+        "project": top.name,
         "repo": ".",
         "branches": ["HEAD"],
         "benchmark_dir": str(suite),
         "environment_type": "existing",
         "launch_method": "forkserver",
         "env_dir": ".asv/env",
-        "results_dir": RESULTS,
+        "results_dir": str(results),
         "html_dir": ".asv/html",
     }
     gpu_extras = "[cuda13,profile]" if extra == "cuda13" else f"[{extra}]"  # CUPTI 13 only
     workflow = render_workflow(
         gpu_install=f"{installation.DISTRIBUTION}{gpu_extras} @ {url}",
         report_install=f"{installation.DISTRIBUTION} @ {url}",
-        from_checkout=True,
-        branch=branch,
-        results=results,
+        install_project=True,
+        branch=main_branch(top),
+        folder=str(folder),
+        results=os.path.normpath(folder / results),
     )
     return {
-        Path("asv.conf.json"): json.dumps(config, indent=4) + "\n",
-        suite / "__init__.py": "",
-        suite / "example.py": (TEMPLATES / "example.py.txt").read_text(),
+        folder / "asv.conf.json": json.dumps(config, indent=4) + "\n",
+        folder / suite / "__init__.py": "",
+        folder / suite / "example.py": (TEMPLATES / "example.py.txt").read_text(),
         WORKFLOW: workflow,
     }
 
@@ -62,6 +64,21 @@ def render_workflow(**values: object) -> str:
         undefined=jinja2.StrictUndefined,
     )
     return environment.from_string((TEMPLATES / "benchmarks.yml.jinja").read_text()).render(values)
+
+
+def existing_config(top: Path) -> Path | None:
+    """The one that `lookback run` would use here, or else the repository's outermost."""
+    nearest = find_config(Path.cwd())
+    if nearest and nearest.is_relative_to(top):
+        return nearest
+    patterns = (f":(glob)**/{name}" for name in CONFIG_NAMES)
+    listed = checkout.git(top, "ls-files", "-z", "-co", "--exclude-standard", *patterns)
+    found = [top / name for name in sorted(listed.split("\0")) if (top / name).is_file()]
+    outermost = [path for path in found if len(path.parts) == min(len(p.parts) for p in found)]
+    if len({path.parent for path in outermost}) > 1:
+        folders = " and ".join(os.path.relpath(path.parent) for path in outermost)
+        raise UserError(f"there are suites in {folders}; run init in the one that CI should use")
+    return next(iter(outermost), None)
 
 
 def main_branch(top: Path) -> str:

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from lookback.init import starter
+from lookback.init import install, starter
 from reports.errors import UserError
 
 URL = "git+https://example.invalid/lookback.git@v1"
@@ -24,7 +24,7 @@ def test_what_init_writes_runs_as_it_stands(repository, no_report):
     env = yaml.safe_load((repository.root / starter.WORKFLOW).read_text())["env"]
     assert env["GPU_INSTALL"] == f"lookback-gpu[cuda13,profile] @ {URL}"
     assert env["REPORT_INSTALL"] == f"lookback-gpu @ {URL}"
-    assert env["ASV_PYTHONPATH"].endswith(":${{ github.workspace }}")
+    assert "ASV_PYTHONPATH" not in env  # it would put the unbuilt checkout first
     status, output = repository.lookback("run", "--quick", "--bench", "65536")
     assert status == 0 and "2 measured." in output
 
@@ -55,6 +55,55 @@ def test_the_workflow_follows_the_main_branch_and_the_results_folder(repository)
 
     repository.git("symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/release/2")
     assert starter.main_branch(repository.root) == "release/2"
+
+
+def test_a_suite_in_a_subfolder_is_adopted_and_two_need_a_choice(repository, monkeypatch):
+    repository.write("bench/asv.conf.json", '{"version": 1, "repo": ".."}')
+    repository.write("tests/data/asv.conf.json", "{}")
+    status, output = repository.lookback("init", "--from", URL)
+    workflow = yaml.safe_load((repository.root / starter.WORKFLOW).read_text())
+    assert status == 0 and "--quick` in bench" in output
+    assert not (repository.root / "asv.conf.json").exists()
+    assert (repository.root / "bench/benchmarks/example.py").exists()
+    assert workflow["defaults"]["run"]["working-directory"] == "bench"
+    assert workflow["jobs"]["measure"]["steps"][-1]["with"]["path"] == "bench/results"
+
+    repository.write("other/asv.conf.json", '{"version": 1, "repo": ".."}')
+    status, output = repository.lookback("init", "--from", URL)
+    assert status == 2 and "suites in bench and other" in output
+    monkeypatch.chdir("other")
+    assert repository.lookback("init", "--from", URL)[0] == 0
+
+
+def test_the_workflow_installs_a_package_after_all_that_its_build_needs(project, monkeypatch):
+    backend = 'requires = ["tool"]\nbuild-backend = "backend"\nbackend-path = ["."]'
+    project.write("pyproject.toml", f'[build-system]\n{backend}\n[project]\ndependencies = ["lib"]')
+    project.write(
+        "backend.py", "def get_requires_for_build_wheel(config_settings): return ['late']"
+    )
+    project.write("requirements.txt", "")
+    project.write("lookback.toml", "[run]\nbuild = ['touch built']")
+    matrix = {"pip+extra": ["1.2"], "pip+absent": [None], "conda-only": []}
+    project.write("asv.conf.json", json.dumps({"version": 1, "repo": ".", "matrix": matrix}))
+    calls = []
+    monkeypatch.setattr(install, "_pip", lambda _, *words: calls.append(words))
+    install.install()
+    assert (project.root / "built").exists()
+    assert calls == [
+        ("extra==1.2", "lib", "tool", f"--requirement={project.root}/requirements.txt"),
+        ("late",),
+        ("--no-build-isolation", str(project.root)),
+    ]
+
+
+def test_the_workflow_imports_loose_modules_from_the_checkout(project, tmp_path, monkeypatch):
+    project.write("pyproject.toml", "[tool.ruff]")
+    config = {"version": 1, "repo": ".", "matrix": {"env_nobuild": {"A": "1"}}}
+    project.write("asv.conf.json", json.dumps(config))
+    monkeypatch.setenv("GITHUB_ENV", str(tmp_path / "env"))
+    install.install()
+    path = f"{project.root}/src:{project.root}"
+    assert (tmp_path / "env").read_text() == f"A=1\nASV_PYTHONPATH={path}\n"
 
 
 def test_init_needs_a_repository(empty_project, monkeypatch):
