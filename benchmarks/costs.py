@@ -17,7 +17,7 @@ from typing import Any
 
 from .base import PrimitiveBenchmark, primitive
 from .harness.benchmark import Benchmark, Peer
-from .harness.format.stored import SCRATCH_ROW
+from .harness.format.stored import SCRATCH_ROW, Flag
 from .harness.host import Action, Host
 from .harness.sampling import Rule, Samples
 
@@ -96,7 +96,9 @@ class FirstCall(_Cost):
             done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=200)
         if done.returncode:
             raise RuntimeError(f"the new process failed: {done.stderr.strip()[-300:]}")
-        return Samples([float(done.stdout.split()[-1])])
+        return Samples(
+            [float(done.stdout.split()[-1])], flags=Flag.WALL if self.on_gpu else Flag(0)
+        )
 
 
 class Scratch(_Cost):

@@ -40,7 +40,6 @@ LAYERS = {
 MAY_USE = {"lookback": {"primitives", "benchmarks", "lookback_bench", "reports"}}
 FORMAT = "benchmarks.harness.format."  # below all that write or read results
 ENTRY_POINT = ("reports.__main__", "lookback.cli.main")  # `python -m reports`
-HARNESS_CLASS = "benchmarks.harness.benchmark"
 FOREIGN = {
     "primitives": {"asv", "distributed", "jax", "torch", "warp"},
     "benchmarks": {"distributed", "pandas"},
@@ -109,9 +108,7 @@ def test_the_format_imports_only_itself_and_the_standard_library():
 
 
 def test_no_modules_import_each_other():
-    # Only for annotations: it is imported under TYPE_CHECKING.
-    graph = GRAPH | {"benchmarks.harness.rows": GRAPH["benchmarks.harness.rows"] - {HARNESS_CLASS}}
-    assert set(graphlib.TopologicalSorter(graph).static_order()) >= set(FILES)
+    assert set(graphlib.TopologicalSorter(GRAPH).static_order()) >= set(FILES)
 
 
 @pytest.mark.parametrize(

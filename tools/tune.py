@@ -23,8 +23,8 @@ from benchmarks.harness.backend import open_backend
 from benchmarks.harness.case import measure_case
 from benchmarks.harness.format.stored import CASE_ROWS
 from benchmarks.harness.host import Host
+from benchmarks.harness.params import combinations
 from benchmarks.harness.probe import probe
-from benchmarks.harness.rows import combinations
 from benchmarks.harness.sampling import FULL
 from primitives.ahead import build
 from primitives.call_path import retuned

@@ -1,5 +1,5 @@
 """Timing. Every commit is measured by this same code, whatever its primitives are.
 
-benchmark -> rows (asv's view of a class) -> supervisor -> worker -> case -> gpu or host -> sampling
-Once every case is timed: worker -> case -> gpu -> recorder, kernels
+`lookback run`, or stock asv by way of `rows` and `stock`, starts a `supervisor`. That forks a
+`worker` for each class, which measures each `case` on the `gpu` or the `host`.
 """

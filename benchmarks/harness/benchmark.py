@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from . import rows
+from . import marks, rows
 from .format.stored import TIME_ROW
 from .host import Action, Host
 from .sampling import Rule, Samples
@@ -41,13 +41,14 @@ class Benchmark:
     Each case gets a new instance, and every method is given the case's parameters:
 
     - `setup` makes the inputs. Raising NotImplementedError skips the case.
-    - `run` is the timed call, and the one method that is required. On a GPU it must queue its
-      work on the default stream, or on the stream that `setup` made CuPy's current one.
+    - `run` is the timed call, and the one method that is required. Its work may go on any
+      stream.
     - `restore` runs, untimed, before each call, for work that destroys its input.
-    - `check` runs after the first call. Raising, or returning false, fails the case.
+    - `check` runs after the first call. Raising, or returning false, fails the case. It runs
+      again after the last, and then only flags the case.
     - `teardown` runs last.
 
-    Cases share a process, so import GPU libraries freely, but make arrays only in `setup`.
+    The cases of a class share a process. Make arrays only in `setup`, since asv forks.
     """
 
     params: ClassVar[Sequence[Any]] = ()
@@ -58,6 +59,8 @@ class Benchmark:
     version: ClassVar[str] = "1"
     #: Seconds allowed for one case.
     timeout: ClassVar[float] = 120
+    #: Give each case a process of its own.
+    isolate: ClassVar[bool] = False
     #: On a GPU, set each case up a second time, once all are timed, to record its kernels.
     record_kernels: ClassVar[bool] = True
 
@@ -84,7 +87,8 @@ class Benchmark:
 
     def __dir__(self) -> Iterable[str]:
         # asv finds these two through dir(), and would call them again in each process that only
-        # reads a stored value.
+        # reads a stored value. It looks for the module's own just after this.
+        marks.spare_module_steps(type(self))
         return [name for name in super().__dir__() if name not in ("setup", "teardown")]
 
     @classmethod

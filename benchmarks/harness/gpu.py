@@ -1,20 +1,34 @@
-"""Timing on the GPU: between two events, with a cold L2 and the launch cost hidden."""
+"""Timing on the GPU: which clock suits a call, and how its samples are taken."""
 
+import functools
+import statistics
 import sys
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import replace
 from time import perf_counter
+from typing import Any
 
 from .format.stored import Flag
 from .host import Action, Host
-from .kernels import Activity, Breakdown, summarise
+from .jax_work import jax_arrays, wait_for_jax
+from .kernels import Activity, Breakdown, contradiction, span, summarise
 from .monitor import Monitor
-from .profiling import Profiler
-from .sampling import Rule, Samples, collect
+from .pacing import Pacer
+from .profiling import Profiler, find_profiler
+from .sampling import FULL, Rule, Samples, collect, settle
+from .stopwatch import LONGEST_SPIN, SHORTEST_SPIN, SPIN_KERNEL, Reading, Stopwatch
 
-SHORTEST_SPIN = 30e-6  # seconds
-LONGEST_SPIN = 2e-3
-SPIN_KERNEL = "harness_hold"
 FEWEST_RECORDINGS, MOST_RECORDINGS, RECORDING_SECONDS = 3, 7, 0.01
+# An idle GPU takes a moment to raise its clocks.
+IDLE_SECONDS, WAKING_SECONDS = 0.5, 0.01
+RESTED_TIME_FACTOR = 2  # rests take most of a rule's time, which would leave the fewest samples
+YARDSTICK_SAMPLES, PROBE_SAMPLES = 9, 3
+# Beyond these, two microseconds between streams, or the longest spin, are under 0.5% of a call.
+LONGEST_CORRECTED, LONGEST_PROBED = 400e-6, 0.4
+CLEAREST_LAUNCH = (
+    0.5e-6  # a launch must add this much to the events' own time, to be told from none
+)
+LONGEST_IDLE_WAIT = 30e-6  # for a GPU that has nothing left to do
 
 
 class Gpu(Host):
@@ -25,83 +39,204 @@ class Gpu(Host):
 
         self.xp = cupy
         self._device = cupy.cuda.Device()
-        attributes = self._device.attributes
-        self._cycles_per_second = 1e3 * attributes["ClockRate"]
-        self._blocks = 8 * attributes["MultiProcessorCount"]
-        self._memory = self._device.mem_info[1]
-        module = cupy.RawModule(code=Path(__file__).with_name("timing.cu").read_text())
-        self._evict, self._spin = module.get_function("evict_l2"), module.get_function(SPIN_KERNEL)
-        self._empty = module.get_function("empty")
-        self._filler = cupy.zeros(4 * attributes["L2CacheSize"], "uint8")
-        self._start, self._stop = cupy.cuda.Event(), cupy.cuda.Event()
+        self.memory = self._device.mem_info[1]
+        self._watch = Stopwatch(cupy)
+        self.bare_launch = self._watch.bare_launch  # a yardstick for a call's wall time
         self._monitor = Monitor(self._device.pci_bus_id)
+        self._pacer = Pacer(self._watch.clock)
+        self._last_busy = 0.0
 
     def time(self, call: Action, restore: Action | None, rule: Rule) -> Samples:
-        spin = self._warm_up(call, restore)
-        hidden: list[bool] = []
-
-        def sample() -> float:
-            self._prepare(restore)
-            self._hold(spin)
-            self._start.record()
-            call()
-            self._stop.record()
-            hidden.append(not self._start.done)
-            self._stop.synchronize()
-            return float(self.xp.cuda.get_elapsed_time(self._start, self._stop)) / 1e3
-
-        samples = collect(sample, rule)
-        # A few late launches are hiccups of the host. If most are late, the call itself waits.
-        if 2 * sum(hidden) > len(hidden):
-            samples.values = [v for v, kept in zip(samples.values, hidden, strict=True) if kept]
-        else:
-            samples.flags |= Flag.SYNCHRONISES
+        self._watch.follow_stream()
+        if perf_counter() > self._last_busy + IDLE_SECONDS:
+            self._keep_busy(lambda: self._watch.prepare(None), WAKING_SECONDS)
+        self._pacer.start()
+        samples = (self._time_jax if jax_arrays() else self._time_by_events)(call, restore, rule)
+        samples.clock, self._last_busy = self._watch.clock(), perf_counter()
         return samples
 
-    def trace(self, call: Action, restore: Action | None, profiler: Profiler) -> Breakdown:
-        """The kernels of a call that has already run once, in the conditions of a timed sample."""
-        calls: list[list[Activity]] = []
+    def _time_by_events(self, call: Action, restore: Action | None, rule: Rule) -> Samples:
+        queuing = self._warm_up(call, restore, rule)
+        spin, hidden = min(_spin_for(queuing), LONGEST_SPIN), []
+
+        def sample() -> float:
+            reading = self._read(call, restore, spin)
+            hidden.append(reading.hidden)
+            return reading.seconds
+
+        samples = self._collect(sample, rule)
+        if not self._watch.sees_all_streams:
+            self._require_one_stream(call, restore)
+        hidden = hidden[-len(samples.values) :]
+        # A few late launches are hiccups of the host. If most are late, the call itself waits.
+        if 2 * sum(hidden) <= len(hidden):
+            if self._outlasts_spin_on_host(call, restore, queuing):
+                return self.wall_time(call, restore, rule)
+            samples.flags |= Flag.SYNCHRONISES
+            return samples
+        samples.values = [v for v, kept in zip(samples.values, hidden, strict=True) if kept]
+        median = statistics.median(samples.values)
+        if median <= self._no_work:  # the spin has hidden all that the call does
+            return self.wall_time(call, restore, rule)
+        if median < LONGEST_CORRECTED and self._is_all_elsewhere(call, restore, spin):
+            samples.values = [max(v - self._hop, self._no_work) for v in samples.values]
+        return samples
+
+    def _time_jax(self, call: Action, restore: Action | None, rule: Rule) -> Samples:
+        def whole_call() -> None:
+            wait_for_jax(call())
+
+        whole_restore = (lambda: wait_for_jax(restore())) if restore else None
+        profiler = find_profiler()
+        if profiler is None or not profiler.complete:  # too long, but flagged, and never too short
+            return self._time_by_events(whole_call, whole_restore, rule)
+        self.profiled = True
+        with profiler.record():
+            spin = min(_spin_for(self._warm_up(whole_call, whole_restore, rule)), LONGEST_SPIN)
+            samples = self._collect(
+                lambda: span(self._record(whole_call, whole_restore, spin, profiler)), rule
+            )
+        if not statistics.median(samples.values):
+            samples = self.wall_time(whole_call, whole_restore, rule)
+        elif not all(samples.values):
+            raise RuntimeError("only some calls start work on the GPU, so they have no one time")
+        samples.flags |= Flag.SPAN
+        return samples
+
+    def _warm_up(self, call: Action, restore: Action | None, rule: Rule) -> float:
+        """Gives the seconds that the host takes to queue the call."""
+        queuing = []
+
+        def rehearse() -> float:
+            self._watch.prepare(restore)
+            queued, ended = self._watch.rehearse(call)
+            queuing.append(queued)
+            return self._pacer.after(ended)
+
+        settle(rehearse, rule)
+        return statistics.median(queuing[-PROBE_SAMPLES:])
+
+    def _collect(self, sample: Callable[[], float], rule: Rule) -> Samples:
+        def paced() -> float:
+            return self._pacer.after(sample())
+
+        if not self._pacer.resting:
+            samples = collect(paced, rule)
+        if self._pacer.resting:  # perhaps only since the last lines, whose samples are then mixed
+            samples = collect(paced, replace(rule, seconds=RESTED_TIME_FACTOR * rule.seconds))
+            samples.flags |= Flag.RESTED
+        return samples
+
+    def _read(
+        self, call: Action, restore: Action | None, spin: float, join: bool = True
+    ) -> Reading:
+        self._watch.prepare(restore)
+        return self._watch.read(call, spin, join)
+
+    def _yardstick(self, call: Action) -> float:
+        spin = 10 * SHORTEST_SPIN
+        readings = (self._read(call, None, spin) for _ in range(YARDSTICK_SAMPLES))
+        return statistics.median(reading.seconds for reading in readings)
+
+    def _launch_on(self, stream: Any) -> float:
+        def launch() -> None:
+            with stream:
+                self.bare_launch()
+
+        return self._yardstick(launch)
+
+    @functools.cached_property
+    def _launch(self) -> float:
+        return self._launch_on(self._watch.stream)
+
+    @functools.cached_property
+    def _no_work(self) -> float:
+        """A reading up to this holds no work: the emptiest kernel reads 1.6 us more than none."""
+        nothing = self._yardstick(lambda: None)
+        gap = self._launch - nothing
+        return nothing + gap / 3 if gap > CLEAREST_LAUNCH else 0.0
+
+    @functools.cached_property
+    def _hop(self) -> float:
+        """What the waits from our stream to another, and back, add to a reading."""
+        other = self.xp.cuda.Stream(non_blocking=True)
+        return max(0.0, self._launch_on(other) - self._launch)
+
+    def _is_all_elsewhere(self, call: Action, restore: Action | None, spin: float) -> bool:
+        for _ in range(PROBE_SAMPLES):
+            reading = self._read(call, restore, spin, join=False)
+            self.synchronize()
+            if reading.hidden and reading.seconds <= self._no_work:
+                return True
+        return False
+
+    def _outlasts_spin_on_host(self, call: Action, restore: Action | None, queuing: float) -> bool:
+        """Whether it starts no GPU work, which only a spin that covers it can show."""
+        if _spin_for(queuing) <= LONGEST_SPIN or queuing > LONGEST_PROBED:
+            return False
+        reading = self._read(call, restore, _spin_for(queuing))
+        return reading.hidden and reading.seconds <= self._no_work
+
+    def _require_one_stream(self, call: Action, restore: Action | None) -> None:
+        waits = []
+        for _ in range(PROBE_SAMPLES):
+            self._watch.prepare(restore)
+            self.synchronize()
+            self._watch.read(call, 0)
+            read = perf_counter()
+            self.synchronize()
+            waits.append(perf_counter() - read)
+        if min(waits) > LONGEST_IDLE_WAIT:
+            raise RuntimeError(
+                "the call leaves work on another stream, which only a driver for CUDA 12.5 or "
+                "later can time. Update it, or make the current stream wait for that work"
+            )
+
+    def trace(
+        self, call: Action, restore: Action | None, profiler: Profiler, longest: float
+    ) -> tuple[Breakdown, str]:
+        """The kernels of a call that has run once, and how they contradict its longest sample."""
+        self._watch.follow_stream()
+        self._pacer.start()
+        self.profiled, own_call = True, call
+        if jax_arrays():
+            call = lambda: wait_for_jax(own_call())  # noqa: E731
         # The outer recording keeps the profiler on, so that the warm-up pays for its start.
         with profiler.record():
-            spin = self._warm_up(call, restore)
-            deadline = perf_counter() + RECORDING_SECONDS
-            while len(calls) < (
-                MOST_RECORDINGS if perf_counter() < deadline else FEWEST_RECORDINGS
-            ):
-                self._prepare(restore)
-                self.synchronize()
-                with profiler.record() as recording:
-                    self._hold(spin)
-                    call()
-                    self.synchronize()
-                if recording.dropped:
-                    raise RuntimeError(f"the profiler dropped {recording.dropped:,} records")
-                # CUPTI gives a graph's nodes as well as the whole.
-                twice = "graph" if recording.complete else None
-                calls.append(
-                    [a for a in recording.activities if a.name != SPIN_KERNEL and a.kind != twice]
-                )
-        return summarise(calls, recording.complete, profiler.clock)
+            # A new instance may need as long to settle as the timed one did.
+            for rule in (replace(FULL, warm_calls=1, warm_seconds=0), FULL):
+                spin = min(_spin_for(self._warm_up(call, restore, rule)), LONGEST_SPIN)
+                calls: list[list[Activity]] = []
+                deadline = perf_counter() + RECORDING_SECONDS
+                while len(calls) < (
+                    MOST_RECORDINGS if perf_counter() < deadline else FEWEST_RECORDINGS
+                ):
+                    calls.append(self._record(call, restore, spin, profiler))
+                    self._pacer.after(span(calls[-1]))
+                if not (fault := contradiction(calls, longest)):
+                    break
+        return summarise(calls, profiler.complete, profiler.clock), fault
 
-    def _warm_up(self, call: Action, restore: Action | None) -> float:
-        """Gives the seconds of spinning that cover the host's queuing of the call."""
-        self._prepare(restore)
-        self._hold(SHORTEST_SPIN)
+    def _record(
+        self, call: Action, restore: Action | None, spin: float, profiler: Profiler
+    ) -> list[Activity]:
+        """One call's activity, in the conditions of a sample."""
+        self._watch.prepare(restore)
         self.synchronize()
-        began = perf_counter()
-        call()
-        spin = min(2 * (perf_counter() - began) + SHORTEST_SPIN, LONGEST_SPIN)
-        self.synchronize()
-        return spin
+        with profiler.record() as recording:
+            self._watch.hold(spin)
+            call()
+            self.synchronize()
+        if recording.dropped:
+            raise RuntimeError(f"the profiler dropped {recording.dropped:,} records")
+        twice = "graph" if profiler.complete else None  # CUPTI gives its nodes as well
+        return [a for a in recording.activities if a.name != SPIN_KERNEL and a.kind != twice]
 
-    def _prepare(self, restore: Action | None) -> None:
-        if restore:
-            restore()
-        words = self.xp.uint64(self._filler.nbytes // 16)
-        self._evict((self._blocks,), (256,), (self._filler, words, self._filler))
-
-    def _hold(self, seconds: float) -> None:
-        self._spin((1,), (1,), (self.xp.int64(seconds * self._cycles_per_second),))
+    def _keep_busy(self, work: Action, seconds: float) -> None:
+        deadline = perf_counter() + seconds
+        while perf_counter() < deadline:
+            work()
+            self.synchronize()
 
     def _large_copy(self) -> tuple[Action, int]:
         size = min(1 << 30, self._device.mem_info[0] // 4)
@@ -111,28 +246,25 @@ class Gpu(Host):
         def copy() -> None:
             target.data.copy_from_device_async(source.data, size)
 
-        # This is the first work of a run, and an idle GPU takes a moment to raise its clocks.
-        awake = perf_counter() + 0.1
-        while perf_counter() < awake:
-            copy()
-            self.synchronize()
+        self._keep_busy(copy, 10 * WAKING_SECONDS)  # the first work of a run
         return copy, size
-
-    def bare_launch(self) -> None:
-        """A launch through CuPy and nothing else, as a yardstick for a call's wall time."""
-        self._empty((1,), (1,), (self._filler, self._filler, 0))
 
     def synchronize(self) -> None:
         self._device.synchronize()
 
     def disturbances(self) -> Flag:
-        return self._monitor.disturbances()
+        return self._monitor.disturbances(self.idle_workers)
 
     def tidy(self) -> None:
         self._device.use()
         self.xp.cuda.Stream.null.use()
+        self._watch.follow_stream()
         # Pools spare each case its cudaMalloc, but must not starve one another.
-        if self._device.mem_info[0] < self._memory // 2:
+        if self._device.mem_info[0] < self.memory // 2:
             self.xp.get_default_memory_pool().free_all_blocks()
             if torch := sys.modules.get("torch"):
                 torch.cuda.empty_cache()
+
+
+def _spin_for(queuing: float) -> float:
+    return 2 * queuing + SHORTEST_SPIN

@@ -5,7 +5,7 @@ from time import perf_counter
 from typing import Any
 
 from .format.stored import Flag
-from .sampling import Rule, Samples, collect
+from .sampling import Rule, Samples, collect, settle
 
 Action = Callable[[], object]
 
@@ -15,6 +15,9 @@ LARGEST_BATCH = 1000
 
 class Host:
     on_gpu = False
+    memory = 0  # the GPU's, in bytes
+    profiled = False  # CUPTI has been on, and leaves launches slower
+    idle_workers = 0  # other processes of ours that hold a context
 
     def __init__(self) -> None:
         import numpy
@@ -36,12 +39,13 @@ class Host:
             self.synchronize()
             return (perf_counter() - start) / number
 
-        warm = sample(1)
+        warm = settle(lambda: sample(1), rule)
         number = 1 if restore else max(1, min(LARGEST_BATCH, int(SHORTEST_SAMPLE / warm)))
         if number > 1:  # the one call above also paid for a synchronisation
             number = max(1, min(LARGEST_BATCH, int(SHORTEST_SAMPLE / sample(number))))
         samples = collect(lambda: sample(number), rule)
         samples.number = number
+        samples.flags |= Flag.WALL if self.on_gpu else Flag(0)
         return samples
 
     def copy_cost(self, rule: Rule) -> Samples:

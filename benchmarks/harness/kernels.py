@@ -11,6 +11,8 @@ Activity = Any  # a record of `primitives.profiler`
 Breakdown = dict[str, Any]  # as stored; docs/format.md lists the fields
 
 LONGEST_NAME = 400
+# A lowered clock can add a third to a kernel's time, and a profiler microseconds to each launch.
+CONTRADICTING_FACTOR, LAUNCH_SLACK = 1.5, 5e-6
 
 
 def summarise(
@@ -54,7 +56,28 @@ def _fitted(name: str) -> str:
     return f"{name[: LONGEST_NAME - 11]}...{zlib.crc32(name.encode()):08x}"
 
 
-def outlasts(breakdown: Breakdown, samples: Sequence[float]) -> bool:
-    """Whether one launch took far longer than the whole call, which was then not waited for."""
-    launches = (kernel["seconds"] / kernel["launches"] for kernel in breakdown.get("kernels", ()))
-    return max(launches, default=0.0) > 2 * max(samples) + 20e-6
+def span(activities: Sequence[Activity]) -> float:
+    """The seconds from the first start to the last end."""
+    last = max((item.start_ns + item.duration_ns for item in activities), default=0)
+    return (last - min((item.start_ns for item in activities), default=0)) / 1e9
+
+
+def _busy(activities: Sequence[Activity]) -> float:
+    """The seconds in which anything ran."""
+    total = until = 0
+    for item in sorted(activities, key=lambda item: item.start_ns):
+        end = max(until, item.start_ns + item.duration_ns)
+        total, until = total + end - max(until, item.start_ns), end
+    return total / 1e9
+
+
+def contradiction(calls: Sequence[Sequence[Activity]], longest: float) -> str:
+    """Empty unless every recorded call kept the GPU busy for far longer than any sample."""
+    slack = (CONTRADICTING_FACTOR * longest + LAUNCH_SLACK * (2 + len(call)) for call in calls)
+    if any(_busy(call) <= allowed for call, allowed in zip(calls, slack, strict=True)):
+        return ""
+    return (
+        f"it was timed at {1e6 * longest:,.1f} us or less, but its kernels run for "
+        f"{1e6 * min(map(_busy, calls)):,.1f} us. Either work is started after the call returns, "
+        "or on another GPU, or the case does other work each time that it is set up"
+    )

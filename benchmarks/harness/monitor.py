@@ -23,7 +23,7 @@ class Monitor:
             pynvml.nvmlInit()
             self._handle = pynvml.nvmlDeviceGetHandleByPciBusId(pci_bus_id)
 
-    def disturbances(self) -> Flag:
+    def disturbances(self, idle_workers: int = 0) -> Flag:
         flags = Flag(0)
         if self._handle is None:
             return flags
@@ -32,6 +32,7 @@ class Monitor:
                 flags |= Flag.THROTTLED
         with contextlib.suppress(self._nvml.NVMLError):
             # Counted, not matched by id: in a container NVML gives the host's process ids.
-            if len(self._nvml.nvmlDeviceGetComputeRunningProcesses(self._handle)) > 1:
+            processes = self._nvml.nvmlDeviceGetComputeRunningProcesses(self._handle)
+            if len(processes) > 1 + idle_workers:
                 flags |= Flag.SHARED
         return flags

@@ -17,6 +17,7 @@ ALIAS = "_lookback_primitives"
 class Profiler(NamedTuple):
     record: Callable[[], AbstractContextManager[Any]]  # `record_activity`
     clock: Callable[[], Any]  # `StreamClock`, which has the rule for kernels that overlap
+    complete: bool  # whether it has CUPTI, and so sees other libraries' work
 
 
 @functools.cache
@@ -27,11 +28,8 @@ def find_profiler() -> Profiler | None:
     without CUPTI a copy sees only the launches that pass through itself.
     """
     shipped = _profiler_of(_shipped_package())
-    if shipped:
-        with shipped.record() as trial:
-            pass
-        if trial.complete:
-            return shipped
+    if shipped and shipped.complete:
+        return shipped
     return _profiler_of("primitives", shipped) if "primitives" in sys.modules else None
 
 
@@ -56,6 +54,7 @@ def _profiler_of(package: str, shipped: Profiler | None = None) -> Profiler | No
         return None
     if not hasattr(module, "record_activity"):
         return None
-    return Profiler(
-        module.record_activity, shipped.clock if shipped else module.records.StreamClock
-    )
+    with module.record_activity() as trial:
+        pass
+    clock = shipped.clock if shipped else module.records.StreamClock
+    return Profiler(module.record_activity, clock, trial.complete)

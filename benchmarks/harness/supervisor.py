@@ -1,146 +1,169 @@
-"""Run a plan in a worker process, and replace the worker when a case kills or hangs it.
+"""Run plans, each class in a process of its own, and replace one that a case kills or hangs.
 
-A plan is `{"jobs": [...], "quick": bool, "peers": bool, "kernels": bool}`, and a job names one
-case by `module`, `class`, `method` and `index`, with its `timeout`.
+`main` takes the suite's folder as its argument, and a plan on each line of its input:
+
+    {"jobs": [...], "quick": bool, "peers": bool, "kernels": bool, "preload": [library, ...]}
+
+A job names one case by `module`, `class`, `method` and `params` (as asv lists them), and has a
+`timeout`. Each job gets a "case" event, in order and with its `number`, and then a "kernels" event
+if it was timed on a GPU. "status" events come between them, and "end" after each plan.
 """
 
+import itertools
 import json
 import os
-import queue
-import signal
-import subprocess
 import sys
-import tempfile
-import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
-from typing import IO, Any
+from time import perf_counter
+from typing import Any
 
 from .backend import SweepError
-from .format.stored import FLAGS_ROW, TRIED
-from .kernels import outlasts
+from .format.stored import COPY_ROW, FLAGS_ROW, TRIED
+from .messages import printable
+from .pool import START_TIMEOUT, Event, Pool, Worker
+from .worker import Job
 
-Event = dict[str, Any]
-
-START_TIMEOUT = 300  # seconds
 MOST_TRACE_CRASHES = 3  # more than these are the profiler's fault, and each costs a new process
+LONGEST_HELD = 60  # seconds of measuring that an interruption may lose
 
 
-def supervise(suite: Path, plan: dict[str, Any]) -> Iterator[Event]:
-    """Yield one "case" event for each job, in order, with "status" events in between.
-
-    "kernels" events follow for the jobs that were timed on a GPU, each with its job's `number`.
-    """
-    jobs = deque({**job, "number": number} for number, job in enumerate(plan["jobs"]))
-    traces: deque[dict[str, Any]] = deque()
-    crashes = 0
-    with tempfile.TemporaryDirectory(prefix="lookback-") as links:
-        # The suite's own folder stays off the path: the project beside it is the working tree's,
-        # not the commit being measured.
-        Path(links, suite.name).symlink_to(suite.resolve())
-        path = os.pathsep.join([links, *filter(None, sys.path)])
-        while jobs or (traces and crashes < MOST_TRACE_CRASHES):
-            with _Worker({**plan, "jobs": list(jobs), "traces": list(traces)}, path) as worker:
-                yield from worker.start()
-                while jobs and worker.usable:
-                    job = jobs.popleft()
-                    case, traced = worker.next_case(job)
-                    if traced:
-                        traces.append({**job, "time": case["values"][job["method"]]})
-                    yield case
-                while traces and worker.usable:
-                    yield worker.next_kernels(traces.popleft())
-                    crashes += not worker.usable
+def _class_of(job: Job) -> tuple[str, str]:
+    return job["module"], job["class"]
 
 
-class _Worker:
-    def __init__(self, plan: dict[str, Any], path: str) -> None:
-        self.usable = True
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed in __exit__)
-        with tempfile.TemporaryFile("w+") as plan_file:
-            json.dump(plan, plan_file)
-            plan_file.seek(0)
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-X", "faulthandler", "-m", f"{__package__}.worker"],
-                stdin=plan_file,
-                stdout=subprocess.PIPE,
-                stderr=self._log,
-                # A debug build, or another GPU's PTX, must not get into a history.
-                env={**os.environ, "PYTHONPATH": path, "LOOKBACK_BUILD": "native"},
-            )
-        self._log_start = 0
-        self._events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
-        threading.Thread(target=self._read, args=(self._process.stdout,), daemon=True).start()
+class _Sweep:
+    def __init__(self, pool: Pool, plan: dict[str, Any]) -> None:
+        self._pool = pool
+        self._jobs = deque({**job, "number": n} for n, job in enumerate(plan["jobs"]))
+        self._options = {key: value for key, value in plan.items() if key != "jobs"}
+        self._copy_cost: Any = None
+        self._trace_crashes = 0
+        self._worker: Worker | None = None
 
-    def __enter__(self) -> "_Worker":
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._process.kill()
-        self._process.wait()
-        self._log.close()
-
-    def start(self) -> Iterator[Event]:
-        while (event := self._next(START_TIMEOUT))["event"] == "status":
-            yield event
-        if event["event"] != "ready":
-            raise SweepError(event["text"])
-
-    def next_case(self, job: dict[str, Any]) -> tuple[Event, bool]:
-        """The case, and whether its kernels are to be recorded."""
-        self._log_start = os.fstat(self._log.fileno()).st_size
-        case: Event | None = None
-        while (event := self._next(job["timeout"]))["event"] == "partial":
-            case = event
-        self.usable = event["event"] == "done" and not event["last"]
-        if case is None:
-            case = {"values": {job["method"]: None}, "error": event["text"], "notes": []}
-        elif event["event"] != "done":
-            case["notes"].append(f"After {job['class']} was measured: {event['text']}")
-        case["values"][FLAGS_ROW] = TRIED + case["values"].get(FLAGS_ROW, 0)
-        return {**case, "event": "case"}, event.get("traced", False)
-
-    def next_kernels(self, job: dict[str, Any]) -> Event:
-        self._log_start = os.fstat(self._log.fileno()).st_size
-        event = self._next(job["timeout"])
-        if event["event"] != "kernels":
-            note = f"No kernels were recorded in {job['class']}: {event['text']}"
-            event = {"event": "kernels", "kernels": {}, "notes": [note], "last": True}
-        elif outlasts(event["kernels"], job["time"]["samples"]):
-            event["notes"].append(
-                f"{job['class']} is timed too short: a kernel outlasts the call. Make the "
-                "current stream wait for work on other streams."
-            )
-        self.usable = not event.pop("last")
-        return {**event, "number": job["number"]}
-
-    def _read(self, lines: IO[bytes]) -> None:
-        with lines:
-            for line in lines:
-                if line.startswith(b'{"event"') and line.endswith(b"\n"):
-                    self._events.put(json.loads(line))
-        self._events.put(None)
-
-    def _next(self, timeout: float) -> Event:
+    def run(self) -> Iterator[Event]:
         try:
-            event = self._events.get(timeout=timeout)
-        except queue.Empty:
-            return {"event": "fatal", "text": f"timed out after {timeout:g} s"}
-        if event is not None:
-            return event
-        status = self._process.wait()
-        how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-        output = os.pread(self._log.fileno(), 2000, self._log_start).decode(errors="replace")
-        return {"event": "fatal", "text": f"the process died ({how})\n{output}".strip()}
+            if self._jobs and self._options.get("peers"):
+                yield from self._build_peers()
+            while self._jobs:
+                # A time is held back until its kernels have borne it out.
+                held = yield from self._time_class()
+                for job, case in held:
+                    yield from self._with_kernels(job, case)
+        finally:
+            self._end_worker()
+            self._pool.release()
+
+    def _end_worker(self) -> None:
+        if self._worker:
+            self._worker.close()
+            self._worker = None
+
+    def _new_worker(self, *modules: str) -> Worker:
+        self._end_worker()
+        self._worker = self._pool.take(modules)
+        return self._worker
+
+    def _build_peers(self) -> Iterator[Event]:
+        """All at once and before any timing, in a process that may import every module."""
+        jobs = list({_class_of(job): job for job in self._jobs}.values())
+        events = self._new_worker(jobs[0]["module"]).ask("build_peers", START_TIMEOUT, jobs=jobs)
+        yield from (event for event in events if event["event"] == "status")
+
+    def _time_class(self) -> Generator[Event, None, list[tuple[Job, Event]]]:
+        """As many of the next class's cases as one process may time. Gives those it holds back."""
+        classes = [key for key, _ in itertools.groupby(self._jobs, _class_of)]
+        worker = self._new_worker(*(module for module, _ in classes))
+        if self._copy_cost is None:
+            for event in worker.ask("copy_cost", START_TIMEOUT, quick=self._options.get("quick")):
+                self._copy_cost = event["cost"]
+        held: list[tuple[Job, Event]] = []
+        deadline = perf_counter() + LONGEST_HELD
+        while self._jobs and _class_of(self._jobs[0]) == classes[0]:
+            case, done = self._time(worker, self._jobs[0])
+            if done.get("again") == "unforked":
+                self._pool.unforked.add(worker.module)
+                self._pool.release()
+            if done.get("again"):
+                break
+            job = self._jobs.popleft()
+            job["traced"] = done.get("traced") and self._options.get("kernels", True)
+            if held or job["traced"]:
+                held.append((job, case))
+                yield {"event": "status", "text": f"{job['class']}({', '.join(job['params'])})"}
+            else:
+                yield case
+            if worker.fault or done["last"] or (held and perf_counter() > deadline):
+                break
+        return held
+
+    def _time(self, worker: Worker, job: Job) -> tuple[Event, Event]:
+        """The "case" event, and the worker's "done", which is empty if it did not get that far."""
+        arguments = {"job": job, "plan": self._options, "idle_workers": len(self._pool.idle)}
+        events = {e["event"]: e for e in worker.ask("measure", job["timeout"], **arguments)}
+        case, done = events.get("partial"), events.get("done", {})
+        if case is None:
+            case = {"values": {job["method"]: None}, "error": worker.fault, "notes": []}
+        elif worker.fault:
+            case["notes"].append(f"After {job['class']} was measured: {worker.fault}")
+        if done and not done["usable"]:
+            worker.fault = "its CUDA context is spoiled"
+        values = case["values"]
+        values[FLAGS_ROW] = TRIED + values.get(FLAGS_ROW, 0)
+        if values.get(job["method"]) is not None and self._copy_cost:
+            values[COPY_ROW] = self._copy_cost
+        case |= {"event": "case", "number": job["number"], "versions": done.get("versions", {})}
+        return case, done
+
+    def _with_kernels(self, job: Job, case: Event) -> Iterator[Event]:
+        """The profiler slows later launches, so it starts only after the last timed sample."""
+        if not job["traced"]:
+            yield case
+            return
+        trace = self._trace(job, max(case["values"][job["method"]]["samples"]))
+        if trace.get("contradiction"):
+            case["values"][job["method"]], case["error"] = None, trace["contradiction"]
+            yield case
+        else:
+            yield case
+            found = {"kernels": trace.get("kernels", {}), "notes": trace["notes"]}
+            yield {"event": "kernels", "number": job["number"], **found}
+
+    def _trace(self, job: Job, longest: float) -> Event:
+        if self._trace_crashes >= MOST_TRACE_CRASHES:
+            return {"notes": ["No more kernels were recorded, as the profiler kept crashing"]}
+        worker = self._worker
+        if worker is None or worker.fault:
+            worker = self._new_worker(job["module"])
+        for trace in worker.ask("trace", job["timeout"], job=job, longest=longest):
+            if not trace["usable"]:
+                worker.fault = "its CUDA context is spoiled"
+                self._trace_crashes += 1
+            return trace
+        self._trace_crashes += 1
+        return {"notes": [f"No kernels were recorded in {job['class']}: {worker.fault}"]}
 
 
 def main() -> None:
-    """For `lookback run`: the suite is the argument, a plan is a line of stdin, events go out."""
+    output, plans = os.fdopen(os.dup(1), "w", buffering=1), os.fdopen(os.dup(0))
+    # Nothing that is imported here, or in a worker, may write an event or read a plan.
+    os.dup2(2, 1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.environ["LOOKBACK_BUILD"] = "native"  # a debug build must not get into a history
+
+    def emit(event: Event) -> None:
+        texts = {key: printable(event[key]) for key in ("text", "error") if key in event}
+        notes = {"notes": list(map(printable, event["notes"]))} if "notes" in event else {}
+        print(json.dumps(event | texts | notes), file=output)
+
+    pool = Pool(Path(sys.argv[1]))
     try:
-        for plan in map(json.loads, sys.stdin):
-            for event in supervise(Path(sys.argv[1]), plan):
-                print(json.dumps(event), flush=True)
-            print(json.dumps({"event": "end"}), flush=True)
+        for plan in map(json.loads, plans):
+            for library in plan.get("preload", ()):
+                pool.preload(library)
+            for event in _Sweep(pool, plan).run():
+                emit(event)
+            emit({"event": "end"})
     except SweepError as error:
-        print(json.dumps({"event": "fatal", "text": str(error)}), flush=True)
+        emit({"event": "fatal", "text": str(error)})

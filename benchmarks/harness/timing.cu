@@ -1,4 +1,4 @@
-// Kernels that run just before a timed call.
+// Kernels that run around a timed call.
 
 // Fills L2 with clean lines of `words`. Writing them instead would leave the timed call to pay
 // for their write-back.
@@ -22,3 +22,24 @@ extern "C" __global__ void harness_hold(long long cycles) {
 
 // Takes what the simplest real kernel does, since passing arguments is part of a launch's cost.
 extern "C" __global__ void empty(const void* in, void* out, long long count) {}
+
+__device__ unsigned long long nanoseconds() {
+  unsigned long long now;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+  return now;
+}
+
+// Counts cycles from one tick of the timer to another, since it may tick only each microsecond.
+extern "C" __global__ void read_clock(float* megahertz, int count) {
+  constexpr unsigned long long window = 10000;  // nanoseconds; good for 0.3%
+  for (int i = 0; i < count; ++i) {
+    const unsigned long long before = nanoseconds();
+    unsigned long long start, end;
+    while ((start = nanoseconds()) == before) {
+    }
+    const long long first = clock64();
+    while ((end = nanoseconds()) - start < window) {
+    }
+    megahertz[i] = 1e3f * (clock64() - first) / (end - start);
+  }
+}

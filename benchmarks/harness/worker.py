@@ -1,99 +1,161 @@
-"""The process that holds the CUDA context: reads a plan, measures its cases, prints events."""
+"""The process of one class. It holds a CUDA context, and answers the supervisor's requests."""
 
 import contextlib
+import faulthandler
+import gc
 import importlib
-import json
+import importlib.util
+import multiprocessing
 import os
+import re
 import sys
-from collections.abc import Callable
 from concurrent.futures import wait
 from dataclasses import asdict
+from multiprocessing import connection
+from pathlib import Path
 from typing import Any, cast
 
 from .backend import SweepError, open_backend
 from .benchmark import Benchmark
-from .case import Outcome, describe, measure_case, stored, trace_case
-from .format.stored import COPY_ROW
+from .case import CaseResult, measure_case, stored, trace_case
+from .format import versions
+from .format.stored import FLAGS_ROW, Flag
 from .gpu import Gpu
-from .host import Host
-from .rows import combinations
+from .leaks import Baseline
+from .messages import describe, noting_warnings
+from .params import find_case
 from .sampling import FULL, QUICK
 
-Emit = Callable[..., None]
+Job = dict[str, Any]
+
+#: Each takes from half a second to several to import, and starts neither CUDA nor a thread.
+SLOW_LIBRARIES = ("torch", "torch._dynamo", "torch._inductor.config", "triton", "jax", "numba")
+# The variables that those may read as they are imported. They set those of their caches themselves.
+_LIBRARY_VARIABLE = re.compile(r"(?!.*_CACHE_DIR)(JAX|XLA|(PY)?TORCH|TRITON|NUMBA|OMP|MKL|KMP)")
 
 
-def work(plan: dict[str, Any], emit: Emit) -> None:
-    quick, peers = plan.get("quick", False), plan.get("peers", False)
-    backend = open_backend()
-    if peers:
-        _build_peers(plan["jobs"], backend, emit)
-    copy = stored(backend.copy_cost(QUICK if quick else FULL))
-    emit("ready")
-    # The profiler slows later launches, so it starts only after the last timed sample.
-    traces = list(plan["traces"])
-    for job in plan["jobs"]:
-        traced = False
-        try:
-            cls = _find_class(job)
-        except Exception as error:
-            emit("partial", **asdict(Outcome({job["method"]: None}, describe(error))))
-        else:
-            params = combinations(cls.params)[job["index"]]
-            for outcome in measure_case(cls, params, backend, quick=quick, peers=peers):
-                if timed := outcome.values.get(job["method"]) is not None:
-                    outcome.values[COPY_ROW] = copy
-                emit("partial", **asdict(outcome))
-            traced = timed and backend.on_gpu and cls.record_kernels and plan.get("kernels", True)
-        usable = _recover(backend)
-        emit("done", last=not usable, traced=traced)
-        if not usable:
-            return
-        traces += [job] if traced else []
-    for job in traces:
-        cls = _find_class(job)
-        kernels, notes = trace_case(cls, combinations(cls.params)[job["index"]], cast(Gpu, backend))
-        usable = _recover(backend)
-        emit("kernels", kernels=kernels, notes=notes, last=not usable)
-        if not usable:
-            return
-
-
-def _recover(backend: Host) -> bool:
-    """A bad access spoils the context for good. The supervisor then starts a new process."""
+def serve(channel: connection.Connection, suite: Path, module: str) -> None:
+    faulthandler.enable()
+    forked = multiprocessing.get_start_method() == "fork"
+    multiprocessing.set_start_method(None, force=True)  # a benchmark's own choice again
     try:
-        backend.synchronize()
-        backend.tidy()
-    except Exception:
-        return False
-    return True
-
-
-def _find_class(job: dict[str, Any]) -> type[Benchmark]:
-    return getattr(importlib.import_module(job["module"]), job["class"])
-
-
-def _build_peers(jobs: list[dict[str, Any]], backend: Host, emit: Emit) -> None:
-    builds = []
-    for job in {(job["module"], job["class"]): job for job in jobs}.values():
-        with contextlib.suppress(Exception):  # it fails again, and is reported, with its case
-            builds += _find_class(job)._build_peers(backend)
-    while pending := wait(builds, timeout=1).not_done:
-        emit("status", text=f"compiling peers, {len(pending)} left")
-
-
-def main() -> None:
-    # Whatever a benchmark prints goes to stderr, and cannot be taken for an event.
-    events = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
-
-    def emit(event: str, **fields: Any) -> None:
-        print(json.dumps({"event": event, **fields}), file=events, flush=True)
-
-    try:
-        work(json.load(sys.stdin), emit)
+        worker = _Worker(channel, suite, forked)
     except SweepError as error:
-        emit("fatal", text=str(error))
+        channel.send({"event": "fatal", "text": str(error)})
+        return
+    worker.load(module)
+    supervisor = cast(Any, multiprocessing.parent_process()).sentinel
+    while supervisor not in connection.wait([channel, supervisor]):
+        request, arguments = channel.recv()
+        channel.send({"event": "done", **getattr(worker, request)(**arguments)})
 
 
-if __name__ == "__main__":
-    main()
+class _Worker:
+    def __init__(self, channel: connection.Connection, suite: Path, forked: bool) -> None:
+        self._channel, self._suite, self._pid = channel, suite, os.getpid()
+        self._inherits = forked and any(name in sys.modules for name in SLOW_LIBRARIES)
+        self._variables = _library_variables()
+        self._backend = open_backend()
+        self._import_notes: list[str] = []
+        self._import_error = ""
+        self._emit("ready", memory=self._backend.memory)
+
+    def _emit(self, event: str, **fields: Any) -> None:
+        self._channel.send({"event": event, **fields})
+
+    def find_spec(self, name: str, *where: object) -> None:
+        """On `sys.meta_path`, so that the supervisor can import a slow library while we do."""
+        if name in SLOW_LIBRARIES and os.getpid() == self._pid:
+            self._emit("importing", name=name)
+
+    def load(self, module: str) -> None:
+        sys.meta_path.insert(0, self)
+        try:
+            with noting_warnings(module.partition(".")[2] or module, self._import_notes):
+                self._import(module)
+        except (Exception, SystemExit) as error:
+            self._import_error = describe(error)
+        self._baseline = Baseline()
+        gc.freeze()  # or a collection during a sample would walk all of PyTorch
+        self._emit("done")
+
+    def _import(self, module: str) -> Any:
+        """The suite's parent stays off the path: the project in it may not be the commit's."""
+        if self._suite.name not in sys.modules:
+            init = self._suite / "__init__.py"
+            spec = importlib.util.spec_from_file_location(self._suite.name, init)
+            assert spec is not None and spec.loader is not None
+            sys.modules[spec.name] = package = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(package)
+        return importlib.import_module(module)
+
+    def _class_of(self, job: Job) -> type[Benchmark]:
+        return getattr(self._import(job["module"]), job["class"])
+
+    def copy_cost(self, quick: bool) -> dict[str, Any]:
+        return {"cost": stored(self._backend.copy_cost(QUICK if quick else FULL))}
+
+    def build_peers(self, jobs: list[Job]) -> dict[str, Any]:
+        builds = []
+        for job in jobs:
+            with contextlib.suppress(Exception):  # it fails again, and is reported, with its case
+                builds += self._class_of(job)._build_peers(self._backend)
+        while pending := wait(builds, timeout=1).not_done:
+            self._emit("status", text=f"compiling peers, {len(pending)} left")
+        return {}
+
+    def measure(self, job: Job, plan: dict[str, Any], idle_workers: int) -> dict[str, Any]:
+        backend, was_profiled = self._backend, self._backend.profiled
+        backend.idle_workers = idle_workers
+        cls, result = self._measure(job, plan.get("quick", False), plan.get("peers", False))
+        # A variable that is set once a library has been imported comes too late.
+        too_late = self._inherits and self._variables != _library_variables()
+        timed = result.values.get(job["method"]) is not None
+        slowed = was_profiled and timed and not result.values[FLAGS_ROW] & Flag.SPAN
+        usable, restored = self._recover()
+        return {
+            "usable": usable,
+            "last": not restored or bool(cls and cls.isolate),
+            "again": "unforked" if too_late else "forked" if slowed else "",
+            "traced": bool(timed and backend.on_gpu and cls and cls.record_kernels),
+            "versions": versions.versions_of(versions.loaded_files()) if "versions" in plan else {},
+        }
+
+    def _measure(
+        self, job: Job, quick: bool, peers: bool
+    ) -> tuple[type[Benchmark] | None, CaseResult]:
+        def report(result: CaseResult) -> CaseResult:
+            self._emit("partial", **asdict(result) | {"notes": self._import_notes + result.notes})
+            return result
+
+        if self._import_error:
+            return None, report(CaseResult({job["method"]: None}, self._import_error))
+        try:
+            cls = self._class_of(job)
+            params = find_case(cls.params, job["params"])
+        except Exception as error:
+            return None, report(CaseResult({job["method"]: None}, describe(error)))
+        if params is None:
+            note = f"Skipped: {job['class']} has no case with these parameters at this commit"
+            return cls, report(CaseResult(notes=[note]))
+        *_, result = map(report, measure_case(cls, params, self._backend, quick=quick, peers=peers))
+        return cls, result
+
+    def trace(self, job: Job, longest: float) -> dict[str, Any]:
+        cls = self._class_of(job)
+        params = cast(tuple[Any, ...], find_case(cls.params, job["params"]))
+        trace = trace_case(cls, params, cast(Gpu, self._backend), longest)
+        return {**asdict(trace), "usable": self._recover()[0]}
+
+    def _recover(self) -> tuple[bool, bool]:
+        """Whether the context works, which a bad access ends for good, and is as it was."""
+        try:
+            self._backend.synchronize()
+            self._backend.tidy()
+            return True, self._baseline.restore()
+        except Exception:
+            return False, False
+
+
+def _library_variables() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if _LIBRARY_VARIABLE.match(name)}

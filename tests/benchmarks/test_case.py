@@ -1,13 +1,21 @@
 """One case on the host: what is called when, and what each kind of trouble becomes."""
 
+import asyncio
+import logging
+import sys
+import types
+import warnings
+
 import numpy as np
 import pytest
+from asv_runner.benchmarks import mark
 
 from benchmarks import Benchmark
 from benchmarks.harness.benchmark import Peer, PeerMissingError
 from benchmarks.harness.case import measure_case
 from benchmarks.harness.format.stored import FLAGS_ROW, Flag
 from benchmarks.harness.host import Host
+from benchmarks.harness.sampling import QUICK
 
 
 def measure(params=(), peers=False, backend=None, **members):
@@ -23,12 +31,13 @@ def raiser(error):
     return method
 
 
-def test_the_answer_is_checked_once_and_the_input_is_restored_before_every_call():
+def test_the_answer_is_checked_first_and_last_and_the_input_is_restored_before_every_call():
     log = []
     names = ("setup", "restore", "run", "check", "teardown")
     outcome = measure((5,), **{n: lambda self, size, n=n: log.append((n, size)) for n in names})
-    calls = 1 + len(outcome.values["track_time"]["samples"])  # one is the warm-up
-    order = ["setup", "restore", "run", "check", *["restore", "run"] * calls, "teardown"]
+    calls = log.count(("run", 5)) - 1
+    assert calls >= QUICK.warm_calls + len(outcome.values["track_time"]["samples"])
+    order = ["setup", "restore", "run", "check", *["restore", "run"] * calls, "check", "teardown"]
     assert log == [(name, 5) for name in order]
 
 
@@ -106,3 +115,81 @@ def test_no_trouble_with_a_peer_fails_our_case():
 def test_a_malformed_class_is_refused_when_it_is_defined(members, message):
     with pytest.raises((TypeError, ValueError), match=message):
         type("Sample", (Benchmark,), {"run": print, **members})
+
+
+async def coroutine(self):
+    await asyncio.sleep(0)
+    self.ends.append(1)
+
+
+def generator(self):
+    yield
+    self.ends.append(1)
+
+
+async def async_generator(self):
+    yield
+    self.ends.append(1)
+
+
+@pytest.mark.parametrize("run", [coroutine, generator, async_generator, lambda s: generator(s)])
+def test_a_lazy_call_is_run_to_its_end_each_time(run):
+    calls, ends = [], []
+    outcome = measure(run=run, ends=ends, restore=lambda self: calls.append(1))
+    assert outcome.error == "" and len(ends) == len(calls) > 3
+
+
+def test_the_other_methods_may_be_async_too():
+    async def setup(self):
+        self.items = 5
+
+    async def check(self):
+        return False
+
+    assert measure(setup=setup).values["track_case_items"] == 5
+    assert "wrong answer" in measure(check=check).error
+
+
+def test_an_answer_that_goes_wrong_later_keeps_its_time_and_is_flagged():
+    answers = iter([True, False])
+    outcome = measure(check=lambda self: next(answers))
+    assert outcome.values["track_time"] and outcome.values[FLAGS_ROW] & Flag.STALE
+    assert "Sample passed its check after the first call, but not" in outcome.notes[0]
+
+
+@pytest.mark.filterwarnings("always")
+def test_warnings_become_notes_once_each():
+    def run(self):
+        warnings.warn("slow\x07 path\r\nhere", RuntimeWarning, stacklevel=1)
+        logging.getLogger("compiler").warning("gave up after %d", 8)
+
+    first, second = (note.partition(" (")[0] for note in measure(run=run).notes)
+    assert first == "Sample warns: RuntimeWarning: slow path here"
+    assert second == "Sample warns: gave up after 8"
+
+
+@pytest.mark.parametrize(
+    ("members", "skipped"),
+    [
+        ({"run": mark.skip_for_params([(1,)])(raiser(OSError()))}, True),
+        ({"run": mark.skip_for_params([(2,)])(lambda self, n: None)}, False),
+        ({"run": mark.skip_benchmark(raiser(OSError()))}, True),
+        ({"run": mark.skip_benchmark_if(False)(lambda self, n: None)}, False),
+        ({"setup": mark.skip_params_if([(1,)], True)(raiser(OSError()))}, True),
+        ({"skip_params": [(1,)]}, True),
+        ({"run": raiser(mark.SkipNotImplemented("not here"))}, True),
+    ],
+)
+def test_the_skip_marks_of_asv_work(members, skipped):
+    outcome = measure((1,), **members)
+    assert outcome.error == "" and ("track_time" not in outcome.values) == skipped
+    assert [note[:8] for note in outcome.notes] == ["Skipped:"] * skipped
+
+
+def test_the_setup_of_a_module_surrounds_that_of_its_class(monkeypatch):
+    log, module = [], types.ModuleType("with_steps")
+    module.setup, module.tearDown = lambda n: log.append(n), lambda: log.append("module")
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    steps = {name: lambda self, n, name=name: log.append(name) for name in ("setup", "teardown")}
+    assert measure((3,), __module__=module.__name__, **steps).error == ""
+    assert log == [3, "setup", "teardown", "module"]

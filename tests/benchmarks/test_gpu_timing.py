@@ -9,7 +9,7 @@ from benchmarks.harness.case import measure_case
 from benchmarks.harness.format.stored import FLAGS_ROW, Flag
 from benchmarks.harness.gpu import Gpu
 from benchmarks.harness.sampling import QUICK
-from benchmarks.harness.supervisor import supervise
+from benchmarks.harness.stock import supervise
 
 pytestmark = pytest.mark.gpu
 
@@ -26,7 +26,11 @@ def test_a_call_that_synchronises_finishes_and_is_flagged(gpu):
 
 
 def test_a_launch_that_outlasts_the_longest_spin_is_flagged(gpu):
-    assert Flag.SYNCHRONISES in gpu.time(lambda: time.sleep(0.05), None, QUICK).flags
+    def call():
+        time.sleep(0.01)
+        gpu.bare_launch()
+
+    assert Flag.SYNCHRONISES in gpu.time(call, None, QUICK).flags
 
 
 def test_in_place_work_always_starts_from_the_restored_input(gpu):
@@ -76,14 +80,12 @@ def test_a_fault_on_the_gpu_costs_only_its_own_case(make_suite, monkeypatch):
     monkeypatch.delenv("LOOKBACK_BACKEND", raising=False)
     suite, plan = make_suite(
         """
-        params = ["fine", "trap", "fine again"]
-
         def run(self, what):
             if what == "trap":
                 source = 'extern "C" __global__ void stop() { __trap(); }'
                 self.xp.RawKernel(source, "stop")((1,), (1,), ())
         """,
-        cases=3,
+        ["fine", "trap", "fine again"],
     )
     cases = [event for event in supervise(suite, plan) if event["event"] == "case"]
     assert [case["values"]["track_time"] is None for case in cases] == [False, True, False]

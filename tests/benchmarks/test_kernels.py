@@ -10,7 +10,8 @@ from benchmarks import Benchmark, radix_sort
 from benchmarks.harness.case import trace_case
 from benchmarks.harness.gpu import Gpu
 from benchmarks.harness.kernels import LONGEST_NAME, summarise
-from benchmarks.harness.supervisor import MOST_TRACE_CRASHES, supervise
+from benchmarks.harness.stock import supervise
+from benchmarks.harness.supervisor import MOST_TRACE_CRASHES
 from primitives.profiler.records import Activity, StreamClock
 
 ROOT = Path(__file__).parents[2]
@@ -72,7 +73,6 @@ PRETENDER = """
     from benchmarks.harness import case
 
     case.find_profiler = lambda: print
-    params = {}
 
     def setup(self, what):
         def trace(*_):
@@ -81,8 +81,8 @@ PRETENDER = """
             if what == "raise":
                 raise RuntimeError("no records")
             type(self).traced = True
-            kernel = dict(name=what, launches=1, seconds=1.0 if what == "escape" else 0.0)
-            return {{"complete": True, "kernels": [kernel]}}
+            kernel = dict(name=what, launches=1, seconds=0.0)
+            return {"complete": True, "kernels": [kernel]}, "too short" * (what == "escape")
 
         self._backend.on_gpu, self._backend.trace = True, trace
 
@@ -99,15 +99,15 @@ def sweep(make_suite, monkeypatch):
     monkeypatch.setenv("LOOKBACK_BACKEND", "host")
 
     def run(cases, **options):
-        suite, plan = make_suite(PRETENDER.format(cases), len(cases))
-        return list(supervise(suite, plan | options))
+        suite, plan = make_suite(PRETENDER, cases)
+        return [event for event in supervise(suite, plan | options) if event["event"] != "status"]
 
     return run
 
 
 def test_kernels_come_after_every_time_and_their_trouble_fails_no_case(sweep):
     events = sweep(["first", "fail", "raise", "crash", "last"])
-    cases, traces = events[:5], events[5:]
+    cases, traces = ([e for e in events if e["event"] == kind] for kind in ("case", "kernels"))
     assert [bool(case["values"]["track_time"]) for case in cases] == [1, 0, 1, 1, 1]
     found = {t["number"]: t["kernels"] and t["kernels"]["kernels"][0]["name"] for t in traces}
     assert found == {0: "first", 2: {}, 3: {}, 4: "last"}
@@ -116,12 +116,13 @@ def test_kernels_come_after_every_time_and_their_trouble_fails_no_case(sweep):
 
 def test_a_profiler_that_keeps_crashing_is_given_up(sweep):
     events = sweep([f"crash {number}" for number in range(6)])
-    assert len(events) == 6 + MOST_TRACE_CRASHES
+    assert sum("exit status 3" in "".join(e["notes"]) for e in events) == MOST_TRACE_CRASHES
 
 
-def test_work_that_the_timer_did_not_wait_for_is_pointed_out(sweep):
-    *_, plain, escaped = sweep(["plain", "escape"])
-    assert plain["notes"] == [] and "timed too short" in escaped["notes"][0]
+def test_work_that_the_timer_did_not_wait_for_fails_the_case(sweep):
+    plain, _, escaped = sweep(["plain", "escape"])
+    assert plain["values"]["track_time"] and not plain["error"]
+    assert (escaped["values"]["track_time"], escaped["error"]) == (None, "too short")
 
 
 def test_the_second_pass_can_be_left_out(sweep):
@@ -143,7 +144,7 @@ def test_a_commit_from_before_the_profiler_is_recorded_by_the_harness_s_own(tmp_
 
 @pytest.mark.gpu
 def test_a_sort_shows_its_kernels_and_none_of_the_harness_s():
-    breakdown, _ = trace_case(radix_sort.RadixSort, ("int32 full", 2**22), Gpu())
+    breakdown = trace_case(radix_sort.RadixSort, ("int32 full", 2**22), Gpu()).kernels
     kernels = {kernel["name"]: kernel for kernel in breakdown["kernels"]}
     assert all(name.startswith("lookback_sort") for name in kernels)
     assert kernels["lookback_sort_pass"]["launches"] > 1
@@ -162,6 +163,6 @@ def test_a_pytorch_call_that_synchronises_shows_its_kernel_and_its_copy():
         def run(self):
             self.x.sum().item()
 
-    breakdown, notes = trace_case(Total, (), Gpu())
-    first, second = (kernel["name"] for kernel in breakdown["kernels"])
-    assert "reduce_kernel" in first and second.startswith("memcpy") and not notes
+    trace = trace_case(Total, (), Gpu())
+    first, second = (kernel["name"] for kernel in trace.kernels["kernels"])
+    assert "reduce_kernel" in first and second.startswith("memcpy") and not trace.notes

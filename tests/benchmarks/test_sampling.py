@@ -2,13 +2,16 @@
 
 import itertools
 import random
+from unittest import mock
 
-from benchmarks.harness.sampling import FULL, PEER, Flag, collect, is_steady
+from benchmarks.harness import sampling
+from benchmarks.harness.sampling import FULL, PEER, Flag, collect, is_steady, settle
 
 
-def take(values, rule=FULL, seconds_each=0.0):
+def take(values, rule=FULL, seconds_each=0.0, step=collect):
     clock = itertools.count(step=seconds_each)
-    return collect(iter(values).__next__, rule, clock.__next__)
+    with mock.patch.object(sampling, "perf_counter", clock.__next__):
+        return step(iter(values).__next__, rule)
 
 
 def noise(deviation):
@@ -44,3 +47,15 @@ def test_a_long_call_gets_few_samples():
 def test_a_level_that_has_just_changed_is_not_steady():
     assert is_steady([1.0] * 20, 0.002)
     assert not is_steady([1.0] * 12 + [1.1] * 8, 0.002)
+
+
+def test_the_warm_up_lasts_while_calls_get_quicker_or_until_time_is_up():
+    falling = [0.95**step for step in range(40)]
+    assert take(falling + falling[-1:] * 9, step=settle) == falling[-1]
+    assert take([9.0] * (FULL.warm_calls - 1) + [1.0] * 9, step=settle) == 1
+    assert take(falling, seconds_each=FULL.warm_seconds, step=settle) == 1
+
+
+def test_samples_that_turn_out_to_be_a_warm_up_are_dropped():
+    samples = take(itertools.chain([9.0] * 9, itertools.repeat(1.0)), seconds_each=0.009)
+    assert set(samples.values) == {1.0}

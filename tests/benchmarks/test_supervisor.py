@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks.harness.backend import SweepError
-from benchmarks.harness.supervisor import supervise
+from benchmarks.harness.stock import supervise
 
 
 @pytest.fixture(autouse=True)
@@ -13,8 +13,6 @@ def on_host(monkeypatch):
 
 def test_a_crash_or_a_hang_costs_only_its_own_case(make_suite):
     body = """
-        params = ["talk", "crash", "hang", "fine"]
-
         def setup(self, what):
             print('{"event": "fatal", "text": "only talk"}', flush=True)
 
@@ -24,7 +22,7 @@ def test_a_crash_or_a_hang_costs_only_its_own_case(make_suite):
             if what == "hang":
                 time.sleep(600)
         """
-    suite, plan = make_suite(body, cases=4)
+    suite, plan = make_suite(body, ["talk", "crash", "hang", "fine"])
     plan["jobs"][2]["timeout"] = 0.3
     talk, crash, hang, fine = supervise(suite, plan)
     assert talk["values"]["track_time"]["samples"] and fine["values"]["track_time"]["samples"]
@@ -40,7 +38,7 @@ def test_a_peer_that_crashes_leaves_our_time(make_suite):
         def _peers(self):
             return {"peer_rash": lambda: os._exit(3)}
         """
-    (case,) = supervise(*make_suite(body, cases=1, peers=True))
+    (case,) = supervise(*make_suite(body, peers=True))
     assert case["values"]["track_time"]["samples"]
     assert "exit status 3" in case["notes"][0]
 
@@ -48,11 +46,11 @@ def test_a_peer_that_crashes_leaves_our_time(make_suite):
 def test_a_debug_build_is_never_measured(make_suite, monkeypatch):
     monkeypatch.setenv("LOOKBACK_BUILD", "debug")
     body = 'def run(self): assert os.environ["LOOKBACK_BUILD"] == "native"'
-    (case,) = supervise(*make_suite(body, cases=1))
+    (case,) = supervise(*make_suite(body))
     assert case["error"] == ""
 
 
 def test_an_unusable_back_end_stops_the_sweep(make_suite, monkeypatch):
     monkeypatch.setenv("LOOKBACK_BACKEND", "abacus")
     with pytest.raises(SweepError, match="use cuda or host"):
-        list(supervise(*make_suite("def run(self): pass", cases=1)))
+        list(supervise(*make_suite("def run(self): pass")))

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from reports.results.stored import KERNELS_ROW
+from reports.results.stored import CARD_ROW, KERNELS_ROW, VERSIONS_ROW
 
 from lookback.run.installation import HOME, shipped_suite
 from reports.analysis.history import open_history
@@ -17,7 +17,7 @@ PRETENDER = """
     from lookback_bench.harness import case, kernels
     from types import SimpleNamespace
 
-    case.find_recorder = lambda: print
+    case.find_profiler = lambda: print
 
     class Work(Benchmark):
         params = [abs, lambda x: x]
@@ -27,8 +27,9 @@ PRETENDER = """
                 kind="kernel", name=function.__name__, device=0, stream=0, start_ns=0,
                 duration_ns=3000, registers=32, shared_bytes=0, local_bytes=0, grid=[1], block=[1],
             )
+            clock = lambda: SimpleNamespace(milliseconds=lambda item: item.duration_ns / 1e6)
             self._backend.on_gpu = not os.path.exists("STOP")
-            self._backend.trace = lambda *_: kernels.summarise([[launch]], True)
+            self._backend.trace = lambda *_: (kernels.summarise([[launch]], True, clock), "")
 
         def run(self, function):
             pass
@@ -71,7 +72,9 @@ def test_asv_stores_the_same_rows_as_lookback_run_and_publishes_both(project, as
     ours = project.stored()[f"{commit}-dirty"]
     assert ours.run.hardware == stock.run.hardware and stock.run.copy_bandwidth > 0
     for name in {*ours.data["results"], *stock.data["results"]}:
-        if name.endswith(KERNELS_ROW):  # `lookback run` has a plainer place for them
+        if name.endswith(
+            (KERNELS_ROW, CARD_ROW, VERSIONS_ROW)
+        ):  # `lookback run` has a plainer place for them
             continue
         assert all(ours.row(name)[key] == stock.row(name)[key] for key in ("params", "version"))
 
@@ -108,3 +111,33 @@ def test_kernels_are_stored_by_asv_and_by_lookback_run_alike(project, asv, no_re
 def test_asv_accepts_our_configuration_and_suite(asv):
     status, output = asv("check", "--python=same", cwd=HOME)
     assert status == 0 and "No problems found" in output
+
+
+SHUFFLED = """
+    import sys, warnings
+    from lookback_bench import Benchmark
+
+    def setup(name):
+        warnings.warn(f"set up {name}")
+
+    class Work(Benchmark):
+        # As a set would, but never in the same order.
+        params = ["a", "b"] if "discover" in sys.argv else ["b", "a"]
+
+        def run(self, name):
+            self.items = ord(name)
+"""
+
+
+def test_asv_gets_each_value_under_its_own_parameters(project, asv):
+    project.write("benchmarks/work.py", SHUFFLED)
+    commit = project.commit("Take the parameters in another order")
+    assert asv("machine", "--yes")[0] == 0
+    status, output = asv("run", "--set-commit-hash", commit, "--record-samples", "--show-stderr")
+    assert status == 0 and "Work warns: UserWarning: set up a" in output, output
+    stock = project.stored()[commit]
+    assert {params: case.amounts["items"] for params, case in stock.cases.items()} == {
+        ("'a'",): ord("a"),
+        ("'b'",): ord("b"),
+    }
+    assert stock.run.harness and "numpy" in stock.run.dependencies
