@@ -33,7 +33,7 @@ LAYERS = {
         "report",
         "__init__ __main__",
     ],
-    "lookback": ["__init__", "run", "cluster gate init", "cli"],
+    "lookback": ["__init__", "run", "cluster gate importing init", "cli"],
 }
 # The benchmarks import `primitives` only by name, as each case starts, since the commit being
 # measured may lack it.

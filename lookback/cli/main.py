@@ -15,6 +15,7 @@ from .bisect import bisect
 from .build import build
 from .check import check
 from .doctor import doctor
+from .import_ import import_
 from .init import init
 from .report import report
 from .run import run
@@ -49,6 +50,7 @@ def _options(
 
 for command in (run, report, check, accept, bisect, build, doctor, init):
     app.command()(command)
+app.command("import")(import_)
 
 
 def main(args: list[str] | None = None) -> None:

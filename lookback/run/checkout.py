@@ -180,10 +180,15 @@ def snapshot(repo: Path, target: Path, outputs: Sequence[Path]) -> Revision:
     untracked = _names(repo, outputs, "ls-files", "--others", "--exclude-standard")
     files = sorted({*tracked, *untracked})
     copy_files(repo, files, target)
-    if not untracked and not any(_is_edited(r, outputs) for r in (repo, *_checked_out(repo))):
+    if not untracked and not has_edits(repo, outputs):
         return head
     tree = _fingerprint(target, (target / name for name in files))
     return Revision.throwaway(f"{head.commit}-dirty", tree, (head.commit,))
+
+
+def has_edits(repo: Path, outputs: Sequence[Path]) -> bool:
+    """Whether a tracked file differs from HEAD's, in a submodule too."""
+    return any(_is_edited(part, outputs) for part in (repo, *_checked_out(repo)))
 
 
 def _is_edited(repo: Path, outputs: Sequence[Path]) -> bool:

@@ -51,13 +51,17 @@ class Platform:
     variables: Mapping[str, str | None] = dataclasses.field(default_factory=dict)
     #: Those of `variables` that set this history apart from the project's usual one.
     variant: Sequence[str] = ()
+    #: Names the environment of results that `lookback run` did not measure.
+    tool: str = ""
+    #: Empty if another tool took the times.
+    harness: str = dataclasses.field(default_factory=lambda: stored.HARNESS_VERSION)
 
     @property
     def environment(self) -> str:
         from asv.util import sanitize_filename
 
         chosen = (f"{name}{self.variables[name] or ''}" for name in sorted(self.variant))
-        return str(sanitize_filename("-".join([ENVIRONMENT, *chosen])))
+        return str(sanitize_filename("-".join([self.tool or ENVIRONMENT, *chosen])))
 
     @property
     def set_variables(self) -> dict[str, str]:
@@ -72,7 +76,7 @@ class Platform:
         if run.harness:
             old["Lookback's harness"], new["Lookback's harness"] = (
                 run.harness,
-                stored.HARNESS_VERSION,
+                self.harness,
             )
         changes = [f"{k} {old[k]} to {new[k] or 'none'}" for k in old if old[k] != new[k]]
         return changes + ["the variables in asv.conf.json"] * (
@@ -97,11 +101,11 @@ class CommitFiles:
         self._first: Path = folder / self._name
         self.notes: list[str] = []
         #: The file that was last written, or else one that has results.
-        self.path = next(iter(self._usable()), self._first)
+        self.path = next(iter(self.usable()), self._first)
 
     def missing(self, selection: Selection, *, quick: bool, peers: bool) -> Selection:
         """The cases that are absent, failed, or were measured with less care than is now asked."""
-        return self._missing(self._usable(), selection, quick, peers)
+        return self._missing(self.usable(), selection, quick, peers)
 
     def _missing(
         self, files: Mapping[Path, dict[str, Any]], selection: Selection, quick: bool, peers: bool
@@ -117,7 +121,7 @@ class CommitFiles:
 
     def untraced(self, selection: Selection) -> list[tuple[str, int]]:
         """The cases that were timed by a run which ended before it had recorded their kernels."""
-        kept = [data["lookback"].get("kernels", {}) for data in self._usable().values()]
+        kept = [data["lookback"].get("kernels", {}) for data in self.usable().values()]
         return [
             (name, index)
             for name, indices in selection.items()
@@ -175,7 +179,7 @@ class CommitFiles:
             locks.hold(self._folder / ".lock"),
             tempfile.TemporaryDirectory(prefix="lookback-") as staging,
         ):
-            files = self._usable()
+            files = self.usable()
             if not force:
                 asked: Selection = {case.benchmark: [] for case in batch}
                 for case in batch:
@@ -198,7 +202,7 @@ class CommitFiles:
             data = json.loads(staged.read_text())
             data["lookback"] = header = self._header(old["lookback"] if old else {}, batch, quick)
             if old is None or force or "harness" in header:  # or it would vouch for older values
-                header["harness"] = stored.HARNESS_VERSION
+                header["harness"] = platform.harness
                 for case in batch:
                     header["card"] = header.get("card") or case.card
                     header["dependencies"] = header.get("dependencies", {}) | case.dependencies
@@ -281,7 +285,7 @@ class CommitFiles:
         numbered = [path for path in later if path.stem[len(self._first.stem) + 1 :].isdecimal()]
         return [path for path in (self._first, *sorted(numbered)) if path.exists()]
 
-    def _usable(self) -> dict[Path, dict[str, Any]]:
+    def usable(self) -> dict[Path, dict[str, Any]]:
         changes = self._platform.changes_since
         return {path: data for path, data in self._read().items() if not changes(data)}
 
@@ -333,6 +337,8 @@ def _merge_row(results: Any, definition: Definition, cells: Cells) -> None:
     fresh = {index for index, params in enumerate(cases) if index in cells or params not in kept}
     values = [cells.get(index, math.nan) for index in range(len(cases))]
     sampled = [value if isinstance(value, dict) and "samples" in value else {} for value in values]
+    summaries = {i: v for i, v in enumerate(values) if isinstance(v, dict) and "stats" in v}
+    values = [summaries[i]["result"] if i in summaries else v for i, v in enumerate(values)]
     result = BenchmarkResult(
         result=[True if extra else value for value, extra in zip(values, sampled, strict=True)],
         samples=[extra.get("samples") for extra in sampled],
@@ -342,6 +348,9 @@ def _merge_row(results: Any, definition: Definition, cells: Cells) -> None:
         profile=None,
     )
     results.add_result(definition, result, record_samples=True, selected_idx=fresh)
+    if summaries:  # asv has no public way to take statistics without their samples
+        stats = results._stats[name] or [None] * len(cases)
+        results._stats[name] = [summaries.get(i, {}).get("stats", s) for i, s in enumerate(stats)]
 
 
 def _write(path: Path, data: object) -> None:

@@ -1,0 +1,181 @@
+"""Arrange a tool's cases as asv's sweeps, and hand them to the store."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from reports.errors import UserError
+from reports.results import stored
+from reports.results.files import DamagedFile, read_json
+from reports.results.formats import MAX_FILE_VALUES
+
+from ..run import locks
+from ..run.checkout import Revision
+from ..run.launch import Measured
+from ..run.store import CommitFiles, Platform
+from ..run.suite import Definition, Selection, cases_of
+from .timings import Timing, ToolRun, middle_of
+
+# asv stores every combination of a sweep's values. Where the combinations are this many, and
+# this many times the cases, as for a list of shapes, the parameters are joined into one.
+_LARGE_SWEEP, _SPARSE_SWEEP = 4096, 8
+
+
+@dataclass
+class Filed:
+    path: Path
+    definitions: dict[str, Definition]
+    selection: Selection
+    changed: int  # cases that were not stored with these values before
+    replaced: int  # of those, the ones that had others
+    notes: list[str]
+
+
+def file_run(
+    folder: Path, run: ToolRun, revision: Revision, installed: Mapping[str, str] | None = None
+) -> Filed:
+    """`installed` has the versions of more than the run's own dependencies, if they are known."""
+    versions = installed or run.dependencies
+    platform = Platform(run.hardware, versions, tool=run.tool, harness=run.harness)
+    definitions: dict[str, Definition] = {}
+    folder.mkdir(parents=True, exist_ok=True)
+    # Sweeps are widened to hold what is stored, which must not change until they are written.
+    with locks.hold(folder / ".import-lock"):
+        files = CommitFiles(folder, platform, revision, definitions)
+        earlier = list(files.usable().values())
+        selection: Selection = {}
+        changed: list[Measured] = []
+        kernels: list[Measured] = []
+        replaced = 0
+        sweeps = dict(_sweeps(run.timings, _stored_axes(folder)))
+        for name, timings in sweeps.items():
+            definitions[name] = _definition(name, timings, earlier)
+        _require_readable(definitions, sweeps, earlier)
+        for name, timings in sweeps.items():
+            positions = {params: i for i, params in enumerate(cases_of(definitions[name]))}
+            kept = _StoredRows(earlier, definitions[name])
+            for timing in timings:
+                params = tuple(timing.axes.values())
+                case = Measured(name, positions[params], timing.rows)
+                case.card, case.dependencies = run.card, run.dependencies
+                selection.setdefault(name, []).append(case.index)
+                if not kept.match(params, timing.rows):
+                    replaced += kept.hold(params)
+                    changed.append(case)
+                    if timing.kernels:
+                        kernels.append(replace(case, values={}, kernels=timing.kernels))
+        if changed:
+            files.add([*changed, *kernels], quick=False)
+    return Filed(files.path, definitions, selection, len(changed), replaced, files.notes)
+
+
+def _stored_axes(folder: Path) -> dict[str, list[str]]:
+    try:
+        described = read_json(folder / "benchmarks.json")
+    except DamagedFile:
+        return {}
+    return {
+        name: entry["param_names"]
+        for name, entry in described.items()
+        if isinstance(entry, dict) and isinstance(entry.get("param_names"), list)
+    }
+
+
+def _sweeps(
+    timings: Sequence[Timing], known: dict[str, list[str]]
+) -> Iterator[tuple[str, list[Timing]]]:
+    """By the name of their row. A row keeps the parameters that it was first stored with.
+
+    A series is known by its values alone, so under other names they would be taken for old ones.
+    """
+    groups: dict[tuple[str, frozenset[str]], list[Timing]] = {}
+    for timing in timings:
+        groups.setdefault((timing.benchmark, frozenset(timing.axes)), []).append(timing)
+    for (benchmark, _), group in groups.items():
+        axes = list(group[0].axes)
+        joined = [", ".join(sorted(axes))]
+        size = math.prod(len({timing.axes[axis] for timing in group}) for axis in axes)
+        is_sparse = size > max(_LARGE_SWEEP, _SPARSE_SWEEP * len(group))
+        wanted = joined if is_sparse else axes
+        name = f"{benchmark}.{stored.TIME_ROW}"
+        if sorted(known.setdefault(name, wanted)) not in (joined, sorted(wanted)):
+            label = "_and_".join(sorted(axes)) or "nothing"
+            name = f"{benchmark}.{'at' if is_sparse else 'by'}_{label}.{stored.TIME_ROW}"
+        order = known.setdefault(name, wanted)
+        yield name, [replace(timing, axes=_arranged(timing.axes, order)) for timing in group]
+
+
+def _arranged(axes: dict[str, str], order: list[str]) -> dict[str, str]:
+    if axes.keys() == set(order):
+        return {axis: axes[axis] for axis in order}
+    return {order[0]: f"({', '.join(axes[axis] for axis in sorted(axes))})"}
+
+
+def _definition(name: str, timings: list[Timing], earlier: list[dict[str, Any]]) -> Definition:
+    rows = [row for data in earlier if (row := stored.cells_of(data, name))]
+    # A failure or a skip does not say how the case would have been timed.
+    methods = [*(timing.method for timing in timings), *(row["version"] for row in rows)]
+    names = list(timings[0].axes)
+    sweeps = [row["params"] for row in rows if len(row["params"]) == len(names)]
+    sweeps += [[[value] for value in timing.axes.values()] for timing in timings]
+    return {
+        "name": name,
+        "type": "track",
+        "unit": "seconds",
+        "version": next(filter(None, methods), ""),
+        "param_names": names,
+        "params": [
+            list(dict.fromkeys(value for sweep in sweeps for value in sweep[axis]))
+            for axis in range(len(names))
+        ],
+        "lookback": {},  # it has companion rows, as a class of the harness does
+    }
+
+
+def _require_readable(
+    definitions: Mapping[str, Definition],
+    sweeps: Mapping[str, list[Timing]],
+    earlier: list[dict[str, Any]],
+) -> None:
+    sizes = {
+        name: math.prod(map(len, stored.cells_of(data, name)["params"]))
+        for data in earlier
+        for name in data["results"]
+    }
+    for name, timings in sweeps.items():
+        rows = {name.removesuffix(stored.TIME_ROW) + row for t in timings for row in t.rows}
+        sizes |= dict.fromkeys(rows, math.prod(map(len, definitions[name]["params"])))
+    if sum(sizes.values()) > MAX_FILE_VALUES:
+        raise UserError(
+            f"these sweeps have more than the {MAX_FILE_VALUES:,} values that one commit may hold"
+        )
+
+
+class _StoredRows:
+    """What the commit's files already hold of one sweep."""
+
+    def __init__(self, files: list[dict[str, Any]], definition: Definition) -> None:
+        self._values: dict[stored.Params, dict[str, Any]] = {}
+        prefix = definition["name"].removesuffix(stored.TIME_ROW)
+        for data in files:
+            if stored.cells_of(data, definition["name"]).get("version") != definition["version"]:
+                continue
+            for name in data["results"]:
+                if name.startswith(prefix) and "." not in (row := name.removeprefix(prefix)):
+                    for params, value in stored.values_by_params(stored.cells_of(data, name)):
+                        if value == value:
+                            self._values.setdefault(params, {})[row] = value
+
+    def hold(self, params: stored.Params) -> bool:
+        return params in self._values
+
+    def match(self, params: stored.Params, rows: Mapping[str, Any]) -> bool:
+        old = self._values.get(params, {})
+        new = {row: value for row, cell in rows.items() if (value := middle_of(cell)) == value}
+        # asv finds a median by other arithmetic.
+        return old.keys() == new.keys() and all(
+            old[row] == value or (old[row] and value and math.isclose(old[row], value))
+            for row, value in new.items()
+        )

@@ -1,0 +1,121 @@
+"""Google Benchmark's JSON."""
+
+import re
+import statistics
+from typing import Any
+
+from reports import text
+from reports.results import stored
+
+from .timings import UNKNOWN_VERSION, Timing, ToolRun, date_of, program_name, quantity, timed_rows
+
+TOOL = "google-benchmark"
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
+_RATES = {"bytes": "bytes_per_second", "items": "items_per_second"}
+_WALL_CLOCKS = {"real_time", "manual_time"}
+_ARGUMENT = re.compile(r"(?:(?P<name>.+):)?(?P<value>-?\d+(?P<fraction>\.\d+)?)")
+# Files from before 2018 mark an aggregate only by the end of its name.
+_OLD_AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|BigO|RMS)")
+_FITS = ("BigO", "RMS")  # of a whole family's complexity
+# Any other number in a row is one of the user's counters.
+_OWN_NUMBERS = {
+    *("family_index", "per_family_instance_index", "repetitions", "repetition_index", "threads"),
+    *("iterations", "real_time", "cpu_time", *_RATES.values()),
+}
+
+Row = dict[str, Any]
+
+
+def recognises(data: dict[str, Any]) -> bool:
+    context = data.get("context")
+    return isinstance(context, dict) and "num_cpus" in context and "benchmarks" in data
+
+
+def read(data: dict[str, Any]) -> list[ToolRun]:
+    context = data["context"]
+    if (schema := context.get("json_schema_version", 1)) != 1:
+        raise ValueError(f"it is in version {schema!r} of that JSON, and Lookback reads 1")
+    version = str(context.get("library_version", UNKNOWN_VERSION)).removeprefix("v")
+    # The rows of one case, by the aggregate that they hold. Repetitions are under "".
+    cases: dict[tuple[Any, ...], dict[str, list[Row]]] = {}
+    counters: set[str] = set()
+    for row in data["benchmarks"]:
+        name, aggregate = _identify(row)
+        if aggregate not in _FITS:
+            key = row.get("family_index", 0), row.get("per_family_instance_index", 0), name
+            cases.setdefault(key, {}).setdefault(aggregate, []).append(row)
+            counters |= {k for k, value in row.items() if type(value) in (int, float)}
+
+    program = program_name(context.get("executable", ""))
+    # Repetitions may be interleaved at random.
+    ordered = sorted(cases, key=lambda key: key[:2])
+    timings = [_timing(program, key[-1], cases[key], version) for key in ordered]
+    date = date_of(context.get("date"))
+    run = ToolRun(TOOL, _hardware(context), timings, {TOOL: version}, date=date)
+    if unread := sorted(counters - _OWN_NUMBERS):
+        run.notes.append(f"Counters are left out: {', '.join(unread)}.")
+    return [run]
+
+
+def _identify(row: Row) -> tuple[str, str]:
+    if "run_type" in row:
+        return row.get("run_name") or row["name"], row.get("aggregate_name", "")
+    match = _OLD_AGGREGATE.fullmatch(row["name"])
+    return (match[1], match[2]) if match else (row["name"], "")
+
+
+def _hardware(context: dict[str, Any]) -> stored.Hardware:
+    """The file names no model. Its host's name and clock rate change from run to run."""
+    sizes = [cache["size"] for cache in context.get("caches", ()) if cache["type"] == "Unified"]
+    caches = " and ".join(f"{int(size) // 1024} KiB" for size in sizes)
+    cpus = text.count(int(context["num_cpus"]), "CPU")
+    return stored.Hardware("host", f"{cpus} with {caches} of cache" if caches else cpus)
+
+
+def _timing(program: str, run_name: str, rows: dict[str, list[Row]], version: str) -> Timing:
+    family, *parts = run_name.split("/")
+    words = [program, family]
+    axes: dict[str, str] = {}
+    for part in parts:
+        if match := _ARGUMENT.fullmatch(part):
+            axis = match["name"] if match["name"] not in (None, *axes) else f"arg{len(axes)}"
+            axes[axis] = repr((float if match["fraction"] else int)(match["value"]))
+        else:
+            words.append(part)
+    name = ".".join(filter(None, words))
+
+    repetitions = rows.get("", [])
+    if failure := next((row for row in repetitions if row.get("error_occurred")), None):
+        return Timing.without_time(name, axes, str(failure.get("error_message", "")), failed=True)
+    timed = [row for row in repetitions if not row.get("skipped")]
+    chosen = timed or rows.get("median") or rows.get("mean")
+    if not chosen:
+        if not repetitions:
+            raise ValueError(f"{run_name} has no repetitions, no median and no mean")
+        reason = str(repetitions[0].get("skip_message", ""))
+        return Timing.without_time(name, axes, reason, failed=False)
+
+    # Rates are over the CPU's time, unless the benchmark asked for another clock.
+    clock = "real_time" if _WALL_CLOCKS & set(parts) else "cpu_time"
+    amounts = {
+        amount: statistics.median(
+            quantity(row[rate], f"{rate} of {run_name}") * _seconds(row, clock) for row in chosen
+        )
+        for amount, rate in _RATES.items()
+        if all(rate in row for row in chosen)
+    }
+    if not timed:  # the middle rate and the middle time may come from different repetitions
+        amounts = {amount: round(n) if n > 1 else n for amount, n in amounts.items()}
+    samples = [_seconds(row, "real_time") for row in chosen]
+    time = {"samples": samples, "number": chosen[0]["iterations"]} if chosen[1:] else samples[0]
+    method = "median" if timed or "median" in rows else "mean"
+    # Before version 1.9, the time was divided by the number of threads.
+    if "threads" in axes and [*map(int, re.findall(r"\d+", version))] < [1, 9]:
+        method += " over threads"
+    return Timing(name, axes, timed_rows(time, amounts), method)
+
+
+def _seconds(row: Row, clock: str) -> float:
+    if (unit := row["time_unit"]) not in _SECONDS:
+        raise ValueError(f"the time_unit of {row['name']} is {unit!r}, not ns, us, ms or s")
+    return quantity(row[clock], f"{clock} of {row['name']}") * _SECONDS[unit]
