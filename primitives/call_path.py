@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from . import arguments as check
 from .errors import ArgumentValueError
-from .known_calls import UNKNOWN, KnownCalls
+from .known_calls import KnownCalls
 from .runtime.counts import Count, CountIs
 from .runtime.device import Device
 from .runtime.host import Routine
@@ -69,13 +69,10 @@ class CallPath:
         ]
         self._may_be_in_place = Role.IN_PLACE in roles[self._names[-1]]
         self._prepared = lru_cache(1024)(self._check_and_prepare)
-        self._known = KnownCalls(self._written)
+        self._known = KnownCalls(self._written, self._run_plain)
+        #: Takes a tuple of options and the arrays. Returns the last array, or what stands for it.
+        self.run = self._known.run
         _paths.append(self)
-
-    def run(self, options: tuple[Hashable, ...], *arrays: Any) -> Any:
-        """Returns the last array, or the result that stands for it."""
-        result = self._known.repeat(options, arrays)
-        return self._run(options, arrays, self._views(arrays)) if result is UNKNOWN else result
 
     def run_counted(
         self, count: Any, options: tuple[Hashable, ...], *arrays: Any, flat: bool = True
@@ -99,6 +96,9 @@ class CallPath:
             return self.run((min(max(source.array.item(), 0), most), *options), *arrays)
         count = Count(most, CountIs(source.layout.dtype.itemsize))
         return self._run((count, *options), arrays, views, source)
+
+    def _run_plain(self, options: tuple[Any, ...], arrays: Sequence[Any]) -> Any:
+        return self._run(options, arrays, self._views(arrays))
 
     def _views(self, arrays: Sequence[Any]) -> list[Any]:
         views = []

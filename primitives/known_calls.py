@@ -6,7 +6,7 @@ options and layouts as an earlier one passes the same checks, unless its arrays 
 
 import sys
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from numpy import may_share_memory, ndarray
 
@@ -17,7 +17,6 @@ from .runtime.launch import Plan
 from .runtime.layout import VECTOR_BYTES, Layout
 from .runtime.torch_tensors import current_stream, note_written
 
-UNKNOWN = object()
 _MOST_KEPT = 1024
 
 Pairs = list[tuple[int, int]]
@@ -79,43 +78,37 @@ class _Describers(dict[type, Describe | None]):
 _describers = _Describers()
 
 
-class _Span(NamedTuple):
-    """The bytes that an array takes after its address, where its length is `n`: a * n + b."""
-
-    a: int
-    b: int
-
-
 class KnownCalls:
-    def __init__(self, written: Sequence[int]) -> None:
-        self._written = written
+    def __init__(self, written: Sequence[int], in_full: Callable[..., Any]) -> None:
+        """`in_full` does any other call, given its options and its arrays."""
+        self._written, self._in_full = written, in_full
         self._known: dict[Hashable, Any] = {}
-        self._classes: dict[Hashable, tuple[Plan, Pairs, dict[int, _Span]]] = {}
+        self._classes: dict[Hashable, tuple[Plan, Pairs, dict[int, tuple[int, int]]]] = {}
 
-    def repeat(self, options: Hashable, arrays: Sequence[Any]) -> Any:
-        """Runs a known call, and gives its last array or its number. Else gives UNKNOWN."""
+    def run(self, options: tuple[Hashable, ...], *arrays: Any) -> Any:
+        """Returns the last array, or the result that stands for it."""
         kind = type(arrays[0])
         if kind is ndarray:
             if not (known := self._known.get(_describe_numpy(options, arrays))):
-                return UNKNOWN
+                return self._in_full(options, arrays)
             routine, pairs = known
             for i, j in pairs:
                 if may_share_memory(arrays[i], arrays[j]):
-                    return UNKNOWN
+                    return self._in_full(options, arrays)
             number = routine(*arrays)
             return number if arrays[-1] is None else arrays[-1]
 
         if not (describe := _describers[kind]):
-            return UNKNOWN
+            return self._in_full(options, arrays)
         key, addresses, gpu = describe(options, arrays, None)
         if not (known := self._known.get(key) or self._resized(key, describe, options, arrays)):
-            return UNKNOWN
+            return self._in_full(options, arrays)
         plan, device, meetings = known
         for i, j, low, high in meetings:
             if low < addresses[j] - addresses[i] < high:
-                return UNKNOWN
+                return self._in_full(options, arrays)
         if not device.is_current():
-            return UNKNOWN
+            return self._in_full(options, arrays)
         if describe is _describe_cupy:
             plan.queue(device.current_stream(), addresses)
         else:
@@ -171,8 +164,9 @@ class KnownCalls:
         meetings = [(i, j, at[i].low - at[j].high, at[i].high - at[j].low) for i, j in pairs]
         _keep(self._known, describe(options, arrays, None)[0], (work, work.device, meetings))
         if resizable and work.count and len(shape := at[0].shape) == 1:
+            # Where the length is n, an array takes a * n + b bytes.
             spans = {
-                i: _Span(each.dtype.itemsize, 0) if each.shape == shape else _Span(0, each.nbytes)
+                i: (each.dtype.itemsize, 0) if each.shape == shape else (0, each.nbytes)
                 for i, each in at.items()
             }
             key = describe((options, size_class(shape[0])), arrays, shape)[0]
