@@ -24,7 +24,7 @@ from .harness.sampling import Rule, Samples
 _FILES = [
     import_module(f".{module.name}", __package__)
     for module in pkgutil.iter_modules([str(Path(__file__).parent)])
-    if module.name not in ("costs", "first_call")
+    if module.name not in ("costs", "counts", "first_call")
 ]
 TYPICAL = {name: case for file in _FILES for name, case in getattr(file, "TYPICAL", {}).items()}
 LARGE = {name: case for file in _FILES for name, case in getattr(file, "LARGE", {}).items()}

@@ -53,6 +53,13 @@ def sort_keys(xp: Any, count: int, dtype: str, distribution: str) -> Array:
             return keys & ((1 << int(distribution[:2])) - 1)
         case "sorted":
             return xp.sort(keys)
+        case "nearly-sorted":  # one key in 64 is out of place
+            return xp.where(random_bits(xp, count, "uint8", 1) < 4, keys, xp.sort(keys))
+        case "few":
+            return keys[:100][random_bits(xp, count, "uint32", 1) % 100]
+        case "exponential":
+            uniform = (random_bits(xp, count, "uint32") + 0.5) / 2**32
+            return (-xp.log(uniform) * 2**20).astype(dtype)
         case "constant":
             return xp.full(count, 123456789, dtype)
         case "skewed":  # each bit is set in one key of 16

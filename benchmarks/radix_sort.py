@@ -1,10 +1,11 @@
 """radix_sort_pairs. CuPy and PyTorch have no sort of pairs, and compute an argsort."""
 
+import inspect
 from typing import Any
 
 from . import sorting
 from .harness.benchmark import Peer
-from .inputs import sort_keys
+from .inputs import random_bits, sort_keys
 from .peers import cub, pytorch
 
 KEY_DTYPES = ["uint8", "int16", "int32", "int64"]
@@ -76,6 +77,36 @@ class RadixSortWidth(_RadixSort):
 
     def setup(self, dtype: str, values: str | None, size: int) -> None:
         self.prepare_keys(dtype, "full", size, values)
+
+
+class RadixSortRows(sorting.Sort):
+    """Each row of a matrix of int32 keys, with int32 values."""
+
+    params = [[64, 262_144], [4, 16, 64]]
+    param_names = ["rows", "length"]
+    quick_params = [[], []]
+
+    def setup(self, rows: int, length: int) -> None:
+        self.function = self.require("radix_sort_pairs", rows * length)
+        if "axis" not in inspect.signature(self.function).parameters:
+            raise NotImplementedError("this commit cannot sort along an axis")
+        self.matrix = random_bits(self.xp, rows * length, "int32").reshape(rows, length)
+        self.within = self.xp.argsort(self.matrix, 1, kind="stable")
+        order = self.within + length * self.xp.arange(rows)[:, None]
+        self.prepare(self.matrix.ravel(), "int32", order.ravel())
+        self.pair = [output.reshape(rows, length) for output in self.outputs]
+
+    def run(self, *params: Any) -> None:
+        self.function(*self.pair, axis=1)
+
+    def with_xp(self) -> Peer:
+        argsort = self.xp.argsort
+        return self.returning_peer(lambda: argsort(self.matrix, 1, kind="stable"), [self.within])
+
+    def with_torch(self) -> Peer:
+        torch, keys = pytorch.load(self.matrix)
+        expected = [self.expected[0], self.within]
+        return self.returning_peer(lambda: torch.sort(keys, dim=1, stable=True), expected)
 
 
 TYPICAL = {"sort": (RadixSort, "int32 full")}

@@ -54,9 +54,9 @@ class Operation(PrimitiveBenchmark):
 
     def operand(self, dtype: str, seed: int) -> Array:
         if self.view == "padded":
-            rows, width = self.shape
-            values = summands(self.xp, rows * (width + PADDING), dtype, seed)
-            return values.reshape(rows, -1)[:, :width]
+            *outer, width = self.shape
+            values = summands(self.xp, math.prod(outer) * (width + PADDING), dtype, seed)
+            return values.reshape(*outer, -1)[..., :width]
         size = math.prod(self.shape)
         room = {"offset": size + 1, "strided": 2 * size}.get(self.view, size)
         values = summands(self.xp, room, dtype, seed)

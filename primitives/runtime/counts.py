@@ -10,7 +10,7 @@ from .launch import Plan
 from .tuning import Tuning
 
 # Larger arrays get a plan for their exact size, so that their last wave of tiles is full.
-_LARGEST_CLASS = 2**21
+_LARGEST_CLASS = 2**20
 
 
 class CountIs(enum.IntEnum):

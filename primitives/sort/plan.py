@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..dtypes import INT32
-from ..runtime.counts import Count
+from ..runtime.counts import Count, CountIs
 from ..runtime.device import Device, Kernel, Launch
 from ..runtime.launch import Plan
 from ..runtime.shapes import ceil_div, power_above, power_below
@@ -238,6 +238,8 @@ class SortPlanner:
     def _large_shape(self, items: int, share: int) -> _PassShape:
         """Larger tiles write longer runs, but the last wave of them should be nearly full."""
         threads, blocks = self._sort.flat_threads, self._sort.flat_blocks
+        if self._count_is == CountIs.AT_LAUNCH:  # the last wave is not known
+            return _PassShape(threads, items, blocks)
         choices = (items, items * 7 // 8, items * 3 // 4, items // 2)
         best = min(choices, key=lambda n: ceil_div(share, threads * blocks * n) * (n + items / 4))
         return _PassShape(threads, best, blocks)

@@ -9,7 +9,19 @@ import numpy as np
 import pytest
 
 import primitives
-from benchmarks import base, cast, costs, inputs, radix_sort, reduce, run_length, scan, sweeps
+from benchmarks import (
+    base,
+    cast,
+    costs,
+    counts,
+    drawn,
+    inputs,
+    radix_sort,
+    reduce,
+    run_length,
+    scan,
+    sweeps,
+)
 from benchmarks import segmented_sort as segmented
 from benchmarks.harness import case as harness
 from benchmarks.harness.benchmark import PeerMissingError
@@ -40,6 +52,11 @@ SMALL_CASES = [
     (radix_sort.RadixSort, ("float32 normal", N), 16 * N),
     (radix_sort.RadixSortSkew, ("int64", "clustered", N), 24 * N),
     (radix_sort.RadixSortWidth, ("uint8", None, N), 2 * N),
+    (radix_sort.RadixSortRows, (64, 64), 16 * N),
+    (drawn.RadixSortDrawn, (f"int32 few {N}",), 16 * N),
+    (drawn.RadixSortDrawn, (f"int64 exponential {N}",), 24 * N),
+    (drawn.RadixSortDrawn, (f"int32 nearly-sorted {N}",), 16 * N),
+    (drawn.ScanDrawn, ("int64 4x16x64 padded 1",), 16 * N),
     (segmented.SegmentedSort, (32, N), 16 * N),
     (segmented.SegmentedSortShape, ("mostly-empty", N), 16 * N),
 ]
@@ -104,6 +121,13 @@ def test_wall_time_and_the_first_call_are_measured(monkeypatch):
     assert measure(costs.WallTime, ("sum",)).values["track_time"]["samples"]
     assert measure(costs.FirstCall, ("sum", "warm")).values["track_time"]["samples"]
     assert costs.Scratch.track_time is None
+
+
+@pytest.mark.parametrize("name", counts.CALLS)
+def test_a_count_in_an_array_is_measured_beside_the_plain_call(name, monkeypatch):
+    monkeypatch.setitem(costs.LARGE, name, (*costs.TYPICAL[name], N))
+    outcome = measure(counts.DeviceCount, (name,), peers=True)
+    assert outcome.values["track_time"] and outcome.values["track_reference_plain"]
 
 
 def test_views_are_what_their_names_say():

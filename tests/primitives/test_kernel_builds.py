@@ -53,7 +53,7 @@ def hard_kernels(architecture, thorough):
     p.array_cast(array("f8", N), array("bfloat16", N))
     non_finite_in(result := array("f2", N), N, result)
     if thorough:
-        sort("f4", "i4", 2**13, 2**16, 100_001, 2**20, 2**21 - 1, N)
+        sort("f4", "i4", 2**13, 2**16, 100_001, 2**20 - 1, 2**20, N)
         flat, count = array("i4", N), array("i8", 1)
         p.array_scan(flat, count=count)
         p.array_inner(flat, flat, count=count)
