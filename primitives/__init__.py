@@ -34,6 +34,12 @@ from .scopes import (
     check_p2p,
 )
 from .sort import radix_sort_pairs, segmented_sort_pairs
+from .volume import (
+    copy_dense_volume_to_nano_vdb_f,
+    copy_dense_volume_to_nano_vdb_i,
+    copy_dense_volume_to_nano_vdb_v,
+    volume_from_dense,
+)
 
 __all__ = [
     "TIMING_ALL",
@@ -58,6 +64,9 @@ __all__ = [
     "array_scan_temp_storage_size",
     "array_sum",
     "check_p2p",
+    "copy_dense_volume_to_nano_vdb_f",
+    "copy_dense_volume_to_nano_vdb_i",
+    "copy_dense_volume_to_nano_vdb_v",
     "is_cuda_array",
     "is_cuda_tensor",
     "is_host_array",
@@ -77,4 +86,5 @@ __all__ = [
     "timing_end",
     "timing_print",
     "transform_expand",
+    "volume_from_dense",
 ]
