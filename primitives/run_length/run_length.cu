@@ -13,6 +13,7 @@
 #include "core/count.cuh"
 #include "core/numeric.cuh"
 #include "grid/look_back.cuh"
+#include "warp/marks.cuh"
 
 struct Params {
   i64 size;
@@ -34,7 +35,7 @@ struct Heads {
 
 constexpr int V = 16 / sizeof(Value), WARPS = THREADS / 32, TILE_ITEMS = THREADS * PARTS * ITEMS;
 constexpr u32 SECTOR_RUNS = sizeof(Value) < 4 ? 32 / sizeof(Value) : 8;
-typedef Choose<(ITEMS > 32), u64, u32> Mask;
+typedef Marks<ITEMS>::Mask Mask;
 
 // Bit i is set where element i of the reader's vector differs from the one before it. `earlier` is
 // the word that ends in the element before the vector.
@@ -76,17 +77,6 @@ template <class T> DEVICE Mask find_heads(const T* items, T previous) {
   return heads;
 }
 
-// The heads that a warp's lanes have marked in one part of its share.
-struct Marks {
-  Mask heads;
-  int end, count;  // of those up to this lane's last, and of all
-
-  DEVICE void tally() {
-    end = warp_inclusive_scan(__popcll(heads), lane_index());
-    count = __shfl_sync(ALL_LANES, end, 31);
-  }
-};
-
 // Writes the runs that begin in one warp's share of a tile. It lists their heads in order first,
 // so that neighbouring lanes write neighbouring runs.
 struct RunWriter {
@@ -101,42 +91,23 @@ struct RunWriter {
   DEVICE bool has_room(int count) const { return listed + count <= LIST; }
 
   // For heads that fit the list.
-  DEVICE void list_few(const Marks& marks, int part) {
-    const int start = (part * 32 + lane_index()) * ITEMS;
-    u16* to = list + listed + marks.end;
-#pragma unroll
-    for (int low = (ITEMS - 1) / 32 * 32; low >= 0; low -= 32) {
-      for (u32 mask = marks.heads >> low; mask;) {
-        const int bit = 31 - __clz(mask);
-        *--to = start + low + bit;
-        mask ^= 1u << bit;
-      }
-    }
+  DEVICE void list_few(const Marks<ITEMS>& marks, int part) {
+    marks.list_few(part, list + listed);
     listed += marks.count;
   }
 
-  // For any number. Four lanes share each mask, and a quarter of the part always fits the list.
-  DEVICE void list_many(const Marks& marks, int part) {
+  // For any number, since a quarter of the part always fits the list.
+  DEVICE void list_many(const Marks<ITEMS>& marks, int part) {
     static_assert(8 * ITEMS <= LIST, "the list is too short");
-    constexpr int BITS = (ITEMS + 3) / 4;
-    const int low = lane_index() % 4 * BITS;
-#pragma unroll 1
-    for (int lanes = 0, done = 0; lanes < 32; lanes += 8) {
-      const int source = lanes + lane_index() / 4, start = (part * 32 + source) * ITEMS + low;
-      const int count = __shfl_sync(ALL_LANES, marks.end, lanes + 7) - done;
-      const Mask heads = __shfl_sync(ALL_LANES, marks.heads, source) >> low;
-      const int rank = __shfl_sync(ALL_LANES, marks.end, source) - __popcll(heads) - done;
+    marks.list_many(part, [&](int count) {
       if (!has_room(count)) write_list();
-      u16* to = list + listed + rank;
-#pragma unroll
-      for (int bit = 0; bit < BITS; ++bit)
-        if ((u32)heads >> bit & 1) *to++ = start + bit;
+      u16* room = list + listed;
       listed += count;
-      done += count;
-    }
+      return room;
+    });
   }
 
-  DEVICE void add(const Marks& marks, int part) {
+  DEVICE void add(const Marks<ITEMS>& marks, int part) {
     if (marks.count > lesser<int>(p.many, LIST)) return list_many(marks, part);
     if (!has_room(marks.count)) write_list();
     list_few(marks, part);
@@ -189,7 +160,7 @@ lookback_run_length(Call call, Params p) {
 
   // Mark the heads and count them.
   const auto start_of = [&](int part) { return (warp * PARTS + part) * 32 * ITEMS; };
-  Marks marks[PARTS];
+  Marks<ITEMS> marks[PARTS];
   Heads own{};
 #pragma unroll
   for (int part = 0; part < PARTS; ++part) {
@@ -228,7 +199,8 @@ lookback_run_length(Call call, Params p) {
   writer.before = earlier + scan.before;
 #pragma unroll 1
   for (int part = early; part < PARTS; ++part) {
-    Marks next = marks[0];  // an index that is no constant would move them all to local memory
+    // An index that is no constant would move them all to local memory.
+    Marks<ITEMS> next = marks[0];
 #pragma unroll
     for (int i = 1; i < PARTS; ++i)
       if (i == part) next = marks[i];
