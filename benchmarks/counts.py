@@ -13,6 +13,7 @@ CALLS: dict[str, Callable[[Any, Any], Any]] = {
     "inner": lambda case, n: case.function(case.x, case.y, case.out, n),
     "run-length": lambda case, n: case.function(case.x, case.values, case.lengths, case.count, n),
     "sort": lambda case, n: case.function(case.keys, case.values, n),
+    "select": lambda case, n: case.function(case.x, case.flags, case.out, case.count, n),
 }
 
 

@@ -33,6 +33,7 @@ from .scopes import (
     ScopedStream,
     check_p2p,
 )
+from .selection import array_select
 from .sort import radix_sort_pairs, segmented_sort_pairs
 from .volume import (
     copy_dense_volume_to_nano_vdb_f,
@@ -62,6 +63,7 @@ __all__ = [
     "array_inner",
     "array_scan",
     "array_scan_temp_storage_size",
+    "array_select",
     "array_sum",
     "check_p2p",
     "copy_dense_volume_to_nano_vdb_f",

@@ -47,8 +47,8 @@ def volume_from_dense(values: Any, background: Any = 0, voxel_size: Any = 1.0) -
 
 
 def _store(kind: GridType, volume: Any, values: Any) -> Any:
-    buffer = volume
-    if isinstance(volume, getattr(sys.modules.get("warp"), "Volume", ())):
+    buffer, warp_volume = volume, getattr(sys.modules.get("warp"), "Volume", None)
+    if warp_volume in type(volume).__mro__:
         # Warp keeps a copy of the header on the host, so this does not wait for a GPU.
         if (name := volume.get_grid_info().type_str) != kind.name:
             raise ArgumentTypeError(f"volume has grid type {name}, but must have {kind.name}")
@@ -85,8 +85,7 @@ def _check_values(values: Layout, kind: GridType) -> None:
 def prepare_store(values: Layout, volume: Layout, kind: GridType) -> Prepared:
     _check_values(values, kind)
     check.require_dtype(volume, "volume", _BYTE)
-    if not volume.is_contiguous():
-        raise ArgumentValueError(f"volume has strides {volume.strides}, but must be contiguous")
+    check.require_contiguous(volume, "volume")
     require_header(volume.size)
     if volume.device is None:
         return Prepared(partial(store_on_host, kind))

@@ -89,7 +89,8 @@ template <int LEVEL> DEVICE void write_place(char* grid, const Params& p, i64 in
   if (LEVEL == UPPER) {
     constexpr int SPAN = span_bits(UPPER), KEY_BITS = 21;
     u64* tile = (u64*)(grid + 8 * HEAD_WORDS + index / places(UPPER) * ROOT_TILE_BYTES);
-    tile[0] = ((u64)(origin.x >> SPAN) << KEY_BITS | origin.y >> SPAN) << KEY_BITS | origin.z >> SPAN;
+    const u64 x = origin.x >> SPAN, y = origin.y >> SPAN, z = origin.z >> SPAN;
+    tile[0] = x << 2 * KEY_BITS | y << KEY_BITS | z;
     tile[1] = start - HEADER_BYTES;
     tile[2] = tile[3] = 0;
   }

@@ -1,0 +1,16 @@
+"""The calls whose kernels `lookback build` compiles. ahead/build.py says how they are used."""
+
+from typing import Any
+
+import numpy as np
+
+from . import array_select
+
+
+def _select(array: Any, dtype: np.dtype, n: int) -> None:
+    if n == 2**20:  # the size changes no build
+        for flag in ("bool", "int32"):
+            array_select(array(dtype, n), array(flag, n), array(dtype, n))
+
+
+CALLS = {"select": _select}
