@@ -17,7 +17,7 @@ _NUMBER = re.compile(r"[+-]?\d+(\.\d*)?([eE][+-]?\d+)?")
 _TIME_SCALES = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
 _BYTE_SCALES = ((2.0**30, "GiB"), (2.0**20, "MiB"), (2.0**10, "KiB"), (1.0, "B"))
 _COUNT_SCALES = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"), (1.0, ""))
-_SCALES = {"seconds": _TIME_SCALES, "bytes": _BYTE_SCALES, "count": _COUNT_SCALES}
+SCALES = {"seconds": _TIME_SCALES, "bytes": _BYTE_SCALES, "count": _COUNT_SCALES}
 
 
 def plain(text: str) -> str:
@@ -85,7 +85,7 @@ def count(number: int, noun: str) -> str:
 
 def scale_for(value: float, unit: str) -> tuple[float, str]:
     """The divisor and the unit's name that suit a value of this size."""
-    scales = _SCALES.get(unit)
+    scales = SCALES.get(unit)
     if scales is None:
         return 1.0, "" if unit == "unit" else unit  # "unit" is asv's word for none
     size = abs(value) / 0.9995  # what rounds up to 1,000 belongs to the next unit
@@ -111,7 +111,7 @@ def quantity(value: float, unit: str) -> str:
 
 def figure(value: float, unit: str) -> str:
     """For a column whose heading gives the unit, unless that varies with the value."""
-    return quantity(value, unit) if unit in _SCALES else number(value)
+    return quantity(value, unit) if unit in SCALES else number(value)
 
 
 def percent(fraction: float) -> str:

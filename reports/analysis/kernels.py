@@ -150,7 +150,7 @@ def short_name(name: str) -> str:
 
 def _pairs(old: Sequence[Kernel], new: Sequence[Kernel]) -> Iterator[Pair]:
     """By name, and then by the name without its numbers, which retuning a template changes."""
-    keys: list[Callable[[str], str]] = [str, _without_numbers]
+    keys: list[Callable[[str], str]] = [str, without_numbers]
     for key in keys:
         counts = [Counter(key(kernel.name) for kernel in side) for side in (old, new)]
         matched = {name for name in counts[0] if counts[0][name] == counts[1][name] == 1}
@@ -161,7 +161,7 @@ def _pairs(old: Sequence[Kernel], new: Sequence[Kernel]) -> Iterator[Pair]:
     yield from ((kernel, None) for kernel in old)
 
 
-def _without_numbers(name: str) -> str:
+def without_numbers(name: str) -> str:
     function, bracket, arguments = name.partition("<")
     return function + bracket + re.sub(r"\b(\d+[ul]*|true|false)\b", "", arguments)
 

@@ -1,152 +1,111 @@
-"""A page per benchmark: where it stands now, and how it has moved."""
+"""A page per benchmark, with the history of each of its series."""
 
-import itertools
-from collections import Counter, defaultdict
-from dataclasses import dataclass, field, replace
+from collections import defaultdict
+from functools import partial
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from reports.analysis.entries import magnitude
-from reports.analysis.history import Series
-from reports.dashboard.change_tables import change_table
+from reports.analysis.changes import Break
+from reports.analysis.history import History, Series
+from reports.analysis.life import Change
+from reports.dashboard.cards import describe_change
 from reports.dashboard.gallery import Plot
-from reports.dashboard.kernel_tables import kernel_table
-from reports.dashboard.measures import changes_between, measure_cells
-from reports.dashboard.pages import Link, Pages, Table
-from reports.results.folder import FAILED
-from reports.text import number, percent
+from reports.dashboard.measures import overall_change, point_table
+from reports.dashboard.packing import number
+from reports.dashboard.pages import Pages
+from reports.dashboard.parallel import run_all
 
-_MOST_HISTORIES = 6
-_EDGE_POINTS = 3
+_HEAT_MAPS_FOR_COMMITS = 15  # of the allowance; the rest is for benchmarks
 
-
-@dataclass
-class _Section:
-    """One benchmark on one track."""
-
-    name: str
-    series: list[Series]
-    latest: pd.DataFrame  # each series' last point
-    histories: list[Plot] = field(default_factory=list)
-    sweeps: list[Plot] = field(default_factory=list)
-
-    @property
-    def commit(self) -> int:
-        return int(self.latest["commit"].max())
-
-    @property
-    def current(self) -> pd.DataFrame:
-        return self.latest[self.latest["commit"] == self.commit]
+Section = tuple[str, int]  # a benchmark on a track
 
 
-def write_benchmark_pages(pages: Pages) -> Table:
-    """Write the pages, and return the index's table of benchmarks."""
+def write_benchmark_pages(pages: Pages) -> None:
     history = pages.history
-    grouped: dict[str, dict[int, list[Series]]] = defaultdict(lambda: defaultdict(list))
+    changes: dict[Series, list[Change]] = defaultdict(list)
+    breaks: dict[Series, list[Break]] = defaultdict(list)
+    for change in pages.findings.changes:
+        changes[change.series].append(change)
+    for mark in pages.findings.breaks:
+        breaks[mark.series].append(mark)
+    members: dict[str, list[Series]] = defaultdict(list)
     for series in history.series:
-        grouped[history.cases[series.case].benchmark][series.track].append(series)
-    sections = {
-        name: [_section(pages, track, series) for track, series in tracks.items()]
-        for name, tracks in sorted(grouped.items())
-    }
-    _draw(pages, [section for group in sections.values() for section in group])
+        members[history.cases[series.case].benchmark].append(series)
+    plots = _choose_plots(pages)
 
-    header = ["Benchmark", "Cases", "Slower", "Faster", "Failed", "Noise"]
-    table = Table([*header, "Best GB/s", "Best of copy"], 1)
-    for name, group in sections.items():
-        link = pages.benchmark_links[name]
-        views = [(s, *_tables(pages, s), kernel_table(pages, s.current.index)) for s in group]
-        pages.write("benchmark.html", link, name=name, sections=views)
-        table.rows.append(("", [link, *_overview(pages, group)]))
-    return table.without_empty_columns()
+    def write(name: str, index: int) -> None:
+        histories, start = {}, 0
+        for series in members[name]:
+            stop = start + series.rows.stop - series.rows.start
+            levels = pages.findings.levels.get(series, [])
+            histories[pages.series_numbers[series]] = {
+                "start": start,
+                "stop": stop,
+                "levels": [
+                    (at.first_commit, at.last_commit, number(at.first_value), number(at.last_value))
+                    for at in levels
+                ],
+                "changes": [describe_change(pages, change) for change in changes[series]],
+                "marks": _marks(history, series, breaks[series]),
+            }
+            start = stop
+        rows = np.concatenate([history.rows_of(series) for series in members[name]])
+        page = pages.benchmark_pages[name]
+        pages.write_data(page, {"table": point_table(pages.measures, rows), "histories": histories})
+        pages.write("benchmark.html", page, {"benchmark": index}, title=name, plots=plots[name])
 
-
-def _section(pages: Pages, track: int, series: list[Series]) -> _Section:
-    latest = pages.measures.take([one.rows.stop - 1 for one in series])
-    ends = np.array([_ends(pages, one) for one in series])
-    latest = latest.assign(overall=changes_between(ends[:, 0], ends[:, 1]))
-    return _Section(pages.history.tracks[track].name, series, latest)
-
-
-def _ends(pages: Pages, series: Series) -> tuple[float, float]:
-    """Where the values since the last break begin and end, with a lone outlier outvoted."""
-    history = pages.history
-    epoch, value = history.column("epoch")[series.rows], history.column("value")[series.rows]
-    values = value[history.column("usable")[series.rows] & (epoch == epoch[-1])].tolist()
-    if len(values) < 2:
-        return np.nan, np.nan
-    count = _EDGE_POINTS if len(values) >= 4 * _EDGE_POINTS else 1
-    return sorted(values[:count])[count // 2], sorted(values[-count:])[count // 2]
+    run_all([partial(write, name, index) for index, name in enumerate(pages.benchmark_pages)])
 
 
-def _draw(pages: Pages, sections: list[_Section]) -> None:
-    """Share the allowance out: what changed comes first, and then each section in turn."""
-    gallery, history = pages.gallery, pages.history
-
-    def interest(series: Series) -> tuple[bool, float, float]:
-        changes = gallery.changes.get(series, [])
-        stands = any(c.kind == "regression" and c.status == "open" for c in changes)
-        size = np.nan_to_num(history.column("value")[series.rows.stop - 1])
-        return stands, max(map(magnitude, changes), default=0.0), size
-
-    queues = [sorted(section.series, key=interest, reverse=True) for section in sections]
-    ranked = sorted(zip(sections, queues, strict=True), key=lambda p: interest(p[1][0])[:2])[::-1]
-    for section, _ in ranked:
-        if gallery.left["sweep"] > 0:
-            section.sweeps = gallery.sweeps(section.current)
-        # Leave some heat maps for the commits that changed something.
-        if gallery.left["heat"] > 15:
-            heat = gallery.heat_map(section.current, "overall", "Change over the whole history")
-            section.sweeps += [heat] if heat else []
-    for turn, (section, queue) in itertools.product(range(_MOST_HISTORIES), ranked):
-        wanted = turn < len(queue) and (turn < 3 or queue[turn] in gallery.changes)
-        if wanted and (plot := gallery.history_of(queue[turn])):
-            case = history.cases[queue[turn].case]
-            section.histories.append(replace(plot, caption=case.params or case.benchmark))
+def _marks(history: History, series: Series, breaks: list[Break]) -> list[dict[str, Any]]:
+    """Where the conditions changed: breaks, other cards and new versions of dependencies."""
+    marks = [(mark.commit, "break", mark.reason) for mark in breaks]
+    rows = history.rows_of(series)[history.column("usable")[series.rows]]
+    commits, cards = history.column("commit")[rows].tolist(), history.column("card")[rows]
+    swapped = (np.diff(cards) != 0) & (cards[1:] >= 0) & (cards[:-1] >= 0)
+    for at in (np.flatnonzero(swapped) + 1).tolist():
+        marks.append((commits[at], "card", f"other card ({history.cards[cards[at]]})"))
+    versions = [history.results.sources[i].dependencies for i in history.column("source")[rows]]
+    for at in (at for at in range(1, len(rows)) if versions[at] != versions[at - 1]):
+        upgrades = history.upgrades(rows[at - 1], rows[at])
+        marks += [(commits[at], "dependency", str(upgrade)) for upgrade in upgrades]
+    return [{"commit": commit, "type": kind, "text": text} for commit, kind, text in marks]
 
 
-def _tables(pages: Pages, section: _Section) -> tuple[Table, Table, list[tuple[int, str]]]:
-    """The cases, the changes and the breaks."""
-    history, gallery, latest = pages.history, pages.gallery, section.latest
-    cells = measure_cells(history, latest)
-    cells["Overall"] = list(map(percent, latest["overall"].tolist()))
-    noise = [pages.findings.noise.get(series) for series in section.series]
-    cells["Noise"] = ["" if sd is None else f"{sd:.2%}" for sd in noise]
-    cases = Table(["Parameters", "Last measured", *cells], 2)
-    for series, *texts in zip(section.series, *cells.values(), strict=True):
-        row = series.rows.stop - 1
-        commit = history.column("commit")[row]
-        older: str | Link = pages.commit_links[commit] if commit != section.commit else ""
-        mark = "failed" if history.column("status")[row] == FAILED else ""
-        cases.rows.append((mark, [history.cases[series.case].params, older, *texts]))
+def _choose_plots(pages: Pages) -> dict[str, dict[int, tuple[str, list[Plot]]]]:
+    """By benchmark and track: the newest commit, and the plots of the sweep there.
 
-    changes = [change for series in section.series for change in gallery.changes.get(series, [])]
-    changes.sort(key=lambda change: (change.commit, magnitude(change)), reverse=True)
-    breaks = {(b.commit, b.reason) for s in section.series for b in gallery.breaks.get(s, [])}
-    return cases.without_empty_columns(), change_table(pages, changes, "Commit"), sorted(breaks)
+    The allowance goes to open regressions first, and to retired machines last.
+    """
+    history, findings, gallery = pages.history, pages.findings, pages.gallery
 
+    def section_of(series: Series) -> Section:
+        return history.cases[series.case].benchmark, series.track
 
-def _overview(pages: Pages, sections: list[_Section]) -> list[str]:
-    series = [one for section in sections for one in section.series]
-    current = pd.concat([section.current for section in sections])
-    kinds = Counter(
-        change.kind
-        for one in series
-        for change in pages.gallery.changes.get(one, [])
-        if change.shape != "unconfirmed"
-    )
-    counts = (
-        len(series),
-        kinds["regression"],
-        kinds["improvement"],
-        (current["status"] == FAILED).sum(),
-    )
-    noise = [pages.findings.noise[one] for one in series if one in pages.findings.noise]
-    speed, share = current["gb_per_s"].max(), current["fraction_of_copy"].max()
-    return [
-        *(f"{count:,}" if count else "" for count in counts),
-        f"{np.median(noise):.2%}" if noise else "",
-        number(speed) if speed > 0 else "",
-        f"{share:.0%}" if share > 0 else "",
-    ]
+    sections: dict[Section, list[Series]] = defaultdict(list)
+    for series in history.series:
+        sections[section_of(series)].append(series)
+    slower = (change for change in findings.changes if change.kind == "regression")
+    troubled = {section_of(change.series) for change in slower if change.status == "open"}
+    results = np.bincount(history.column("track"))
+
+    def urgency(section: Section) -> tuple[bool, bool, int]:
+        return findings.coverage[section[1]].retired, section not in troubled, -results[section[1]]
+
+    plots: dict[str, dict[int, tuple[str, list[Plot]]]] = {n: {} for n in pages.benchmark_pages}
+    for name, track in sorted(sections, key=urgency):
+        own = sections[name, track]
+        if len(own) < 2 or gallery.left["sweep"] <= 0:
+            continue
+        latest = pages.measures.take([series.rows.stop - 1 for series in own])
+        latest = latest.assign(overall=[overall_change(history, series) for series in own])
+        commit = int(latest["commit"].max())
+        current = latest[latest["commit"] == commit]
+        found = gallery.sweeps(current)
+        if gallery.left["heat"] > _HEAT_MAPS_FOR_COMMITS:
+            heat = gallery.heat_map(current, "overall", "Change over the whole history")
+            found += [heat] if heat else []
+        if found:
+            plots[name][track] = history.commits[commit].id, found
+    return plots

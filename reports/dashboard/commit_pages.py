@@ -1,82 +1,45 @@
-"""A page per commit: how fast it is, and how that differs from its parent."""
+"""A page per commit, and the results that it and the page that compares load."""
 
-import json
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from reports.analysis.changes import Change
-from reports.analysis.entries import magnitude
-from reports.analysis.history import Rows
-from reports.dashboard.change_tables import MARKS
+from reports.analysis.history import History, Rows
+from reports.analysis.kernels import RESOURCES, resource, short_name, without_numbers
+from reports.analysis.life import Change
+from reports.dashboard.cards import Card
+from reports.dashboard.catalog import aside_note
 from reports.dashboard.gallery import Plot
-from reports.dashboard.kernel_tables import why_table
-from reports.dashboard.measures import measure_cells
-from reports.dashboard.pages import Link, Pages, Table
+from reports.dashboard.measures import point_table
+from reports.dashboard.packing import number
+from reports.dashboard.pages import Pages
 from reports.dashboard.parallel import run_all
 from reports.results import stored
-from reports.results.folder import FAILED
-from reports.text import day, percent
-
-# Beyond the newest commits' rows, names come from one shared script. Repeating them on a
-# thousand pages would take more room than all the rest of the report.
-PLAIN_ROWS = 6_000
 
 _MOST_PLOTTED = 20  # commits
 
-
-Plots = list[tuple[Link, list[Plot]]]
-
-
-@dataclass(frozen=True)
-class _Section:
-    """One track at one commit."""
-
-    name: str
-    parent: int
-    driver: str
-    copy_bandwidth: float | None
-    flags: list[str]
-    table: Table
-    why: Table
-    plots: Plots
+Plots = list[tuple[str, list[Plot]]]  # by benchmark
 
 
-def write_commit_pages(pages: Pages) -> Table:
-    """Write the pages, and return the index's table of commits, newest first."""
-    history = pages.history
+def write_commit_pages(pages: Pages, cards: list[Card]) -> None:
     steps: dict[int, list[Change]] = defaultdict(list)
     for change in pages.findings.confirmed:
         if change.shape == "step":
             steps[change.commit].append(change)
+    own_cards: dict[int, list[Card]] = defaultdict(list)
+    for card in cards:
+        if not card["spreadOut"]:
+            own_cards[card["until"]].append(card)
     rows_of = pages.measures.groupby("commit").indices
-    header = ["Commit", "Date", "Subject", "Mean change", "Slower", "Faster", "Failed", "Cases"]
-    table = Table(header, 3)
     jobs: list[Callable[[], None]] = []
-    rows_so_far = 0
-    for index in reversed(range(len(history.commits))):
-        commit, rows = history.commits[index], np.asarray(rows_of[index])
-        plots = _choose_plots(pages, rows, steps[index], age=len(jobs))
-        packed = rows_so_far >= PLAIN_ROWS
-        jobs.append(partial(_write_page, pages, index, rows, steps[index], plots, packed))
-        rows_so_far += len(rows)
-
-        slower = sum(change.kind == "regression" for change in steps[index])
-        failed = np.count_nonzero(history.column("status")[rows] == FAILED)
-        counts = slower, len(steps[index]) - slower, failed, len(rows)
-        cells: list[str | Link] = [pages.commit_links[index], day(commit.date), commit.subject]
-        cells += [_mean_change(pages, rows), *(f"{n:,}" if n else "" for n in counts)]
-        table.rows.append(("", cells))
+    for age, index in enumerate(reversed(range(len(pages.history.commits)))):
+        rows = np.asarray(rows_of[index])
+        plots = _choose_plots(pages, rows, steps[index], age)
+        jobs.append(partial(_write, pages, index, rows, own_cards[index], plots))
     run_all(jobs)
-
-    links = pages.benchmark_links
-    names = [[case.benchmark, links[case.benchmark].page, case.params] for case in history.cases]
-    (pages.folder / "cases.js").write_text(f"const CASES = {json.dumps(names)};\n")
-    return table.without_empty_columns()
 
 
 def _choose_plots(pages: Pages, rows: Rows, steps: list[Change], age: int) -> dict[int, Plots]:
@@ -98,58 +61,62 @@ def _choose_plots(pages: Pages, rows: Rows, steps: list[Change], age: int) -> di
             plots = gallery.sweeps(part) if wants_sweeps else []
             heat = (track, name) in moved and gallery.heat_map(part, "change", "Change from parent")
             if plots or heat:
-                chosen[track].append(
-                    (pages.benchmark_links[name], [heat, *plots] if heat else plots)
-                )
+                chosen[track].append((name, [heat, *plots] if heat else plots))
     return chosen
 
 
-def _write_page(
-    pages: Pages, index: int, rows: Rows, steps: list[Change], plots: dict[int, Plots], packed: bool
+def _write(
+    pages: Pages, index: int, rows: Rows, cards: list[Card], plots: dict[int, Plots]
 ) -> None:
-    history = pages.history
+    history, page = pages.history, pages.commit_pages[index]
     tracks = history.column("track")[rows]
-    sections = []
-    for track in np.unique(tracks):
-        measures = pages.measures.take(rows[tracks == track])
-        sources = [history.results.sources[i] for i in measures["source"].unique()]
-        own = [step for step in steps if step.series.track == track]
-        own.sort(key=lambda step: (step.kind != "regression", -magnitude(step)))
-        marks = {step.series.case: MARKS[step.kind] for step in own}
-        sections.append(
-            _Section(
-                name=history.tracks[track].name,
-                parent=int(measures["parent"].iloc[0]),
-                driver=sources[-1].driver,
-                copy_bandwidth=sources[-1].copy_bandwidth,
-                flags=sorted({n for s in sources for n in (s.flags & stored.DISTURBANCES).names}),
-                table=_case_table(pages, measures, marks, packed),
-                why=why_table(pages, own),
-                plots=plots[track],
-            )
-        )
-    pages.write("commit.html", pages.commit_links[index], index=index, sections=sections)
+    runs = {}
+    for track in np.unique(tracks).tolist():
+        start, stop = tracks.searchsorted([track, track + 1]).tolist()
+        runs[track] = {"start": start, "stop": stop, **_conditions(pages, rows[start:stop])}
+    kernels = {at: found for at, row in enumerate(rows) if (found := _kernels(history, row))}
+    table = point_table(pages.measures, rows)
+    pages.write_data(page, {"table": table, "runs": runs, "kernels": kernels})
+    pages.write(
+        "commit.html",
+        page,
+        {"commit": index, "entries": cards},
+        index=index,
+        commits=history.commits,
+        aside=aside_note(history.commits[index]),
+        commit_pages=pages.commit_pages,
+        benchmark_pages=pages.benchmark_pages,
+        plots=plots,
+    )
 
 
-def _case_table(pages: Pages, measures: pd.DataFrame, marks: dict[int, str], packed: bool) -> Table:
-    marks = marks | dict.fromkeys(measures["case"][measures["status"] == FAILED], "failed")
-    cells = measure_cells(pages.history, measures)
-    table = Table(["Benchmark", "Parameters", *cells], 2)
-    rows = zip(measures["case"].tolist(), *cells.values(), strict=True)
-    if packed:
-        lines = ("\t".join([str(number), marks.get(number, ""), *texts]) for number, *texts in rows)
-        return replace(table, packed="\n".join(lines))
-    for number, *texts in rows:
-        case = pages.history.cases[number]
-        link = pages.benchmark_links[case.benchmark]
-        table.rows.append((marks.get(number, ""), [link, case.params, *texts]))
-    return table.without_empty_columns()
+def _conditions(pages: Pages, rows: Rows) -> dict[str, Any]:
+    """Of one track at one commit."""
+    history = pages.history
+    sources = [history.results.sources[i] for i in np.unique(history.column("source")[rows])]
+    newest = max(sources, key=lambda source: source.started)
+    return {
+        "parent": int(pages.measures["parent"].iat[rows[0]]),
+        "driver": newest.driver,
+        "card": newest.card,
+        "dependencies": dict(newest.dependencies),
+        "copyBandwidth": number(newest.copy_bandwidth),
+        "flags": sorted({n for s in sources for n in (s.flags & stored.DISTURBANCES).names}),
+    }
 
 
-def _mean_change(pages: Pages, rows: Rows) -> str:
-    """The geometric mean, with rates turned over so that plus always means worse."""
-    ratios = 1 + pages.measures["change"].to_numpy()[rows]
-    known = np.isfinite(ratios) & (ratios > 0)
-    cases = pages.history.column("case")[rows][known].tolist()
-    worse = [pages.history.policies[case].worse for case in cases]
-    return percent(float(np.expm1(np.mean(np.log(ratios[known]) * worse)))) if worse else ""
+def _kernels(history: History, row: int) -> dict[str, Any] | None:
+    breakdown = history.kernels(row)
+    if breakdown is None or not breakdown.kernels:
+        return None
+    kernels = [
+        {
+            "name": kernel.name,
+            "short": short_name(kernel.name),
+            "family": without_numbers(kernel.name),
+            "seconds": number(kernel.seconds),
+            "resources": [resource(kernel, field) for field in RESOURCES],
+        }
+        for kernel in breakdown.kernels
+    ]
+    return {"kernels": kernels, "allKernels": breakdown.complete}

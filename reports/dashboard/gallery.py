@@ -1,6 +1,5 @@
-"""Decide which plots to draw. Each kind has an allowance, spent in the order asked."""
+"""Decide which pictures to draw. Each kind has an allowance, spent in the order asked."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,23 +8,21 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from reports.analysis.changes import Break, Change, Findings
-from reports.analysis.history import History, Series
+from reports.analysis.history import History
 from reports.dashboard import plots
 from reports.dashboard.canvas import COLOURS, Canvas
+from reports.dashboard.measures import SHOWN_METRICS
 from reports.dashboard.parallel import run_all
 from reports.dashboard.sweeps import Sweep, lay_out
-from reports.results import metrics
 from reports.text import slug
 
-ALLOWANCES = {"sweep": 300, "heat": 35, "history": 80}
+ALLOWANCES = {"sweep": 300, "heat": 35}
 
 _MOST_PANELS = 2
 _MOST_HEAT_ROWS = 24
 _MOST_COLUMNS = 200
-_SHOWN_UNITS = {"share": ("%", 100), "ratio": ("×", 1)}
 # A column of the measures, its name on an axis, its unit, and a factor.
-_METRICS = [(m.name, m.title, *_SHOWN_UNITS.get(m.unit, (m.unit, 1))) for m in metrics.METRICS]
+_METRICS = [(metric.name, metric.title, unit, factor) for metric, unit, factor in SHOWN_METRICS]
 
 
 @dataclass(frozen=True)
@@ -35,30 +32,13 @@ class Plot:
 
 
 class Gallery:
-    def __init__(self, history: History, findings: Findings, folder: Path) -> None:
+    def __init__(self, history: History, folder: Path) -> None:
         self.history = history
         self.folder = folder
         self._canvas = Canvas()
         self._jobs: list[Callable[[], None]] = []
         self.drawn: set[str] = set()
         self.left = dict(ALLOWANCES)
-        self.changes: dict[Series, list[Change]] = defaultdict(list)
-        self.breaks: dict[Series, list[Break]] = defaultdict(list)
-        for change in findings.changes:
-            self.changes[change.series].append(change)
-        for mark in findings.breaks:
-            self.breaks[mark.series].append(mark)
-
-    def history_of(self, series: Series) -> Plot | None:
-        history = self.history
-        case, track = history.cases[series.case], history.tracks[series.track]
-        if np.count_nonzero(history.column("usable")[series.rows]) < 2:
-            return None
-        name = slug(case.name, track.name, str(series.case))
-        if self._claim("history", name):
-            changes, breaks = self.changes.get(series, []), self.breaks.get(series, [])
-            self._draw(plots.plot_history, name, history, series, changes, breaks)
-        return self._plot(name, case.name)
 
     def sweeps(self, measures: pd.DataFrame) -> list[Plot]:
         """Each known metric along the sweep, for one benchmark at one commit on one track."""

@@ -1,26 +1,69 @@
-"""Every point with its throughput and its change from the commit before, and as table cells."""
+"""Every point with its metrics and its change from the commit before."""
 
-from functools import partial
+import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from reports.analysis.history import History
+from reports.analysis.history import History, Rows, Series
+from reports.dashboard.packing import numbers
 from reports.results import metrics
-from reports.results.folder import OK, STATUS_NAMES
+from reports.results.folder import STATUS_NAMES
 from reports.results.table import derive
-from reports.text import figure, percent, quantity
+from reports.text import relative_change
 
-_STYLES = {"share": "{:.1%}".format, "ratio": "{:.2f}×".format}
+_SHOWN_UNITS = {"share": ("%", 100), "ratio": ("×", 1)}
+#: Each metric with the unit that it is shown in, and the factor that gives it.
+SHOWN_METRICS = [(m, *_SHOWN_UNITS.get(m.unit, (m.unit, 1))) for m in metrics.METRICS]
+
+_TIE = 0.9995  # the least ratio to a peer that is still written 1.00
+_VALUE_DIGITS = 6  # pages compute changes from values
+_METRIC_DIGITS = 5  # and show three or four digits of these
+_EDGE_POINTS = 3  # the fewest that outvote an outlier
 
 
 def measure_points(history: History) -> pd.DataFrame:
     """Rows are those of `history.points`."""
     points = history.points
-    measures = points[["track", "case", "commit", "status", "value", "disturbed", "source"]]
-    measures = measures.assign(**derive(points, history.cases))
+    kept = ["track", "case", "commit", "status", "value", "disturbed", "version", "epoch", "card"]
+    derived = derive(points, history.cases)
+    against_peer = [derived[metric.name] for metric in metrics.METRICS if metric.of_best_peer]
     parent = _parents_by_track(history)[history.column("track"), history.column("commit")]
-    return measures.assign(parent=parent, change=_changes_from(history, parent))
+    lengths = [series.rows.stop - series.rows.start for series in history.series]
+    return points[kept].assign(
+        **derived,
+        series=np.repeat(np.arange(len(lengths), dtype=np.int32), lengths),
+        loses=np.any(np.less(against_peer, _TIE), axis=0),
+        parent=parent,
+        change=_changes_from(history, parent),
+    )
+
+
+def point_table(measures: pd.DataFrame, rows: Rows) -> dict[str, Any]:
+    """These rows for `pointsOf` in scripts/catalog.js. A column of equal values is just that."""
+    part = measures.take(rows)
+    as_stored = "series", "commit", "disturbed", "version", "epoch", "card", "best_peer", "loses"
+    columns = {name: part[name].to_numpy() for name in as_stored}
+    columns["status"] = np.array(STATUS_NAMES)[part["status"]]
+    columns["value"] = numbers(part["value"].to_numpy(), _VALUE_DIGITS)
+    for metric, _, factor in SHOWN_METRICS:
+        columns[metric.name] = numbers(part[metric.name].to_numpy() * factor, _METRIC_DIGITS)
+    lists = {name: column.tolist() for name, column in columns.items()}
+    return {
+        "length": len(rows),
+        "columns": {name: v[0] if v.count(v[0]) == len(v) else v for name, v in lists.items()},
+    }
+
+
+def overall_change(history: History, series: Series) -> float:
+    """From the first values since the last break to the newest, with a lone outlier outvoted."""
+    epoch, value = history.column("epoch")[series.rows], history.column("value")[series.rows]
+    values = value[history.column("usable")[series.rows] & (epoch == epoch[-1])].tolist()
+    if len(values) < 2:
+        return math.nan
+    count = _EDGE_POINTS if len(values) >= 4 * _EDGE_POINTS else 1
+    return relative_change(*(sorted(end)[count // 2] for end in (values[:count], values[-count:])))
 
 
 def _parents_by_track(history: History) -> np.ndarray:
@@ -35,11 +78,6 @@ def _parents_by_track(history: History) -> np.ndarray:
     return parents
 
 
-def changes_between(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    with np.errstate(all="ignore"):
-        return np.where(before == after, 0.0, (after - before) / np.abs(before))
-
-
 def _changes_from(history: History, parent: np.ndarray) -> np.ndarray:
     track, case, commit = (history.column(name) for name in ("track", "case", "commit"))
     series = (track.astype(np.int64) * len(history.cases) + case) * (len(history.commits) + 1)
@@ -47,27 +85,6 @@ def _changes_from(history: History, parent: np.ndarray) -> np.ndarray:
     row = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
     epoch, value = history.column("epoch"), history.column("value")
     comparable = (keys[row] == wanted) & (epoch[row] == epoch)
-    return changes_between(np.where(comparable, value[row], np.nan), value)
-
-
-def measure_cells(history: History, measures: pd.DataFrame) -> dict[str, list[str]]:
-    """Text by column heading. Columns with nothing to show are left out."""
-    units = [history.cases[case].unit for case in measures["case"].tolist()]
-    rows = zip(measures["value"].tolist(), units, measures["status"].tolist(), strict=True)
-    cells = {
-        "Time" if set(units) == {"seconds"} else "Value": [
-            quantity(value, unit) if status == OK else STATUS_NAMES[status]
-            for value, unit, status in rows
-        ]
-    }
-    if measures["change"].notna().any():
-        cells["From parent"] = list(map(percent, measures["change"].tolist()))
-    for metric in metrics.METRICS:
-        if measures[metric.name].notna().any():
-            style = _STYLES.get(metric.unit, partial(figure, unit=metric.unit))
-            column = [style(v) if v == v else "" for v in measures[metric.name].tolist()]
-            if metric.of_best_peer:
-                pairs = zip(column, measures["best_peer"], strict=True)
-                column = [ratio and f"{ratio} {peer}" for ratio, peer in pairs]
-            cells[metric.heading] = column
-    return cells
+    before = np.where(comparable, value[row], np.nan)
+    with np.errstate(all="ignore"):
+        return np.where(before == value, 0.0, (value - before) / np.abs(before))

@@ -1,8 +1,6 @@
-"""What all pages share: templates, tables, file names, and removing what is out of date."""
+"""What all pages share: templates, file names, and removing what is out of date."""
 
 import re
-from dataclasses import dataclass, field
-from importlib import resources
 from pathlib import Path
 
 import jinja2
@@ -12,38 +10,16 @@ from reports.analysis.changes import Findings
 from reports.analysis.history import History
 from reports.dashboard.gallery import Gallery
 from reports.dashboard.measures import measure_points
+from reports.dashboard.packing import write_data
 
 GENERATOR = '<meta name="generator" content="Lookback">'
 FOLDER = "pages"
 
-_OURS = re.compile(r"[a-z0-9-]+-[0-9a-f]{12}\.(html|svg)")
-
-
-@dataclass(frozen=True)
-class Link:
-    text: str
-    page: str
-
-
-@dataclass
-class Table:
-    """A row is a CSS class and its cells. The first `labels` columns are text, the rest numbers."""
-
-    header: list[str]
-    labels: int
-    rows: list[tuple[str, list[str | Link]]] = field(default_factory=list)
-    packed: str = ""  # rows for the page's script to expand; see commit_pages.py
-
-    def without_empty_columns(self) -> "Table":
-        if not self.rows:
-            return self
-        kept = [i for i in range(len(self.header)) if any(cells[i] for _, cells in self.rows)]
-        rows = [(mark, [cells[i] for i in kept]) for mark, cells in self.rows]
-        return Table([self.header[i] for i in kept], sum(i < self.labels for i in kept), rows)
+_OURS = re.compile(r"[a-z0-9-]+-[0-9a-f]{12}\.(html|js|svg)")
 
 
 class Pages:
-    """Writes the pages and plots of one report."""
+    """Writes the pages, data and plots of one report."""
 
     def __init__(self, history: History, findings: Findings, out: Path) -> None:
         self.history = history
@@ -52,15 +28,12 @@ class Pages:
         self.folder = out / FOLDER
         self.folder.mkdir(exist_ok=True)
         self.measures = measure_points(history)
-        self.gallery = Gallery(history, findings, self.folder)
-        self.commit_links = [
-            Link(text.short(commit.id), f"{text.slug(commit.id[:12], commit.id)}.html")
-            for commit in history.commits
-        ]
-        self.benchmark_links = {
-            name: Link(name, f"{text.slug(name)}.html")
-            for name in {case.benchmark for case in history.cases}
-        }
+        self.gallery = Gallery(history, self.folder)
+        # People keep links to these pages, so their names never change.
+        self.commit_pages = [text.slug(commit.id[:12], commit.id) for commit in history.commits]
+        names = sorted({history.cases[series.case].benchmark for series in history.series})
+        self.benchmark_pages = {name: text.slug(name) for name in names}
+        self.series_numbers = {series: number for number, series in enumerate(history.series)}
         self._templates = jinja2.Environment(
             loader=jinja2.PackageLoader("reports.dashboard"),
             autoescape=True,
@@ -69,25 +42,28 @@ class Pages:
             auto_reload=False,
             undefined=jinja2.StrictUndefined,
         )
-        self._templates.filters.update(day=text.day, count=text.count)
-        self._templates.globals.update(
-            generator=GENERATOR, commits=history.commits, commit_links=self.commit_links
-        )
+        self._templates.filters.update(day=text.day, count=text.count, short=text.short)
+        self._templates.globals.update(generator=GENERATOR)
+        self._templates.policies["json.dumps_kwargs"] = {
+            "separators": (",", ":"),
+            "ensure_ascii": False,
+            "allow_nan": False,
+        }
 
-    def write(self, template: str, link: Link | None, **context: object) -> Path:
-        """Render a page, or with no `link` the index."""
-        path = self.folder / link.page if link else self.out / "index.html"
-        home, here = ("../", "") if link else ("", f"{FOLDER}/")
-        page = self._templates.get_template(template).render(home=home, here=here, **context)
-        path.write_text(page, encoding="utf-8")
+    def write(self, template: str, name: str, data: object, **context: object) -> Path:
+        """`data` is for the page's script, and `context` for its template."""
+        is_index = name == "index"
+        path = (self.out if is_index else self.folder) / f"{name}.html"
+        home, here = ("", f"{FOLDER}/") if is_index else ("../", "")
+        page = self._templates.get_template(template)
+        path.write_text(page.render(home=home, here=here, data=data, **context), encoding="utf-8")
         return path
 
-    def finish(self) -> None:
-        self.gallery.finish()
-        for asset in (resources.files("reports.dashboard") / "static").iterdir():
-            (self.folder / asset.name).write_bytes(asset.read_bytes())
-        current = {link.page for link in (*self.commit_links, *self.benchmark_links.values())}
-        current |= {f"{name}.svg" for name in self.gallery.drawn}
+    def write_data(self, name: str, data: object) -> None:
+        write_data(self.folder / f"{name}.js", data)
+
+    def remove_stale(self) -> None:
+        current = {*self.commit_pages, *self.benchmark_pages.values(), *self.gallery.drawn}
         for path in self.folder.iterdir():
-            if _OURS.fullmatch(path.name) and path.name not in current:
+            if _OURS.fullmatch(path.name) and path.stem not in current:
                 path.unlink()

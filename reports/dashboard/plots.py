@@ -1,7 +1,7 @@
-"""The three kinds of plot: a sweep, a heat map over a sweep, and one case's history."""
+"""The two kinds of picture: a sweep, and a heat map of change over a sweep."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +11,11 @@ from matplotlib.colors import to_rgba
 from matplotlib.ticker import LogLocator, MaxNLocator
 from numpy.typing import ArrayLike, NDArray
 
-from reports.analysis.changes import Break, Change
-from reports.analysis.history import History, Series
 from reports.dashboard.canvas import (
     BETTER,
     COLOURS,
     INK,
     MARKERS,
-    PAPER,
     WIDTH,
     WORSE,
     Canvas,
@@ -26,8 +23,7 @@ from reports.dashboard.canvas import (
     clipped,
 )
 from reports.dashboard.sweeps import Sweep
-from reports.results.folder import FAILED
-from reports.text import day, percent, scale_for, short
+from reports.text import scale_for
 
 Floats = NDArray[np.float64]
 
@@ -35,9 +31,6 @@ _CHARACTER = 0.075  # inches, about, in tick labels
 _FULL_COLOUR = 0.25  # the change at which a heat map's colour is strongest
 _HEAT_KEY = {"25% worse": 0.25, "5% worse": 0.05, "5% better": -0.05, "25% better": -0.25}
 _UPRIGHT: Style = {"rotation": 0, "rotation_mode": "anchor", "ha": "center"}  # ticks are reused
-_LEVEL: Style = {"color": COLOURS[2]}
-_BREAK: Style = {"color": INK, "linestyle": "--", "linewidth": 0.8}
-_FAILED: Style = {"color": WORSE, "marker": "x", "linestyle": ""}
 
 
 def plot_sweep(
@@ -56,7 +49,7 @@ def plot_sweep(
     with canvas.drawing(path, styles if any(styles) else {}) as axes:
         parity = {"%": 100.0, "×": 1.0}.get(unit)
         shown = np.append(shown[np.isfinite(shown)], parity or [])
-        place = _value_axis(axes, shown, label, unit, from_zero=True)
+        place = _value_axis(axes, shown, label, unit)
         if parity:
             axes.axhline(parity, color=INK, linewidth=0.8, linestyle=":")
         for n, (line, style) in enumerate(styles.items()):
@@ -93,88 +86,6 @@ def plot_heat_map(canvas: Canvas, path: Path, sweep: Sweep, changes: Floats, wor
         _column_ticks(axes, sweep, np.arange(len(sweep.labels), dtype=float), room)
 
 
-def plot_history(
-    canvas: Canvas,
-    path: Path,
-    history: History,
-    series: Series,
-    changes: Sequence[Change],
-    breaks: Sequence[Break],
-) -> None:
-    """Values, fitted levels with a band of two standard deviations, and what was detected."""
-    unit = history.cases[series.case].unit
-    stretches = list(history.stretches(series))
-    commit_of, value_of = history.column("commit"), history.column("value")
-    failed = commit_of[series.rows][history.column("status")[series.rows] == FAILED]
-    rows = np.concatenate([stretch.rows for stretch in stretches])
-    # Only this series' commits take up room: other machines may have measured many between.
-    commits = np.union1d(commit_of[rows], failed)
-    # Markers for a long history would make a large file and hide one another.
-    dots: Style = {"marker": "o", "linestyle": ""} if len(commits) <= 200 else {"linewidth": 0.5}
-    dots |= {"color": COLOURS[6], "markersize": 3}
-    key = {
-        "measured": dots,
-        "level ± 2σ": _LEVEL,
-        **{_mark_name(change): _mark(change) for change in changes},
-        **{mark.reason.partition(" (")[0].replace("benchmark ", ""): _BREAK for mark in breaks},
-        **({"failed": _FAILED} if len(failed) else {}),
-    }
-    with canvas.drawing(path, key, height=1.9) as axes:
-        shown = np.append(value_of[rows], [v for c in changes for v in (c.before, c.after)])
-        place = _value_axis(axes, shown, "time" if unit == "seconds" else "value", unit)
-        bands, levels = [], []
-        for stretch in stretches:
-            x = np.searchsorted(commits, commit_of[stretch.rows])
-            axes.plot(x, place(value_of[stretch.rows]), **dots)
-            for piece in stretch.fit.pieces:
-                ends = (x[piece.start] - 0.4, piece.first), (x[piece.stop - 1] + 0.4, piece.last)
-                low, level, high = (
-                    [(at, place(stretch.scale.back(y + offset))) for at, y in ends]
-                    for offset in np.array([-2, 0, 2]) * stretch.fit.noise.typical
-                )
-                bands.append(np.array([*low, *high[::-1]]))
-                levels += [*level, (np.nan, np.array(np.nan))]
-        axes.add_collection(PolyCollection(bands, alpha=0.2, linewidths=0, **_LEVEL))
-        axes.plot(*np.array(levels).T, **_LEVEL)
-        for change in changes:
-            where = change.until if change.shape == "drift" else change.commit
-            at, y = float(np.searchsorted(commits, where)), float(place(change.after))
-            axes.plot(at, y, **_mark(change))
-            if len(changes) <= 4:
-                side = -1 if at > len(commits) / 6 else 1
-                axes.text(
-                    at + 0.03 * len(commits) * side,
-                    y,
-                    percent(change.size),
-                    ha="right" if side < 0 else "left",
-                    va="center",
-                    fontweight="bold",
-                    bbox={"facecolor": PAPER, "alpha": 0.8, "linewidth": 0, "pad": 1},
-                )
-        edge = axes.get_xaxis_transform()
-        places = np.searchsorted(commits, [mark.commit for mark in breaks]) - 0.5
-        axes.plot(places.repeat(3), [0, 1, np.nan] * len(places), transform=edge, **_BREAK)
-        axes.plot(np.searchsorted(commits, failed), [0.03] * len(failed), transform=edge, **_FAILED)
-        _commit_ticks(axes, history, commits)
-
-
-def _mark_name(change: Change) -> str:
-    if change.shape in ("step", "vague"):
-        return change.kind
-    return "drift" if change.shape == "drift" else "unconfirmed"
-
-
-def _mark(change: Change) -> Style:
-    colour = WORSE if change.kind == "regression" else BETTER
-    return {
-        "marker": "D" if change.shape == "drift" else "^" if change.size > 0 else "v",
-        "markersize": 7,
-        "linestyle": "",
-        "color": colour,
-        "markerfacecolor": "none" if change.shape == "unconfirmed" else colour,
-    }
-
-
 def _heat(badness: float) -> tuple[float, float, float, float]:
     """Transparent, so that no change looks like the page in both schemes."""
     strength = min(abs(badness) / _FULL_COLOUR, 1)
@@ -183,9 +94,7 @@ def _heat(badness: float) -> tuple[float, float, float, float]:
     return to_rgba(WORSE if badness > 0 else BETTER, 0.05 + 0.6 * strength**0.7)
 
 
-def _value_axis(
-    axes: Axes, values: Floats, label: str, unit: str, from_zero: bool = False
-) -> Callable[[ArrayLike], Floats]:
+def _value_axis(axes: Axes, values: Floats, label: str, unit: str) -> Callable[[ArrayLike], Floats]:
     """Set up the y axis, and return the function that places values on it."""
     low, high = np.clip([values.min(), values.max()], -1e150, 1e150).tolist()
     logarithmic = low > 1e-150 and high > 20 * low and unit in ("seconds", "bytes")
@@ -197,7 +106,7 @@ def _value_axis(
         candidates = locator.tick_values(*limits)
     else:
         pad = max(0.1 * (high - low), 0.01 * max(high, -low), 1e-150) if high or low else 1.0
-        limits = (0, max(1.08 * high, pad)) if from_zero and low >= 0 else (low - pad, high + pad)
+        limits = (0, max(1.08 * high, pad)) if low >= 0 else (low - pad, high + pad)
         candidates = MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]).tick_values(*limits)
 
     def place(value: ArrayLike) -> Floats:
@@ -228,12 +137,3 @@ def _column_ticks(axes: Axes, sweep: Sweep, x: Floats, room: float) -> None:
         if (x[i] - x[kept[-1]]) * inches >= width:
             kept.append(i)
     axes.set_xticks(x[kept], [labels[i] for i in kept], **style)
-
-
-def _commit_ticks(axes: Axes, history: History, commits: NDArray[np.intp]) -> None:
-    places = sorted({round(at) for at in np.linspace(0, len(commits) - 1, 4)})
-    shown = [history.commits[commits[place]] for place in places]
-    labels = [f"{clipped(short(commit.id), 11)}\n{day(commit.date)}" for commit in shown]
-    axes.set_xticks(places, labels, fontsize=8, **_UPRIGHT)
-    # On the right, room for the last label.
-    axes.set_xlim(-max(0.5, 0.02 * len(commits)), len(commits) - 1 + max(0.5, 0.07 * len(commits)))

@@ -1,12 +1,14 @@
 """A benchmark's cases as a sweep: one parameter along x, and lines for the rest."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from reports.results.suite import Case
 
 _SIZE_NAMES = ("size", "rows", "n")
+_LEAST_POWERS = 1024  # an axis that stops short of this reads better in digits
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -40,20 +42,38 @@ def lay_out(cases: Sequence[Case]) -> Sweep | None:
         values = [value for _, value in sorted(zip(positions, values, strict=True))]
         positions = sorted(positions)
     column = {value: i for i, value in enumerate(values)}
+    written = value_labels(cases)
     lines: dict[str, dict[int, int]] = {}
     for i, case in kept.items():
         # A word such as float32 speaks for itself. A number or True does not.
         parts = [
-            f"{names[a]}={case.values[a]}"
-            if names and _needs_name(case.values[a])
-            else case.values[a]
+            f"{names[a]}={written[i][a]}" if names and _needs_name(written[i][a]) else written[i][a]
             for a in varying
             if a != x
         ]
         lines.setdefault(", ".join(parts), {})[column[case.values[x]]] = i
-    powers = all(map(_is_power, values)) and max(map(int, values)) >= 1024
-    labels = [_as_power(v) if powers or (_is_power(v) and len(v) > 4) else v for v in values]
-    return Sweep(names[x] if names else f"parameter {x + 1}", labels, positions, lines)
+    labels = {case.values[x]: written[i][x] for i, case in kept.items()}
+    axis = names[x] if names else f"parameter {x + 1}"
+    return Sweep(axis, [labels[value] for value in values], positions, lines)
+
+
+def value_labels(cases: Sequence[Case]) -> list[tuple[str, ...]]:
+    """The values of one benchmark's cases as plots and tables write them: 16777216 is 2²⁴."""
+    axes: dict[tuple[int, int], set[str]] = defaultdict(set)
+    for case in cases:
+        for a, value in enumerate(case.values):
+            axes[len(case.values), a].add(value)
+    of_powers = {
+        axis: all(map(_is_power, values)) and max(map(int, values)) >= _LEAST_POWERS
+        for axis, values in axes.items()
+    }
+    return [
+        tuple(
+            _as_power(v) if of_powers[len(case.values), a] or (_is_power(v) and len(v) > 4) else v
+            for a, v in enumerate(case.values)
+        )
+        for case in cases
+    ]
 
 
 def _numbers(values: Sequence[str]) -> list[float] | None:

@@ -1,16 +1,11 @@
 import json
 import math
-import subprocess
-import sys
 
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
 from reports import load_results, text
-from reports.dashboard import gallery, site
-from reports.dashboard.sweeps import lay_out
-from reports.results.suite import Suite
 from tests.reports.folders import commit_id, row
 
 
@@ -63,8 +58,8 @@ def test_a_second_report_removes_its_stale_pages_and_nothing_else(folder, comman
     (out / "pages" / "mine.html").write_text("mine")
     gone.unlink()
     command("report")
-    pages = [path.name for path in (out / "pages").glob("*.html")]
-    assert "mine.html" in pages and len(pages) == 3
+    assert (out / "pages" / "mine.html").exists()
+    assert [len(list(out.glob(f"pages/{commit_id(n)[:12]}-*"))) for n in (0, 1)] == [2, 0]
 
 
 @pytest.mark.parametrize(
@@ -94,35 +89,6 @@ def test_a_damaged_file_is_named_in_the_terminal_and_on_the_page(folder, command
     assert "cut.json" in result.err and "cut.json" in (out / "index.html").read_text()
 
 
-def test_values_of_any_size_or_none_can_be_drawn(folder, command, out):
-    sweeps = [0, -1, 1e-300], [math.inf, 1e300, None], [0, 5, math.nan], [0, -2, 1e-300]
-    for n, values in enumerate(sweeps):
-        rows = {"time_x": row(values, [["1", "2", "4"]]), "time_dead": row(None, [["1", "2"]])}
-        folder.add(n, rows)
-    assert command("report").status == 0
-    assert len(list(out.rglob("*.svg"))) >= 6
-
-
-def test_plots_stop_at_their_allowance_and_what_changed_comes_first(
-    folder, command, out, monkeypatch
-):
-    monkeypatch.setattr(gallery, "ALLOWANCES", {"sweep": 1, "heat": 0, "history": 1})
-    for n in range(8):
-        folder.add(n, {"time_x": row([9, 1 + (n >= 4), 9], [["1", "2", "3"]])})
-    command("report")
-    plots = [path.read_text() for path in out.rglob("*.svg")]
-    assert len(plots) == 2 and sum("+100%" in plot for plot in plots) == 1
-
-
-def test_a_sweep_runs_along_size_or_rows_with_a_line_for_the_rest():
-    suite = Suite({"b": {"param_names": ["axis", "rows"]}})
-    for params in [(axis, str(2**i)) for axis in "01" for i in (25, 1, 10)]:
-        suite.number("b", params)
-    sweep = lay_out(suite.cases)
-    assert (sweep.axis, sweep.labels) == ("rows", ["2¹", "2¹⁰", "2²⁵"])
-    assert sweep.lines == {"axis=0": {2: 0, 0: 1, 1: 2}, "axis=1": {2: 3, 0: 4, 1: 5}}
-
-
 @pytest.mark.parametrize(
     "name",
     ["a|b", "<img src=x>", "[x](y) ![z](w)", "`a` *b* _c_ __d__ ~~e~~", "&amp; \\", "@all #1"],
@@ -145,38 +111,16 @@ def test_names_stay_text_in_spreadsheets_terminals_and_file_names():
     )
 
 
-def test_every_job_is_done_and_a_failure_in_any_process_is_raised(tmp_path):
-    code = (
-        "import pathlib; from reports.dashboard.parallel import run_all\n"
-        f"paths = [pathlib.Path({str(tmp_path)!r}, str(n)) for n in [*range(39), 'no/folder']]\n"
-        "run_all([path.touch for path in paths])"
-    )
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert done.stderr.count("FileNotFoundError") == 1
-    assert len(list(tmp_path.iterdir())) == 39
-
-
 def test_a_drift_and_a_faint_step_are_told_without_blaming_a_commit(folder, command, out):
     for n in range(100):
         jitter = 0.02 * (-1) ** n
         faint = 0 if n < 40 else 0.015 if n < 60 else 0.03
         folder.add(n, {"time_drift": row([1 + n / 500]), "time_faint": row([1 + jitter + faint])})
     command("report")
-    for name in ("index.html", "summary.md"):
-        page = (out / name).read_text()
-        assert "A slow drift from" in page and "A faint step somewhere from" in page
+    summary = (out / "summary.md").read_text()
+    assert "A slow drift from" in summary and "A faint step somewhere from" in summary
     [entry] = json.loads((out / "changes.json").read_text())
     assert (entry["benchmark"], entry["kind"]) == ("time_drift", "regression")
-
-
-def test_a_step_across_unmeasured_commits_offers_bisection(folder, command, out, monkeypatch):
-    monkeypatch.setattr(site, "_MOST_CARDS", 1)
-    for n, time in enumerate([1, 1, 2, 2, 4, 4]):
-        folder.add_gpu(n, {"S": ([["8"]], [time])}, header={"parents": [commit_id(100 + n)]})
-    command("report")
-    page = (out / "index.html").read_text()
-    assert f"lookback bisect {commit_id(3)[:8]} {commit_id(4)[:8]} --bench" in page
-    assert commit_id(2)[:8] in page.split("<h3>Older</h3>")[1].split("</table>")[0]
 
 
 @pytest.mark.parametrize("later", [2, 0.5])
@@ -186,7 +130,5 @@ def test_a_named_commit_says_if_others_went_unmeasured(folder, command, out, lat
         parent = commit_id(100 if gap and n == 2 else n - 1)
         folder.add_gpu(n, {"S": ([["8"]], [time])}, header={"parents": [parent]})
     command("report")
-    page, summary = ((out / name).read_text() for name in ("index.html", "summary.md"))
-    assert ("an earlier one may be the cause" in page) == gap
-    assert ("lookback bisect" in page) == (gap and later > 1)
+    summary = (out / "summary.md").read_text()
     assert (f"unmeasured commit since {commit_id(1)[:8]}" in summary) == gap

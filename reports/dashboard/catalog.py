@@ -1,0 +1,188 @@
+"""What every page knows, as `scripts/catalog.js` reads it. Other data refers to it by number."""
+
+import os
+from collections import Counter, defaultdict
+from typing import Any
+
+import numpy as np
+
+from reports import text
+from reports.analysis.cards import CARD_MARGIN
+from reports.analysis.commits import Commit
+from reports.analysis.history import History
+from reports.analysis.kernels import RESOURCES
+from reports.dashboard.measures import SHOWN_METRICS, overall_change
+from reports.dashboard.packing import number
+from reports.dashboard.pages import Pages
+from reports.dashboard.sweeps import value_labels
+from reports.settings import direction_note
+
+Items = list[dict[str, Any]]
+
+_RESOURCE_HELP = {
+    "launches": "How often one call launches it.",
+    "registers": "Registers for each thread.",
+    "shared_bytes": "Shared memory for each block.",
+    "local_bytes": "Local memory for each thread: spilled registers and the stack.",
+    "blocks": "Blocks in its grid.",
+    "threads": "Threads in each block.",
+}
+
+
+def describe_catalog(pages: Pages) -> dict[str, Any]:
+    return {
+        "commits": _commits(pages),
+        "tracks": _tracks(pages),
+        "benchmarks": [{"name": n, "page": page} for n, page in pages.benchmark_pages.items()],
+        "cases": _cases(pages),
+        "series": _series(pages),
+        "metrics": [
+            {
+                "key": metric.name,
+                "heading": metric.heading,
+                "label": metric.title,
+                "help": metric.help,
+                "unit": unit,
+                # Otherwise the heading gives it.
+                "unitInColumn": unit if unit in text.SCALES or unit != metric.unit else "",
+                "againstPeer": metric.of_best_peer,
+            }
+            for metric, unit, _ in SHOWN_METRICS
+        ],
+        "resources": [
+            {"heading": label.capitalize(), "help": _RESOURCE_HELP[field]}
+            for field, (label, _) in RESOURCES.items()
+        ],
+        "scales": text.SCALES,
+        "cardMargin": CARD_MARGIN,
+    }
+
+
+def _track_labels(history: History) -> list[str]:
+    """A machine's GPU says more than its name, which is added only to tell two apart."""
+    gpus, labels = _gpus(history), []
+    for track in history.tracks:
+        label = track.machine
+        if gpu := gpus.get(track.machine):
+            label = gpu.removeprefix("NVIDIA ") if len(gpus) > 1 else gpu
+            label += _distinction(track.machine, [m for m in gpus if gpus[m] == gpu])
+        envs = [other.env for other in history.tracks if other.machine == track.machine]
+        labels.append(label + _distinction(track.env, envs))
+    return labels
+
+
+def _distinction(name: str, among: list[str]) -> str:
+    """What to add to a label: the name, less the first words that all of them share."""
+    if len(among) < 2:
+        return ""
+    shared = os.path.commonprefix(among)
+    return f" · {name[shared.rfind('-') + 1 :]}"
+
+
+def _gpus(history: History) -> dict[str, str]:
+    sources = sorted(history.results.sources, key=lambda source: source.started)
+    # Some tools put the maker before a name that already has it.
+    return {s.machine: " ".join(dict.fromkeys(s.gpu.split())) for s in sources if s.gpu}
+
+
+def _commits(pages: Pages) -> Items:
+    commits = pages.history.commits
+    shorts = Counter(text.short(commit.id) for commit in commits)
+    return [
+        {
+            "id": commit.id,
+            "short": text.short(commit.id),
+            "key": text.short(commit.id) if shorts[text.short(commit.id)] == 1 else commit.id,
+            "day": text.day(commit.date),
+            "subject": commit.subject,
+            "url": commit.url,
+            "page": page,
+            "aside": aside_note(commit),
+        }
+        for commit, page in zip(commits, pages.commit_pages, strict=True)
+    ]
+
+
+def aside_note(commit: Commit) -> str:
+    """Why a commit is outside the history, if it is."""
+    if commit.in_history:
+        return ""
+    what = "is no commit of the repository" if commit.throwaway else "commit is on another branch"
+    return f"This {what}, so it stays out of change detection."
+
+
+def _tracks(pages: Pages) -> Items:
+    history = pages.history
+    gpus, labels, tracks = _gpus(history), _track_labels(history), []
+    for index, track in enumerate(history.tracks):
+        own = history.column("track") == index
+        cards = np.unique(history.column("card")[own])
+        tracks.append(
+            {
+                "name": track.name,
+                "label": labels[index],
+                "machine": track.machine,
+                "env": track.env,
+                "gpu": gpus.get(track.machine, ""),
+                "retired": pages.findings.coverage[index].retired,
+                "newest": history.newest[index],
+                "commits": np.unique(history.column("commit")[own]).tolist(),
+                "cards": int(np.count_nonzero(cards >= 0)),
+            }
+        )
+    return tracks
+
+
+def _cases(pages: Pages) -> Items:
+    history = pages.history
+    members: dict[str, list[int]] = defaultdict(list)
+    for index, case in enumerate(history.cases):
+        members[case.benchmark].append(index)
+    benchmarks = {name: index for index, name in enumerate(pages.benchmark_pages)}
+    described = {}
+    for name, indices in members.items():
+        cases = [history.cases[index] for index in indices]
+        for index, case, values in zip(indices, cases, value_labels(cases), strict=True):
+            policy = history.policies[index]
+            labels = map("=".join, zip(case.names, values, strict=True)) if case.names else values
+            described[index] = {
+                "benchmark": benchmarks[name],
+                "key": case.params,
+                "label": ", ".join(labels),
+                "names": case.names,
+                "values": values,
+                "unit": case.unit,
+                "worse": policy.worse,
+                "threshold": number(policy.threshold),
+                "direction": direction_note(case, policy),
+            }
+    return [described[index] for index in range(len(history.cases))]
+
+
+def _series(pages: Pages) -> Items:
+    history, findings = pages.history, pages.findings
+    slower = (c for c in findings.changes if c.kind == "regression" and c.shape != "unconfirmed")
+    still_open = {change.series for change in slower if change.status == "open"} - findings.retired
+    unjudged = {s: why for coverage in findings.coverage for s, why in coverage.unjudged.items()}
+    has_peer = (pages.measures["best_peer"] != "").to_numpy()
+    loses = pages.measures["loses"].to_numpy()
+    described = []
+    for series in history.series:
+        last = series.rows.stop - 1
+        source = history.results.sources[history.column("source")[last]]
+        values = history.column("value")[series.rows][history.column("usable")[series.rows]]
+        described.append(
+            {
+                "track": series.track,
+                "case": series.case,
+                "results": len(values),
+                "now": number(values[-1]) if len(values) else None,
+                "margin": number(findings.margin(series)) if series in findings.noise else None,
+                "overall": number(overall_change(history, series)),
+                "open": series in still_open,
+                "unjudged": unjudged.get(series, ""),
+                "loses": bool(loses[last]) if has_peer[last] else None,
+                "hasKernels": source.kernels_file is not None,
+            }
+        )
+    return described

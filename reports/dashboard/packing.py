@@ -1,0 +1,36 @@
+"""The data that pages load: gzipped JSON inside a script, since a page on disk may fetch nothing.
+
+`scripts/load.js` reads it. Packed, a history takes a fifth of the room, and no name meets the
+JavaScript parser.
+"""
+
+import base64
+import gzip
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+
+_COMPRESSION = 4  # higher levels take twice as long to save a twentieth
+_LARGEST_EXACT_POWER = 22  # of ten, in a float
+
+
+def write_data(path: Path, data: object) -> None:
+    text = json.dumps(data, separators=(",", ":"), allow_nan=False)
+    packed = base64.b64encode(gzip.compress(text.encode(), _COMPRESSION, mtime=0))
+    path.write_bytes(b'document.currentScript.packed="' + packed + b'"\n')
+
+
+def number(value: float | None) -> float | None:
+    """JSON has no NaN or infinity."""
+    return float(f"{value:.6g}") if value is not None and math.isfinite(value) else None
+
+
+def numbers(values: np.ndarray, digits: int) -> np.ndarray:
+    """Each to so many significant digits, or None."""
+    with np.errstate(all="ignore"):
+        decimals = digits - 1 - np.floor(np.log10(np.abs(values)))
+        scale = 10.0 ** np.clip(decimals, 0, _LARGEST_EXACT_POWER)
+        rounded = np.where(decimals > _LARGEST_EXACT_POWER, values, np.rint(values * scale) / scale)
+    return np.where(np.isfinite(values), rounded.astype(object), np.array(None))

@@ -1,0 +1,228 @@
+// A card for each entry: the cases that one cause moved, with the plot of the worst.
+
+import { get, set, view } from "lookback/address.js";
+import { commits, series } from "lookback/catalog.js";
+import { chart } from "lookback/chart.js";
+import { caseColumn, changeCell, toneOf, trackColumn } from "lookback/columns.js";
+import { breakable, el, joined } from "lookback/dom.js";
+import { count, quantity, relativeChange } from "lookback/format.js";
+import { historyContent, loadHistories, measuresOf } from "lookback/history.js";
+import { caseLink, commitLink, compareAddress, trackName } from "lookback/links.js";
+import { table } from "lookback/table.js";
+
+const FIRST_ROWS = 3;
+const LOG_FROM = Math.log(10); // beside a tenfold step, a linear scale hides all the others
+const STATES = ["open", "unconfirmed", "accepted", "retired", "fixed", "faster"]; // the first that any case has is the entry's
+const TAGS = { unconfirmed: "unconfirmed", retired: "no longer measured" };
+
+const level = (key, heading, help) => ({
+  key,
+  heading,
+  help,
+  numeric: true,
+  order: (change) => change[key],
+  cell: (change) => quantity(change[key], change.series.case.unit),
+});
+
+export const levelColumns = [
+  level("before", "Before", "The level of the results before the change."),
+  level("after", "After", "The level of the results after it."),
+  {
+    key: "change",
+    heading: "Change",
+    numeric: true,
+    help: "After against Before, and whether that is good or bad for this case.",
+    order: sizeOf,
+    cell: (change) => changeCell(sizeOf(change), change.series.case),
+  },
+];
+
+const nowColumn = {
+  heading: "Now",
+  numeric: true,
+  help: "The newest result of this case on this machine.",
+  cell: ({ series }) => quantity(series.now, series.case.unit),
+};
+
+export const cardColumns = [caseColumn, trackColumn, ...levelColumns, nowColumn].filter(Boolean);
+
+export function readEntries(entries) {
+  return entries.map((entry) => ({
+    ...entry,
+    changes: entry.changes.map((change) => ({ ...change, series: series[change.series] })),
+  }));
+}
+
+/** The entries as they stand for the changes that `keep` takes: each has a `state`, and its worst change first. */
+export function narrowed(entries, keep) {
+  return entries.flatMap((entry) => {
+    const kept = entry.changes.filter((change) => keep(change, entry));
+    const state = STATES.find((one) => kept.some((change) => change.state === one));
+    const changes = kept
+      .filter((change) => change.state === state)
+      .sort((a, b) => b.magnitude - a.magnitude);
+    const fixed = kept.filter((change) => change.state === "fixed" && state !== "fixed");
+    return state ? { ...entry, state, changes, fixed: fixed.length } : [];
+  });
+}
+
+export function card(entry) {
+  const [lead] = entry.changes;
+  const suspects =
+    entry.suspects.length > 1 || entry.spreadOut ? [entry.since + 0.5, entry.until + 0.5] : null;
+  const plot = chart(`History of ${lead.series.case.name}`, `zoom.${entry.id}`, async () => {
+    const history = (await loadHistories(lead.series.case.benchmark))(lead.series);
+    const content = historyContent([history], measuresOf(lead.series.case, [])[0]);
+    // The card's own step is labelled first.
+    const away = (step) => Math.abs(step.commit - lead.commit);
+    const log = Math.max(...content.steps.map((step) => step.magnitude)) > LOG_FROM;
+    return { ...content, suspects, log, steps: content.steps.sort((a, b) => away(a) - away(b)) };
+  });
+  const [machines, tracks] = ["machine", "name"].map(
+    (key) => new Set(entry.changes.map((change) => change.series.track[key])),
+  );
+  const cases = new Set(entry.changes.map((change) => change.series.case));
+  const reach = [
+    trackColumn && trackName(lead.series.track),
+    cases.size > 1 && `largest of ${count(cases.size, "case")}`,
+    machines.size > 1
+      ? `seen on ${machines.size} machines`
+      : tracks.size > 1 && `seen in ${tracks.size} environments`,
+    entry.fixed > 0 && `${entry.fixed} more since fixed`,
+  ];
+  return el(
+    `article.card.${entry.state}.is-${toneOf(sizeOf(lead), lead.series.case)}`,
+    el(
+      "header",
+      el("h3", changeCell(sizeOf(lead), lead.series.case), " ", caseLink(lead.series)),
+      el(
+        "p.quiet",
+        TAGS[entry.state] && [el("span.tag", TAGS[entry.state]), " "],
+        joined(reach, " · "),
+      ),
+    ),
+    el(
+      "div.story",
+      cause(entry, lead),
+      fate(entry),
+      entry.notes.map((note) => el("p.quiet", note)),
+      kernels(lead),
+      actions(entry, lead),
+    ),
+    plot,
+    caseTable(entry),
+  );
+}
+
+function sizeOf(change) {
+  return relativeChange(change.before, change.after);
+}
+
+function cause(entry, { series: { track } }) {
+  const [since, until] = [commits[entry.since], commits[entry.until]];
+  const range = [commitLink(since), " to ", commitLink(until)];
+  const days = el(
+    "span.quiet",
+    since.day === until.day ? until.day : `${since.day} to ${until.day}`,
+  );
+  if (entry.spreadOut)
+    return el(
+      "p.cause",
+      entry.spreadOut,
+      " from ",
+      range,
+      ". No single commit can be named. ",
+      days,
+    );
+  const named = (commit) => [
+    commitLink(commit, track.commits.includes(commit) ? track : null),
+    " ",
+    commit.subject,
+  ];
+  if (entry.suspects.length > 1) {
+    const list = el(
+      "ul",
+      entry.suspects.map((index) => el("li", named(commits[index]))),
+    );
+    return el(
+      "details.cause",
+      el(
+        "summary",
+        `One of ${entry.suspects.length} commits after ${since.short}, up to ${until.short} `,
+        days,
+      ),
+      list,
+    );
+  }
+  return el("p.cause", named(until), " ", el("span.quiet.day", until.day));
+}
+
+function fate(entry) {
+  const fixes = [...new Set(entry.changes.map((change) => change.fixedBy))].filter(
+    (index) => index != null,
+  );
+  const fix = entry.state === "fixed" && commits[Math.max(...fixes)];
+  const reasons = new Set(entry.changes.map((change) => change.reason).filter(Boolean));
+  return [
+    fix &&
+      el(
+        "p",
+        el("span.better", "Fixed"),
+        " at ",
+        commitLink(fix),
+        " ",
+        fix.subject,
+        " ",
+        el("span.quiet.day", fix.day),
+      ),
+    [...reasons].map((reason) => el("p", el("b", "Accepted: "), reason)),
+    entry.unmeasured &&
+      el(
+        "p.quiet",
+        "Commits since ",
+        commitLink(commits[entry.since]),
+        " were not all measured, so an earlier one may be the cause.",
+      ),
+    entry.bisect &&
+      entry.state === "open" &&
+      el("details.quiet", el("summary", "Find the commit"), el("code.command", entry.bisect)),
+  ];
+}
+
+function kernels({ why }) {
+  const line = ([name, facts]) => el("li", el("code", breakable(name)), " ", facts);
+  return why && el("div.why", el("h4", "What changed among its kernels"), el("ul", why.map(line)));
+}
+
+function actions(entry, { series: { track, case: one }, since, commit, until, shape, why }) {
+  const address = compareAddress(
+    track,
+    commits[since],
+    commits[shape === "step" ? commit : until],
+    { kernels: why && one.name },
+  );
+  const url = entry.suspects.length === 1 && !entry.spreadOut && commits[entry.until].url;
+  return el(
+    "p.actions",
+    el("a", { href: address }, "Compare before and after"),
+    url && el("a", { href: url }, "View the commit"),
+  );
+}
+
+function caseTable({ id, changes }) {
+  const key = `all.${id}`;
+  const node = view([key], () => [
+    table(cardColumns, get(key) ? changes : changes.slice(0, FIRST_ROWS)),
+    changes.length > FIRST_ROWS &&
+      el(
+        "button.link",
+        {
+          id: key,
+          "aria-expanded": String(Boolean(get(key))),
+          onclick: () => set({ [key]: get(key) ? "" : "yes" }),
+        },
+        get(key) ? "Show fewer" : `Show all ${changes.length}`,
+      ),
+  ]);
+  return el("div.cases", node);
+}
