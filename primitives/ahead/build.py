@@ -76,13 +76,14 @@ def architecture_named(name: str) -> int:
 
 def planned_kernels(tuning: Tuning, selection: Selection) -> list[Kernel]:
     device = DryDevice(tuning, sizes.MULTIPROCESSORS)
-    smallest = DryDevice(tuning, sizes.FEWEST_MULTIPROCESSORS)
+    small = DryDevice(tuning, sizes.FEW_MULTIPROCESSORS)
 
     def record() -> None:
         for family, dtype in product(selection.families, selection.dtypes):
             for size in sizes.SIZES:
                 FAMILIES[family](device.array, dtype, size)
-            FAMILIES[family](smallest.array, dtype, sizes.CROWDING_SIZE)
+            for size in sizes.SHARED_SIZES:
+                FAMILIES[family](small.array, dtype, size)
             if selection.axes and family in _ALONG_AXES and dtype != BOOL:
                 for *shape, axis in product(sizes.SIDES, sizes.SIDES, (0, 1)):
                     if shape[0] * shape[1] < 2**34:
@@ -96,7 +97,7 @@ def planned_kernels(tuning: Tuning, selection: Selection) -> list[Kernel]:
     # In a thread, as its end takes the dry device's scratch off the books.
     with ThreadPoolExecutor(1) as pool:
         pool.submit(record).result()
-    return sorted(device.kernels | smallest.kernels, key=lambda kernel: kernel.file)
+    return sorted(device.kernels | small.kernels, key=lambda kernel: kernel.file)
 
 
 def jobs_for(architectures: Sequence[int], selection: Selection) -> list[Compilation]:

@@ -1,5 +1,7 @@
 """The sizes and shapes at which `lookback build` tries each primitive's calls."""
 
+from ..runtime.counts import size_class
+
 # Plans look at how large a size is, and in a short array also at its low bits.
 _SHORT = {2**high + 2**low for high in range(5, 11) for low in range(5)}
 _LONG = {int(2 ** (step / 3)) + 1 for step in range(3 * 31)}  # just past each power of two, too
@@ -7,8 +9,9 @@ _LONG = {int(2 ** (step / 3)) + 1 for step in range(3 * 31)}  # just past each p
 MULTIPROCESSORS = 256
 _SHARES = {MULTIPROCESSORS * share for share in range(8000, 26_000, 1000)}  # pick a sort's tile
 SIZES = sorted({*range(33), *_SHORT, *_LONG, *_SHARES, *(2**power for power in range(31))})
-# On the smallest GPU, this size is both within a size class and more than one wave of tiles.
-FEWEST_MULTIPROCESSORS, CROWDING_SIZE = 2, 100_001
+# Sizes that share a plan have builds of their own, and reach large shares only on a small GPU.
+FEW_MULTIPROCESSORS = 16
+SHARED_SIZES = [size for size in SIZES if 2**14 < size < size_class(size)]
 _SIDES = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 17, 20, 24, 32, 33, 50, 64, 100, 101, 128, 256, 500)
 SIDES = (*_SIDES, 1000, 1001, 1024, 4096, 10_001, 2**16, 10**6 + 1, 2**22)
 BATCHED = 2**12  # elements of a matrix, up to which a batch of them is tried too
