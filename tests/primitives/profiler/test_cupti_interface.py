@@ -4,6 +4,8 @@ import ctypes
 import importlib.metadata
 import shutil
 import subprocess
+import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -24,6 +26,15 @@ def installed(package, name):
 @pytest.fixture(scope="module")
 def library():
     return ctypes.CDLL(installed("nvidia-cuda-cupti", "libcupti.so.13"))
+
+
+def test_the_profile_extra_installs_the_cupti_that_these_tests_check():
+    project = tomllib.loads((Path(__file__).parents[3] / "pyproject.toml").read_text())["project"]
+    profile, test = (
+        [each for each in project["optional-dependencies"][extra] if "nvidia-cuda-cupti" in each]
+        for extra in ("profile", "test")
+    )
+    assert profile == test != []
 
 
 def test_the_structures_are_laid_out_as_in_the_headers(tmp_path):
