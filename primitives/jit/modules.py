@@ -1,5 +1,6 @@
 """From source to a module that CuPy has loaded."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,13 +10,18 @@ import numpy as np
 from ..dtypes import as_dtype
 from ..errors import ArgumentTypeError, ArgumentValueError
 from .cache import cached_image
-from .compiler import INSTALL_HINT, supported_architectures
+from .compiler import INSTALL_HINT, CompileError, supported_architectures
 from .traits import traits_header
 
 ROOT = Path(__file__).parent.parent
 #: Each kernel's source within it, by name.
 KERNEL_FILES = {cu.stem: f"{cu.parent.name}/{cu.name}" for cu in sorted(ROOT.glob("*/*.cu"))}
 OLDEST_ARCHITECTURE = 75
+# pip has the toolkit's headers in several packages, so any of these may be missing on its own.
+_TOOLKIT_PARTS = ("cudart", "cccl", "nvcc")
+_MISSING_TOOLKIT_HEADER = re.compile(
+    r'open source file "((?:cuda|nv|crt|cub|thrust)/[^"]*|(?:cooperative_groups|mma|cuda_\w+)\.h)"'
+)
 
 
 def require_cupy() -> Any:
@@ -59,11 +65,20 @@ def get_module(source: str, options: Sequence[str] = ()) -> Any:
     if isinstance(options, str) or not all(isinstance(option, str) for option in options):
         raise ArgumentTypeError(f"options is {options!r}, but must be a sequence of strings")
     architecture = int(require_cupy().cuda.Device().compute_capability)
+    options = [*options, *(f"-I{folder}" for folder in _toolkit_headers())]
+    try:
+        return load_module(source, options, target_for(architecture))
+    except CompileError as error:
+        if not (missing := _MISSING_TOOLKIT_HEADER.search(str(error))):
+            raise
+        hint = f"If {missing[1]} is a header of the CUDA toolkit, {INSTALL_HINT}"
+        raise CompileError(f"{error}\n{hint}") from None
+
+
+def _toolkit_headers() -> list[str]:
     from cuda.pathfinder import find_nvidia_header_directory
 
-    if toolkit := find_nvidia_header_directory("cudart"):
-        options = [*options, f"-I{toolkit}", f"-I{toolkit}/cccl"]
-    return load_module(source, options, target_for(architecture))
+    return list(dict.fromkeys(filter(None, map(find_nvidia_header_directory, _TOOLKIT_PARTS))))
 
 
 def set_module_constant(module: Any, name: str, value: Any, dtype: Any) -> None:

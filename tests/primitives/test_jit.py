@@ -1,5 +1,7 @@
+import importlib.metadata
 import math
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from primitives.jit import (
     cache,
     cuda_type,
     get_module,
+    modules,
     set_module_constant,
     traits_header,
 )
@@ -152,6 +155,38 @@ def test_cuda_type():
     ]
     with pytest.raises(TypeError, match="complex"):
         cuda_type(np.complex64)
+
+
+@pytest.fixture
+def without_a_gpu(monkeypatch):
+    """`get_module` then compiles for sm_90, and gives the path of the result."""
+    cuda = SimpleNamespace(Device=lambda: SimpleNamespace(compute_capability="90"))
+    cupy = SimpleNamespace(cuda=cuda, RawModule=lambda path: path)
+    monkeypatch.setattr(modules, "require_cupy", lambda: cupy)
+
+
+def test_the_toolkits_headers_are_found(without_a_gpu):
+    if not any(importlib.metadata.distributions(name="nvidia-cuda-crt")):
+        pytest.skip("needs the toolkit's headers from the test extra")
+    source = """#include <cooperative_groups.h>
+    #include <cuda/std/limits>
+    #include <mma.h>
+    extern "C" __global__ void fill(float* out) {
+      using namespace nvcuda::wmma;
+      fragment<accumulator, 16, 16, 16, float> sums;
+      fill_fragment(sums, cuda::std::numeric_limits<float>::max());
+      cooperative_groups::this_thread_block().sync();
+      store_matrix_sync(out, sums, 16, mem_row_major);
+    }"""
+    assert get_module(source).endswith(".cubin")
+
+
+@pytest.mark.parametrize("header", ["cooperative_groups.h", "mma.h", "cuda/std/limits", "mine.h"])
+def test_a_missing_header_of_the_toolkit_says_what_to_install(without_a_gpu, monkeypatch, header):
+    monkeypatch.setattr(modules, "_toolkit_headers", list)
+    with pytest.raises(CompileError, match=f'open source file "{header}"') as caught:
+        get_module(f"#include <{header}>")
+    assert ("pip install" in str(caught.value)) == (header != "mine.h")
 
 
 @pytest.mark.gpu
