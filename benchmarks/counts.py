@@ -1,24 +1,17 @@
-"""Calls whose count lies on the device, at full size. The reference is the plain call."""
+"""Calls whose count lies on the device, at full size. The reference is the plain call.
+
+The cases are the `LARGE` ones of each primitive whose benchmark has a method `run_counted(count)`.
+"""
 
 from collections.abc import Callable
-from typing import Any
 
 from .base import primitive
-from .costs import LARGE, prepared
+from .costs import LARGE, TYPICAL, prepared
 from .harness.benchmark import Benchmark, Peer
-
-CALLS: dict[str, Callable[[Any, Any], Any]] = {
-    "scan": lambda case, n: case.function(case.x, case.out, count=n),
-    "sum": lambda case, n: case.function(case.x, case.out, n),
-    "inner": lambda case, n: case.function(case.x, case.y, case.out, n),
-    "run-length": lambda case, n: case.function(case.x, case.values, case.lengths, case.count, n),
-    "sort": lambda case, n: case.function(case.keys, case.values, n),
-    "select": lambda case, n: case.function(case.x, case.flags, case.out, case.count, n),
-}
 
 
 class DeviceCount(Benchmark):
-    params = list(CALLS)
+    params = [name for name, (cls, *_) in TYPICAL.items() if hasattr(cls, "run_counted")]
     param_names = ["primitive"]
     quick_params = [[]]
 
@@ -33,7 +26,7 @@ class DeviceCount(Benchmark):
             self.case.restore()
 
     def run(self, name: str) -> None:
-        CALLS[name](self.case, self.count)
+        self.case.run_counted(self.count)
 
     def check(self, name: str = "") -> None:
         self.case.check()

@@ -21,6 +21,9 @@ class _RadixSort(sorting.Sort):
         keys = sort_keys(self.xp, size, dtype, distribution)
         self.prepare(keys, value_dtype, self.xp.argsort(keys, kind="stable"))
 
+    def run_counted(self, count: Any) -> None:
+        self.function(self.keys, self.values, count)
+
     def run(self, *params: Any) -> None:
         self.function(self.keys, self.values, self.size)
 

@@ -24,6 +24,9 @@ class _Sum(_Reduction):
     def answer(self) -> Array:
         return self.total(self.x)
 
+    def run_counted(self, count: Any) -> None:
+        self.function(self.x, self.out, count)
+
     def run(self, *params: Any) -> None:
         self.function(self.x, self.out, axis=self.axis)
 
@@ -42,6 +45,9 @@ class _Inner(_Reduction):
 
     def answer(self) -> Array:
         return self.total(self.x * self.y)
+
+    def run_counted(self, count: Any) -> None:
+        self.function(self.x, self.y, self.out, count)
 
     def run(self, *params: Any) -> None:
         self.function(self.x, self.y, self.out, axis=self.axis)

@@ -32,6 +32,9 @@ class _RunLength(PrimitiveBenchmark):
         bounds = xp.flatnonzero(edges)
         return x[bounds[:-1]], (bounds[1:] - bounds[:-1]).astype("int32")
 
+    def run_counted(self, count: Any) -> None:
+        self.function(self.x, self.values, self.lengths, self.count, count)
+
     def run(self, *params: Any) -> None:
         self.function(self.x, self.values, self.lengths, self.count)
 

@@ -22,6 +22,9 @@ class _Scan(sweeps.Operation):
     def answer(self) -> Array:
         return self.xp.cumsum(self.x, self.axis, self.accumulator).reshape(self.shape)
 
+    def run_counted(self, count: Any) -> None:
+        self.function(self.x, self.out, count=count)
+
     def run(self, *params: Any) -> None:
         self.function(self.x, self.out, axis=self.axis)
 

@@ -28,6 +28,9 @@ class _Select(PrimitiveBenchmark):
         self.outputs = [self.out[: kept.size], self.count]
         self.bytes = self.x.nbytes + self.flags.nbytes + kept.nbytes
 
+    def run_counted(self, count: Any) -> None:
+        self.function(self.x, self.flags, self.out, self.count, count)
+
     def run(self, *params: Any) -> None:
         self.function(self.x, self.flags, self.out, self.count)
 

@@ -123,7 +123,7 @@ def test_wall_time_and_the_first_call_are_measured(monkeypatch):
     assert costs.Scratch.track_time is None
 
 
-@pytest.mark.parametrize("name", counts.CALLS)
+@pytest.mark.parametrize("name", counts.DeviceCount.params)
 def test_a_count_in_an_array_is_measured_beside_the_plain_call(name, monkeypatch):
     monkeypatch.setitem(costs.LARGE, name, (*costs.TYPICAL[name], N))
     outcome = measure(counts.DeviceCount, (name,), peers=True)
