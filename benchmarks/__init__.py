@@ -3,6 +3,7 @@
 asv imports every module here and then forks, so none may touch CUDA when imported.
 """
 
-from .harness.benchmark import Benchmark
+from .harness.benchmark import Benchmark, Peer
+from .harness.oneline import Measurement, measure
 
-__all__ = ["Benchmark"]
+__all__ = ["Benchmark", "Measurement", "Peer", "measure"]

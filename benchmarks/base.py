@@ -3,7 +3,6 @@
 import importlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from functools import partial
 from typing import Any, ClassVar
 
 from .harness.benchmark import Benchmark, Peer, PeerMissingError
@@ -27,10 +26,14 @@ def primitive(name: str) -> Any:
     raise NotImplementedError(f"this commit has no primitives.{name}")
 
 
+def _need_a_gpu(*params: Any) -> None:
+    raise PeerMissingError("CUB, CuPy and PyTorch are missing as peers: they need a GPU")
+
+
 class PrimitiveBenchmark(Benchmark):
     """`setup` leaves the arrays that a call writes in `outputs`, and their answers in `expected`.
 
-    A subclass offers peers as methods: `with_cub`, `with_torch`, and `with_xp` for the plainest
+    A subclass offers peers as methods: `peer_cub`, `peer_torch`, and `with_xp` for the plainest
     code in CuPy or, on the host, NumPy. One that does not apply raises NotImplementedError.
     """
 
@@ -83,19 +86,20 @@ class PrimitiveBenchmark(Benchmark):
 
         return Peer(call, check)
 
-    def _peers(self) -> dict[str, Callable[[], Peer]]:
-        plain = "peer_cupy" if self.on_gpu else "peer_numpy"
-        return self._offered({plain: "with_xp", "peer_torch": "with_torch", "peer_cub": "with_cub"})
+    def with_xp(self) -> Peer:
+        raise NotImplementedError
 
-    def _offered(self, methods: dict[str, str]) -> dict[str, Callable[[], Peer]]:
-        return {
-            row: partial(self._make, name) for row, name in methods.items() if hasattr(self, name)
-        }
+    def peer_cupy(self, *params: Any) -> Peer:
+        return self.with_xp()
 
-    def _make(self, method: str) -> Peer:
-        if method != "with_xp" and not self.on_gpu:
-            raise PeerMissingError("CUB, CuPy and PyTorch are missing as peers: they need a GPU")
-        return getattr(self, method)()
+    def peer_numpy(self, *params: Any) -> Peer:
+        if self.on_gpu:
+            raise NotImplementedError
+        return self.with_xp()
+
+    def _peers(self) -> dict[str, Callable[..., Any]]:
+        found = super()._peers()
+        return found if self.on_gpu else {"peer_numpy": self.peer_numpy, "peer_cupy": _need_a_gpu}
 
     @classmethod
     def _build_peers(cls, backend: Host) -> list[Future[Any]]:

@@ -43,7 +43,7 @@ class Cast(PrimitiveBenchmark):
     def with_xp(self) -> Peer:
         return self.writing_peer(lambda: self.xp.copyto(self.out, self.x, casting="unsafe"))
 
-    def with_torch(self) -> Peer:
+    def peer_torch(self, *params: Any) -> Peer:
         _, x, out = pytorch.load(self.x, self.out)
         return self.writing_peer(lambda: out.copy_(x))
 

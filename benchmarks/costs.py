@@ -41,6 +41,7 @@ def prepared(backend: Host, cls: type[PrimitiveBenchmark], *params: Any) -> Any:
 
 class _Cost(Benchmark):
     case: Any
+    _has_peak = False
 
     def run(self, *params: Any) -> None:
         self.case.run()
@@ -63,12 +64,12 @@ class WallTime(_Cost):
     def _measure(self, call: Action, restore: Action | None, rule: Rule) -> Samples:
         return self._backend.wall_time(call, None, rule)
 
-    def _peers(self) -> dict[str, Callable[[], Peer]]:
+    def _peers(self) -> dict[str, Callable[..., Any]]:
         # CUB is left out: it has no Python call to compare with.
         rivals = {row: make for row, make in self.case._peers().items() if "cub" not in row}
         rivals.pop("reference_flat_sort", None)
         if launch := getattr(self._backend, "bare_launch", None):
-            rivals["reference_launch"] = lambda: Peer(launch, lambda _: None)
+            rivals["reference_launch"] = lambda name: Peer(launch)
         return rivals
 
 
@@ -84,14 +85,14 @@ class FirstCall(_Cost):
     def setup(self, name: str, cache: str) -> None:
         if cache == "empty" and not self.on_gpu:
             raise NotImplementedError("the host path has no kernel cache or scratch memory")
-        self.name, self.cache = name, cache
+        self.name, self.kernel_cache = name, cache
         self.case = prepared(self._backend, *TYPICAL[name], 2**20)  # its run warms the cache
 
     def _measure(self, call: Action, restore: Action | None, rule: Rule) -> Samples:
         with tempfile.TemporaryDirectory(prefix="lookback-") as empty:
             # The second variable turns off the cache that NVRTC keeps for itself.
             cold = {"LOOKBACK_CACHE_DIR": empty, "CUDA_CACHE_DISABLE": "1"}
-            env = {**os.environ, **(cold if self.cache == "empty" else {})}
+            env = {**os.environ, **(cold if self.kernel_cache == "empty" else {})}
             command = [sys.executable, "-P", "-m", f"{__package__}.first_call", self.name]
             done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=200)
         if done.returncode:

@@ -31,7 +31,9 @@ class DeviceCount(Benchmark):
     def check(self, name: str = "") -> None:
         self.case.check()
 
-    def _peers(self) -> dict[str, Callable[[], Peer]]:
+    def _peers(self) -> dict[str, Callable[..., Any]]:
         return {
-            "reference_plain": lambda: Peer(self.case.run, lambda _: self.check(), self.restore)
+            "reference_plain": lambda *params: Peer(
+                self.case.run, lambda _: self.check(), self.restore
+            )
         }

@@ -57,7 +57,7 @@ class NewSize(PrimitiveBenchmark):
         self.function(*pair)
         self.compare([first if self.name == "sort" else second], [answer])
 
-    def with_torch(self) -> Peer:
+    def peer_torch(self, *params: Any) -> Peer:
         torch, *tensors = pytorch.load(*self.arrays)
         calls: dict[str, Callable[..., Any]] = {
             "scan": lambda x, out: torch.cumsum(x, 0, out=out),

@@ -27,7 +27,7 @@ class _RadixSort(sorting.Sort):
     def run(self, *params: Any) -> None:
         self.function(self.keys, self.values, self.size)
 
-    def with_cub(self) -> Peer:
+    def peer_cub(self, *params: Any) -> Peer:
         return self.cub_peer(self.library)
 
     def with_xp(self) -> Peer:
@@ -38,7 +38,7 @@ class _RadixSort(sorting.Sort):
             return self.returning_peer(lambda: xp.argsort(keys, kind="stable"), [self.order])
         return self.returning_peer(lambda: self.gather(xp.argsort(keys, kind="stable")))
 
-    def with_torch(self) -> Peer:
+    def peer_torch(self, *params: Any) -> Peer:
         torch, keys = pytorch.load(self.originals[0])
         expected = [self.expected[0], self.order]
         return self.returning_peer(lambda: torch.sort(keys, stable=True), expected)
@@ -106,7 +106,7 @@ class RadixSortRows(sorting.Sort):
         argsort = self.xp.argsort
         return self.returning_peer(lambda: argsort(self.matrix, 1, kind="stable"), [self.within])
 
-    def with_torch(self) -> Peer:
+    def peer_torch(self, *params: Any) -> Peer:
         torch, keys = pytorch.load(self.matrix)
         expected = [self.expected[0], self.within]
         return self.returning_peer(lambda: torch.sort(keys, dim=1, stable=True), expected)

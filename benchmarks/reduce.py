@@ -30,11 +30,11 @@ class _Sum(_Reduction):
     def run(self, *params: Any) -> None:
         self.function(self.x, self.out, axis=self.axis)
 
-    def with_cub(self) -> Peer:
+    def peer_cub(self, *params: Any) -> Peer:
         self.require_flat()
         return self.writing_peer(cub.SUM.bind(f"sum_{self.dtype}", self.x, self.out, self.x.size))
 
-    def with_torch(self) -> Peer:
+    def peer_torch(self, *params: Any) -> Peer:
         torch, x = pytorch.load(self.x)
         return self.returning_peer(lambda: torch.sum(x, self.axis, dtype=x.dtype))
 
@@ -52,7 +52,7 @@ class _Inner(_Reduction):
     def run(self, *params: Any) -> None:
         self.function(self.x, self.y, self.out, axis=self.axis)
 
-    def with_torch(self) -> Peer:
+    def peer_torch(self, *params: Any) -> Peer:
         torch, x, y = pytorch.load(self.x, self.y)
         if self.axis is None and x.is_contiguous() and x.is_floating_point():
             x, y = x.view(-1), y.view(-1)

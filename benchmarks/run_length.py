@@ -41,11 +41,11 @@ class _RunLength(PrimitiveBenchmark):
     def with_xp(self) -> Peer:
         return self.returning_peer(self.encode, self.expected[:2])
 
-    def with_cub(self) -> Peer:
+    def peer_cub(self, *params: Any) -> Peer:
         arguments = (self.x, self.values, self.lengths, self.count, self.x.size)
         return self.writing_peer(cub.RUN_LENGTH.bind(f"encode_{self.x.dtype}", *arguments))
 
-    def with_torch(self) -> Peer:
+    def peer_torch(self, *params: Any) -> Peer:
         torch, x = pytorch.load(self.x)
         expected = [self.expected[0], self.expected[1].astype("int64")]
         return self.returning_peer(

@@ -28,11 +28,11 @@ class _Scan(sweeps.Operation):
     def run(self, *params: Any) -> None:
         self.function(self.x, self.out, axis=self.axis)
 
-    def with_cub(self) -> Peer:
+    def peer_cub(self, *params: Any) -> Peer:
         self.require_flat()
         return self.writing_peer(cub.SCAN.bind(f"scan_{self.dtype}", self.x, self.out, self.x.size))
 
-    def with_torch(self) -> Peer:
+    def peer_torch(self, *params: Any) -> Peer:
         torch, x, out = pytorch.load(self.x, self.out)
         axis = self.axis
         if self.dtype == "float16":  # it would add in float16

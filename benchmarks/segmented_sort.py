@@ -34,19 +34,18 @@ class _SegmentedSort(sorting.Sort):
     def with_xp(self) -> Peer:
         return self.returning_peer(lambda: self.gather(self.segmented_order(self.originals[0])))
 
-    def with_cub(self) -> Peer:
+    def peer_cub(self, *params: Any) -> Peer:
         return self.cub_peer(cub.SEGMENTED_SORT, self.offsets, self.offsets.size - 1)
 
-    def with_cub_radix(self) -> Peer:
+    def peer_cub_radix(self, *params: Any) -> Peer:
         return self.cub_peer(cub.SEGMENTED_RADIX_SORT, self.offsets, self.offsets.size - 1)
 
-    def with_flat_sort(self) -> Peer:
+    def flat_sort(self, *params: Any) -> Peer:
         order = self.xp.argsort(self.originals[0], kind="stable")
         return self.cub_peer(FLAT_SORT, expected=self.gather(order))
 
-    def _peers(self) -> dict[str, Callable[[], Peer]]:
-        more = {"peer_cub_radix": "with_cub_radix", "reference_flat_sort": "with_flat_sort"}
-        return super()._peers() | self._offered(more)
+    def _peers(self) -> dict[str, Callable[..., Any]]:
+        return super()._peers() | ({"reference_flat_sort": self.flat_sort} if self.on_gpu else {})
 
 
 class SegmentedSort(_SegmentedSort):

@@ -39,13 +39,13 @@ class _Select(PrimitiveBenchmark):
             lambda: self.x[self.flags.astype(bool, copy=False)], self.expected[:1]
         )
 
-    def with_cub(self) -> Peer:
+    def peer_cub(self, *params: Any) -> Peer:
         name = f"select_{self.x.dtype}_by_{self.flags.dtype}"
         return self.writing_peer(
             _CUB.bind(name, self.x, self.flags, self.out, self.count, self.x.size)
         )
 
-    def with_torch(self) -> Peer:
+    def peer_torch(self, *params: Any) -> Peer:
         _, x, flags = pytorch.load(self.x, self.flags)
         return self.returning_peer(lambda: x[flags.bool()], self.expected[:1])
 

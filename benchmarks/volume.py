@@ -66,7 +66,7 @@ class _Volume(PrimitiveBenchmark):
     def with_xp(self) -> Peer:
         return self.returning_peer(lambda: self.gathered(self.padded(), self.places))
 
-    def with_torch(self) -> Peer:
+    def peer_torch(self, *params: Any) -> Peer:
         torch, x, *places = pytorch.load(self.x, *self.places)
         padding = [each for pair in reversed(self.padding) for each in pair]
         pad = torch.nn.functional.pad if any(padding) else lambda x, _: x

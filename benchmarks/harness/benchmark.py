@@ -13,10 +13,10 @@ from .sampling import Rule, Samples
 
 @dataclass
 class Peer:
-    """Another library's way to do a case. `check` is given what `run` returned."""
+    """What a `peer_` method returns if it has to prepare. `check` is given what `run` returned."""
 
     run: Action
-    check: Callable[[Any], object]
+    check: Callable[[Any], object] = lambda answer: None
     restore: Action | None = None
 
 
@@ -46,6 +46,8 @@ class Benchmark:
     - `restore` runs, untimed, before each call, for work that destroys its input.
     - `check` runs after the first call. Raising, or returning false, fails the case. It runs
       again after the last, and then only flags the case.
+    - `track_NAME` returns a number of your own, after the first call. It is a series, like time.
+    - `peer_NAME` is another way to do the case, which `--peers` times too.
     - `teardown` runs last.
 
     The cases of a class share a process. Make arrays only in `setup`, since asv forks.
@@ -59,6 +61,8 @@ class Benchmark:
     version: ClassVar[str] = "1"
     #: Seconds allowed for one case.
     timeout: ClassVar[float] = 120
+    #: "warm" leaves the L2 cache as the call before left it. Such times are a series of their own.
+    cache: Any
     #: Give each case a process of its own.
     isolate: ClassVar[bool] = False
     #: On a GPU, set each case up a second time, once all are timed, to record its kernels.
@@ -67,9 +71,11 @@ class Benchmark:
     #: Set by the harness: CuPy on a GPU, else NumPy.
     xp: Any
     on_gpu: bool
-    #: Set by `setup`: the bytes read plus written by one call, and the items it handles.
+    #: Set by `setup`: the bytes read plus written by one call, its items and its
+    #: floating-point operations.
     bytes: int | None = None
     items: int | None = None
+    flops: int | None = None
 
     # Subclasses give these their own parameters, which no one signature here could match.
     setup: Callable[..., Any]
@@ -79,6 +85,8 @@ class Benchmark:
     teardown: Callable[..., Any]
 
     _metric: ClassVar[tuple[str, str]] = (TIME_ROW, "seconds")
+    _tracks: ClassVar[tuple[str, ...]] = ()
+    _has_peak: ClassVar[bool] = True
     _backend: Host
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
@@ -102,9 +110,9 @@ class Benchmark:
         """Measure our call or a peer's, after its first run."""
         return self._backend.time(call, restore, rule)
 
-    def _peers(self) -> dict[str, Callable[[], Peer]]:
-        """Makers of peers by row name. One that does not apply raises NotImplementedError."""
-        return {}
+    def _peers(self) -> dict[str, Callable[..., Any]]:
+        """By row name. One that does not apply raises NotImplementedError."""
+        return {name: getattr(self, name) for name in rows.methods_of(type(self), "peer_")}
 
     @classmethod
     def _build_peers(cls, backend: Host) -> list[Future[Any]]:

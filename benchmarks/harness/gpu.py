@@ -12,6 +12,7 @@ from .format.stored import Flag
 from .host import Action, Host
 from .jax_work import jax_arrays, wait_for_jax
 from .kernels import Activity, Breakdown, contradiction, span, summarise
+from .memory import peak_memory
 from .monitor import Monitor
 from .pacing import Pacer
 from .profiling import Profiler, find_profiler
@@ -52,6 +53,7 @@ class Gpu(Host):
             self._keep_busy(lambda: self._watch.prepare(None), WAKING_SECONDS)
         self._pacer.start()
         samples = (self._time_jax if jax_arrays() else self._time_by_events)(call, restore, rule)
+        samples.flags |= Flag.WARM if self.warm else Flag(0)
         samples.clock, self._last_busy = self._watch.clock(), perf_counter()
         return samples
 
@@ -108,7 +110,7 @@ class Gpu(Host):
         queuing = []
 
         def rehearse() -> float:
-            self._watch.prepare(restore)
+            self._watch.prepare(restore, self.warm)
             queued, ended = self._watch.rehearse(call)
             queuing.append(queued)
             return self._pacer.after(ended)
@@ -130,7 +132,7 @@ class Gpu(Host):
     def _read(
         self, call: Action, restore: Action | None, spin: float, join: bool = True
     ) -> Reading:
-        self._watch.prepare(restore)
+        self._watch.prepare(restore, self.warm)
         return self._watch.read(call, spin, join)
 
     def _yardstick(self, call: Action) -> float:
@@ -180,7 +182,7 @@ class Gpu(Host):
     def _require_one_stream(self, call: Action, restore: Action | None) -> None:
         waits = []
         for _ in range(PROBE_SAMPLES):
-            self._watch.prepare(restore)
+            self._watch.prepare(restore, self.warm)
             self.synchronize()
             self._watch.read(call, 0)
             read = perf_counter()
@@ -221,7 +223,7 @@ class Gpu(Host):
         self, call: Action, restore: Action | None, spin: float, profiler: Profiler
     ) -> list[Activity]:
         """One call's activity, in the conditions of a sample."""
-        self._watch.prepare(restore)
+        self._watch.prepare(restore, self.warm)
         self.synchronize()
         with profiler.record() as recording:
             self._watch.hold(spin)
@@ -248,6 +250,14 @@ class Gpu(Host):
 
         self._keep_busy(copy, 10 * WAKING_SECONDS)  # the first work of a run
         return copy, size
+
+    def peak_memory(self, call: Action, restore: Action | None) -> int:
+        if restore:
+            restore()
+        self.synchronize()
+        peak = peak_memory(self.xp, call)
+        self.synchronize()
+        return peak
 
     def synchronize(self) -> None:
         self._device.synchronize()

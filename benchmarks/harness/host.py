@@ -16,6 +16,7 @@ LARGEST_BATCH = 1000
 class Host:
     on_gpu = False
     memory = 0  # the GPU's, in bytes
+    warm = False  # leave L2 as the call before left it
     profiled = False  # CUPTI has been on, and leaves launches slower
     idle_workers = 0  # other processes of ours that hold a context
 
@@ -59,6 +60,10 @@ class Host:
         source = self.xp.ones(64 << 20, "uint8")
         target = self.xp.empty_like(source)
         return lambda: self.xp.copyto(target, source), source.nbytes
+
+    def peak_memory(self, call: Action, restore: Action | None) -> int | None:
+        """The most device memory that one more call takes, in bytes."""
+        return None
 
     def synchronize(self) -> None:
         """Wait for queued work. Raises if the back end can no longer be used."""

@@ -6,13 +6,18 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-#: A key of what `setup_cache` returns, by which a wrapped module function knows it.
+#: A key of what `setup_cache` returns, by which a wrapped function knows it.
 SWEEP_KEY = "lookback_sweep"
 
 
-def why_skipped(cls: type, params: tuple[Any, ...]) -> str:
-    """Empty unless one of asv's marks covers the case."""
-    methods = [getattr(cls, name, None) for name in ("run", "setup")]
+def is_reading(arguments: tuple[Any, ...]) -> bool:
+    """Whether asv is calling, with the sweep first."""
+    return bool(arguments) and isinstance(arguments[0], dict) and SWEEP_KEY in arguments[0]
+
+
+def why_skipped(cls: type, params: tuple[Any, ...], *names: str) -> str:
+    """Empty unless one of asv's marks covers the case: on these methods, or around them."""
+    methods = [getattr(cls, name, None) for name in names]
     for source in (*methods, cls, sys.modules.get(cls.__module__)):
         if getattr(source, "skip_benchmark", False) is True:
             return "it is marked with skip_benchmark"
@@ -44,8 +49,7 @@ def spare_module_steps(cls: type) -> None:
 def _unless_reading(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def step(*args: Any, **kwargs: Any) -> Any:
-        reading = args and isinstance(args[0], dict) and SWEEP_KEY in args[0]
-        return None if reading else function(*args, **kwargs)
+        return None if is_reading(args) else function(*args, **kwargs)
 
     vars(step)["_spared"] = True
     return step

@@ -26,6 +26,7 @@ def describe(error: BaseException) -> str:
     harness = Path(__file__).parent
     frames = traceback.extract_tb(error.__traceback__)
     outside = [frame for frame in frames if Path(frame.filename).parent != harness]
+    outside = [frame for frame in outside if "_lookback_hooks" not in frame.filename]
     if not outside:
         return text
     return f"{text} ({Path(outside[-1].filename).name}, line {outside[-1].lineno})"

@@ -1,9 +1,11 @@
 """The cases of a class, and how one process names a case to another."""
 
+import inspect
 import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
+from types import FunctionType
 from typing import Any
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
@@ -14,6 +16,16 @@ def _axes(params: Sequence[Any]) -> list[Any]:
     """As in asv, a flat list is a single parameter."""
     params = list(params)
     return [params] if params and not isinstance(params[0], list | tuple) else params
+
+
+def lists_shapes(cls: Any) -> bool:
+    """asv takes `[(8, 8), (16, 4)]` for two parameters. Where there is one, they are its values."""
+    if len(_axes(cls.params)) < 2:
+        return False
+    takes = list(inspect.signature(cls.run).parameters.values())[1:]
+    if any(each.kind is each.VAR_POSITIONAL for each in takes):
+        return len(cls.param_names) == 1 and all(isinstance(each, tuple) for each in cls.params)
+    return len(takes) == 1 and isinstance(inspect.getattr_static(cls, "run"), FunctionType)
 
 
 def combinations(params: Sequence[Any]) -> list[tuple[Any, ...]]:

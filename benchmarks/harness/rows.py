@@ -4,6 +4,7 @@ asv starts a process for each value, and a CUDA context takes over a second to m
 is measured in one sweep, in `setup_cache`, and `track_` methods read the values back.
 """
 
+import inspect
 import math
 import os
 import sys
@@ -13,8 +14,8 @@ from typing import Any
 from . import stock
 from .format import stored
 from .format.metrics import AMOUNTS
-from .marks import SWEEP_KEY
-from .params import combinations
+from .marks import SWEEP_KEY, is_reading
+from .params import combinations, lists_shapes
 from .probe import probe
 
 Cache = dict[str, list[dict[str, Any]]]
@@ -31,10 +32,16 @@ def attach(cls: Any) -> None:
     for name in ("params", "param_names", "timeout"):  # as asv's decorators leave them on a method
         if hasattr(vars(cls).get("run"), name):
             setattr(cls, name, getattr(cls.run, name))
+    if lists_shapes(cls):
+        cls.params = [list(cls.params)]
+        cls.quick_params = None if cls.quick_params is None else [list(cls.quick_params)]
+    if cls._metric[0] in stored.TIME_ROWS:
+        cls._metric = stored.TIME_ROWS[is_warm(cls)], "seconds"
     method, unit = cls._metric
     # `lookback` reaches asv's list of benchmarks, and lets `lookback run` plan a sweep of its own.
     plan = {"module": cls.__module__, "class": cls.__name__, "method": method}
     plan |= {"harness": __package__, "quick": _quick_cases(cls), "kernels": cls.record_kernels}
+    plan["peers"] = [name.removeprefix("peer_") for name in methods_of(cls, "peer_")]
     companion = {"version": f"{stored.COMPANION_VERSION}{cls.version}"}
     # One value for the whole class. asv stores text only in a row's parameters.
     once = {**companion, "unit": "packed", "params": [], "param_names": []}
@@ -50,12 +57,50 @@ def attach(cls: Any) -> None:
     for name, its_unit in {**AMOUNTS, "flags": "flags"}.items():
         row = stored.CASE_ROWS + name
         methods[row] = _case_row(row, unit=its_unit, **companion)
-    if method != stored.TIME_ROW:
-        setattr(cls, stored.TIME_ROW, None)  # or asv would find a base class's
+    for name in stored.TIME_ROWS:
+        setattr(cls, name, None)  # or asv would find a base class's
     for name, function in methods.items():
-        # asv would parse and show these functions' source, which says nothing of the benchmark.
-        vars(function)["pretty_source"] = ""
-        setattr(cls, name, function)
+        setattr(cls, name, _without_source(function))
+    _attach_series(cls, plan, set(methods))
+
+
+def is_warm(case: object) -> bool:
+    return isinstance(cache := getattr(case, "cache", None), str) and cache == "warm"
+
+
+def methods_of(cls: type, prefix: str) -> list[str]:
+    names = (name for name in dir(cls) if name.startswith(prefix))
+    return [name for name in names if callable(inspect.getattr_static(cls, name))]
+
+
+def _attach_series(cls: Any, plan: dict[str, Any], taken: set[str]) -> None:
+    """The numbers that come with each time, and are benchmarks in their own right."""
+    cls._tracks = tuple(name for name in methods_of(cls, "track_") if name not in taken)
+    for name in cls._tracks:
+        if name.startswith(stored.ROWS_OF_A_CASE):
+            raise TypeError(f"{cls.__name__}.{name} starts as Lookback's own rows do; rename it")
+        setattr(cls, name, _own_row(getattr(cls, name), name, plan))
+    cls._has_peak = cls._has_peak and stored.PEAK_ROW not in cls._tracks
+    if stored.PEAK_ROW not in cls._tracks:
+        peak = _without_source(_case_row(stored.PEAK_ROW, unit="bytes", lookback=plan))
+        setattr(cls, stored.PEAK_ROW, _OnGpu(peak) if cls._has_peak else None)
+
+
+def _own_row(method: Callable[..., Any], name: str, plan: dict[str, Any]) -> Callable[..., Any]:
+    """asv gets the sweep's value from it. Any other caller still gets the method."""
+    method, read = vars(method).get("_own", method), _case_row(name)
+
+    def row(self: Any, *arguments: Any) -> Any:
+        return (read if is_reading(arguments) else method)(self, *arguments)
+
+    vars(row).update(vars(method), lookback=plan, _own=method)
+    return _without_source(row)
+
+
+def _without_source(function: Callable[..., Any]) -> Callable[..., Any]:
+    """asv would parse and show it, though it says nothing of the benchmark."""
+    vars(function)["pretty_source"] = ""
+    return function
 
 
 def _quick_cases(cls: Any) -> list[int] | None:
@@ -87,11 +132,11 @@ def _case_row(name: str, **attributes: Any) -> Callable[..., Any]:
         # Back to the position that asv asked for, which it turned into this process's parameters.
         position = [repr(case) for case in combinations(self.params)].index(repr(params))
         case = cache[SWEEP_KEY][position]
-        if "lookback" in attributes:
+        if name in stored.OWN_ROWS:
             print(*case["notes"], sep="\n", end="", file=sys.stderr)
         value = case["values"].get(name, math.nan)
         if value is None:
-            raise RuntimeError(case["error"])
+            raise RuntimeError(case.get("errors", {}).get(name, case["error"]))
         return value
 
     vars(read).update(attributes)
@@ -123,7 +168,21 @@ def _versions(cases: list[Any]) -> Any:
     found = {name: version for case in cases for name, version in case["versions"].items()}
     # asv installs the project too, whose version is the commit's.
     found.pop(os.environ.get("ASV_PROJECT", "").lower().replace("_", "-"), None)
-    return stored.pack({"harness": stored.HARNESS_VERSION, "dependencies": found})
+    rows = (row for case in cases for row in case["values"].items())
+    start = stored.CEILING_ROWS
+    ceilings = {name.removeprefix(start): rate for name, rate in rows if name.startswith(start)}
+    harness = stored.HARNESS_VERSION
+    return stored.pack({"harness": harness, "dependencies": found, "ceilings": ceilings})
+
+
+class _OnGpu:
+    """A method that a class has only where there is a GPU, which is looked for when asv asks."""
+
+    def __init__(self, function: Any) -> None:
+        self._function = function
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        return self._function.__get__(instance, owner) if probe().backend == "cuda" else None
 
 
 class _Hardware:

@@ -64,10 +64,12 @@ class Stopwatch:
         self._device.synchronize()
         return queued - began, perf_counter() - began
 
-    def prepare(self, restore: Action | None) -> None:
+    def prepare(self, restore: Action | None, warm: bool = False) -> None:
         if restore:
             restore()
             self._join()
+        if warm:
+            return
         words = self._xp.uint64(self._filler.nbytes // 16)
         arguments = (self._filler, words, self._filler)
         with self.stream:

@@ -9,6 +9,7 @@ A job names one case by `module`, `class`, `method` and `params` (as asv lists t
 if it was timed on a GPU. "status" events come between them, and "end" after each plan.
 """
 
+import contextlib
 import itertools
 import json
 import os
@@ -20,7 +21,7 @@ from time import perf_counter
 from typing import Any
 
 from .backend import SweepError
-from .format.stored import COPY_ROW, FLAGS_ROW, TRIED
+from .format.stored import COPY_ROW, FLAGS_ROW, FLOPS_ROW, TRIED
 from .messages import printable
 from .pool import START_TIMEOUT, Event, Pool, Worker
 from .worker import Job
@@ -39,6 +40,7 @@ class _Sweep:
         self._jobs = deque({**job, "number": n} for n, job in enumerate(plan["jobs"]))
         self._options = {key: value for key, value in plan.items() if key != "jobs"}
         self._copy_cost: Any = None
+        self._ceilings: Event | None = None
         self._trace_crashes = 0
         self._worker: Worker | None = None
 
@@ -50,6 +52,7 @@ class _Sweep:
                 # A time is held back until its kernels have borne it out.
                 held = yield from self._time_class()
                 for job, case in held:
+                    self._add_ceilings(case)
                     yield from self._with_kernels(job, case)
         finally:
             self._end_worker()
@@ -89,7 +92,7 @@ class _Sweep:
                 break
             job = self._jobs.popleft()
             job["traced"] = done.get("traced") and self._options.get("kernels", True)
-            if held or job["traced"]:
+            if held or job["traced"] or self._needs_ceilings(case):
                 held.append((job, case))
                 yield {"event": "status", "text": f"{job['class']}({', '.join(job['params'])})"}
             else:
@@ -115,6 +118,30 @@ class _Sweep:
             values[COPY_ROW] = self._copy_cost
         case |= {"event": "case", "number": job["number"], "versions": done.get("versions", {})}
         return case, done
+
+    def _needs_ceilings(self, case: Event) -> bool:
+        """A plan without kernels wants nothing but times."""
+        return bool(case["values"].get(FLOPS_ROW) and self._options.get("kernels", True))
+
+    def _add_ceilings(self, case: Event) -> None:
+        if not self._needs_ceilings(case):
+            return
+        if self._ceilings is None:
+            self._ceilings = self._measure_ceilings()
+            case["notes"] += self._ceilings["notes"]
+        case["values"] |= self._ceilings["rows"]
+
+    def _measure_ceilings(self) -> Event:
+        """In a process that no benchmark has changed."""
+        try:
+            with contextlib.closing(self._pool.take([str(__package__)])) as worker:
+                for found in worker.ask("ceilings", START_TIMEOUT):
+                    return found
+                fault = worker.fault
+        except SweepError as error:
+            self._pool.release()
+            fault = str(error)
+        return {"rows": {}, "notes": [f"The roofline has no ceilings: {fault}"]}
 
     def _with_kernels(self, job: Job, case: Event) -> Iterator[Event]:
         """The profiler slows later launches, so it starts only after the last timed sample."""
@@ -155,7 +182,8 @@ def main() -> None:
     def emit(event: Event) -> None:
         texts = {key: printable(event[key]) for key in ("text", "error") if key in event}
         notes = {"notes": list(map(printable, event["notes"]))} if "notes" in event else {}
-        print(json.dumps(event | texts | notes), file=output)
+        errors = {row: printable(text) for row, text in event.get("errors", {}).items()}
+        print(json.dumps(event | texts | notes | {"errors": errors}), file=output)
 
     pool = Pool(Path(sys.argv[1]))
     try:

@@ -18,6 +18,7 @@ from typing import Any, cast
 from .backend import SweepError, open_backend
 from .benchmark import Benchmark
 from .case import CaseResult, measure_case, stored, trace_case
+from .ceilings import measure_ceilings
 from .format import versions
 from .format.stored import FLAGS_ROW, Flag
 from .gpu import Gpu
@@ -94,6 +95,10 @@ class _Worker:
 
     def copy_cost(self, quick: bool) -> dict[str, Any]:
         return {"cost": stored(self._backend.copy_cost(QUICK if quick else FULL))}
+
+    def ceilings(self) -> dict[str, Any]:
+        rows, notes = measure_ceilings(self._backend)
+        return {"rows": rows, "notes": notes}
 
     def build_peers(self, jobs: list[Job]) -> dict[str, Any]:
         builds = []

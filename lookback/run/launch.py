@@ -1,6 +1,7 @@
 """Start the processes that measure: one sweep for harness classes, asv's runner for the rest."""
 
 import contextlib
+import itertools
 import math
 import os
 import sys
@@ -8,10 +9,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from reports.results import stored
+
 from .installation import HOME
 from .processes import Guarded
 from .sources import Prepared
-from .suite import Definition, Selection, cases_of
+from .suite import Definition, Selection, cases_of, is_series
 
 #: Starts the note that says why a case was skipped.
 SKIPPED = "Skipped: "
@@ -55,23 +58,47 @@ def sweep(
     options: Mapping[str, bool],
 ) -> Iterator[Measured | str]:
     """Measure harness classes. A string says what is happening meanwhile."""
-    cases, jobs = [], []
+    # A job gives a case's time and its other series, of which any may have been asked for.
+    wanted: dict[tuple[str, str, stored.Params], list[tuple[str, int]]] = {}
+    jobs = []
     # Slow classes go last, so that a run that is cut short has most of its cases.
     for name in sorted(selection, key=lambda name: definitions[name]["timeout"]):
         definition, params = definitions[name], cases_of(definitions[name])
         job = {key: definition["lookback"][key] for key in ("module", "class", "method")}
         job["timeout"] = definition["timeout"]
-        cases += [(name, index) for index in selection[name]]
-        jobs += [{**job, "index": index, "params": params[index]} for index in selection[name]]
-    waiting = iter(cases)
+        for index in selection[name]:
+            if (key := (job["module"], job["class"], params[index])) not in wanted:
+                jobs.append({**job, "index": index, "params": params[index]})
+            wanted.setdefault(key, []).append((name, index))
+    cases, numbers = list(wanted.values()), itertools.count()
     for event in harness.events({"jobs": jobs, **options}):
         if event["event"] == "case":
-            yield Measured(*next(waiting), event["values"], event["error"], event["notes"])
+            yield from _split(event, cases[next(numbers)], definitions)
         elif event["event"] == "kernels":
-            name, index = cases[event["number"]]
-            yield Measured(name, index, {}, notes=event["notes"], kernels=event["kernels"])
+            for name, index in cases[event["number"]]:
+                if not is_series(definitions[name]):
+                    yield Measured(name, index, {}, notes=event["notes"], kernels=event["kernels"])
         else:
             yield event["text"]
+
+
+def _split(
+    event: Mapping[str, Any], cases: list[tuple[str, int]], definitions: Mapping[str, Definition]
+) -> Iterator[Measured]:
+    """The companions go with the time, and so do the notes if it was asked for."""
+    values, notes = event["values"], event["notes"]
+    for name, index in sorted(cases, key=lambda case: is_series(definitions[case[0]])):
+        row, own = name.rpartition(".")[2], definitions[name]["lookback"]["method"]
+        if row == own:
+            companions = (*stored.ROWS_OF_A_CASE, stored.COPY_ROW)
+            kept = {key: v for key, v in values.items() if key == own or key.startswith(companions)}
+            yield Measured(name, index, kept, event["error"], notes)
+        elif values.get(own, math.nan) is None:
+            yield Measured(name, index, {row: None}, event["error"], notes)
+        else:
+            error = event.get("errors", {}).get(row, "")
+            yield Measured(name, index, {row: values.get(row, math.nan)}, error, notes)
+        notes = [note for note in notes if note.startswith(SKIPPED)]
 
 
 def run_with_asv(

@@ -26,7 +26,7 @@ from reports.results import stored
 from . import locks
 from .checkout import Revision
 from .launch import Measured
-from .suite import Definition, Selection, cases_of
+from .suite import Definition, Selection, cases_of, is_series
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 # asv would put the interpreter's path here, and so split the history when a checkout moves.
@@ -229,7 +229,7 @@ class CommitFiles:
             own = definitions[case.benchmark]
             prefix = case.benchmark.removesuffix(case.benchmark.rpartition(".")[2])
             values = {case.benchmark: math.nan}
-            if "lookback" in own:
+            if "lookback" in own and not is_series(own):
                 # Companions of an earlier run must not be read beside the new time.
                 kinds = tuple(prefix + kind for kind in stored.ROWS_OF_A_CASE)
                 values |= {name: math.nan for name in kept if name.startswith(kinds)}
@@ -270,7 +270,7 @@ class CommitFiles:
             traced = self._hardware.backend == "cuda" and definition.get("lookback", {}).get(
                 "kernels"
             )
-            if case.kernels or (traced and case.values.get(stored.TIME_ROW)):
+            if case.kernels or (traced and any(map(case.values.get, stored.TIME_ROWS))):
                 cases[key] = case.kernels
             elif case.kernels is None or not cases.get(key):
                 cases.pop(key, None)

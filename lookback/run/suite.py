@@ -30,6 +30,12 @@ def cases_of(definition: Definition) -> list[stored.Params]:
     return list(itertools.product(*definition["params"]))
 
 
+def is_series(definition: Definition) -> bool:
+    """Whether it comes with the time of a harness class, as peak memory does."""
+    plan = definition.get("lookback") or {}
+    return "method" in plan and not definition["name"].endswith(f".{plan['method']}")
+
+
 def count_cases(selection: Selection) -> int:
     return sum(map(len, selection.values()))
 

@@ -12,18 +12,19 @@ from reports.results import metrics, stored
 from .suite import Definition, Selection, cases_of
 
 PEERS = {"cub": "CUB", "cupy": "CuPy", "torch": "PyTorch", "numpy": "NumPy"}
-GPU_PEERS = ("cub", "cupy", "torch")
-REFERENCES = {"launch": "time / bare launch", "flat_sort": "time / CUB flat sort"}
-WARNINGS = stored.DISTURBANCES | stored.Flag.SYNCHRONISES
+# Our suite times CUB's two segmented sorts, and shows the quicker.
+SHOWN_WITH = {"cub_radix": "cub"}
+REFERENCES = {
+    "launch": "time / bare launch",
+    "flat_sort": "time / CUB flat sort",
+    "plain": "time / plain call",
+}
+WARNINGS = ~(stored.Flag.QUICK | stored.Flag.PEERS)
+PEAK = "peak memory"
 DISTURBANCES = {stored.Flag.THROTTLED: "was throttled", stored.Flag.SHARED: "ran another process"}
 STYLES = {"share": "{:.0%}".format, "ratio": "{:.2f}x".format}
-COLUMNS = (
-    *(metric.brief for metric in metrics.METRICS if not metric.of_best_peer),
-    *PEERS.values(),
-    *(metric.brief for metric in metrics.METRICS if metric.of_best_peer),
-    *REFERENCES.values(),
-    "flags",
-)
+
+Values = Mapping[stored.Params, object]
 
 
 @dataclass
@@ -42,24 +43,43 @@ class Table:
         self._run = stored.decode(data)
         self._sections: list[_Section] = []
         self._cases: list[stored.CaseFacts] = []
+        self._offered: set[str] = set()  # peers
         for name, indices in selection.items():
-            row = stored.cells_of(data, name)
-            values, cases = dict(stored.values_by_params(row)), cases_of(definitions[name])
+            prefix, _, method = name.rpartition(".")
+            timed = any(f"{prefix}.{row}" in selection for row in stored.TIME_ROWS)
+            if method == stored.PEAK_ROW and timed and definitions[name]["unit"] == "bytes":
+                continue  # it is a column beside the time
+            values, cases = _values(data, name), cases_of(definitions[name])
             chosen = {cases[i]: values[cases[i]] for i in indices if cases[i] in values}
-            self._add(definitions[name], {p: v for p, v in chosen.items() if v == v})
+            peak = f"{prefix}.{stored.PEAK_ROW}"
+            is_bytes = definitions.get(peak, {}).get("unit") == "bytes"
+            peaks = _values(data, peak) if is_bytes and method in stored.TIME_ROWS else {}
+            self._add(definitions[name], chosen, peaks)
 
-    def _add(self, definition: Definition, values: Mapping[stored.Params, object]) -> None:
+    def _add(self, definition: Definition, values: Values, peaks: Values) -> None:
         if not values:
             return
         name, unit = definition["name"], definition["unit"]
         cases = [self._run.case(name, params) or stored.CaseFacts() for params in values]
         self._cases += cases
+        self._offered.update((definition.get("lookback") or {}).get("peers", ()))
         own = "time" if unit == "seconds" else "value"
         cells = [
             {own: _quantity(value, unit), **_details(value, case)}
-            for value, case in zip(values.values(), cases, strict=True)
+            | ({PEAK: _quantity(peaks[params], "bytes")} if peaks.get(params) else {})
+            for (params, value), case in zip(values.items(), cases, strict=True)
         ]
-        columns = [column for column in (own, *COLUMNS) if any(row.get(column) for row in cells)]
+        peers = sorted({_peer_column(peer) for case in cases for peer in case.peers})
+        order = (
+            own,
+            *(metric.brief for metric in metrics.METRICS if not metric.of_best_peer),
+            PEAK,
+            *peers,
+            *(metric.brief for metric in metrics.METRICS if metric.of_best_peer),
+            *REFERENCES.values(),
+            "flags",
+        )
+        columns = [column for column in order if any(row.get(column) for row in cells)]
         rows = [
             [*map(_label, params), *(row.get(column, "") for column in columns)]
             for params, row in zip(values, cells, strict=True)
@@ -74,13 +94,20 @@ class Table:
         if self._run.copy_bandwidth:
             rate = text.number(self._run.copy_bandwidth / 1e9)
             lines.append(f"Copy bandwidth in this run: {rate} GB/s, read plus written.")
+        if ceilings := self._run.ceilings:
+            rates = (f"{name} {text.number(rate / 1e12)}" for name, rate in ceilings.items())
+            lines.append(f"Matrix products in this run, in TFLOP/s: {', '.join(rates)}.")
         if any(stored.Flag.PEERS in case.flags for case in self._cases):
-            lines.append(
-                '"vs best" is the quickest peer\'s time over ours: above 1, we are faster.'
-            )
-            timed = {name.partition("_")[0] for case in self._cases for name in case.peers}
-            if absent := [PEERS[name] for name in GPU_PEERS if name not in timed]:
-                lines.append(f"Missing here, or with no such call: {', '.join(absent)}.")
+            timed = {name for case in self._cases for name in case.peers}
+            if timed:
+                lines.append(
+                    '"vs best" is the quickest peer\'s time over ours: above 1, we are faster.'
+                )
+            offered = self._offered - {"numpy"}  # which stands in for the others without a GPU
+            if absent := set(map(_peer_column, offered)) - set(map(_peer_column, timed)):
+                lines.append(f"Missing here, or with no such call: {', '.join(sorted(absent))}.")
+            elif not timed:
+                lines.append("No peer was timed. A class offers one as a method, peer_NAME.")
         for flag, what in DISTURBANCES.items():
             if count := sum(flag in case.flags for case in self._cases):
                 lines.append(f"Warning: the GPU {what} during {text.count(count, 'case')}.")
@@ -104,20 +131,28 @@ class Table:
         return "\n\n".join(blocks) + "\n"
 
 
+def _values(data: Mapping[str, object], name: str) -> Values:
+    """Without those that were skipped."""
+    return {p: v for p, v in stored.values_by_params(stored.cells_of(data, name)) if v == v}
+
+
+def _peer_column(name: str) -> str:
+    return PEERS.get(SHOWN_WITH.get(name, name), name)
+
+
 def _details(seconds: object, case: stored.CaseFacts) -> dict[str, str]:
     cells = {"flags": ", ".join((case.flags & WARNINGS).names)}
     if not isinstance(seconds, float) or seconds <= 0:
         return cells
     facts = case.with_time(seconds)
     for metric in metrics.METRICS:
-        if (value := metric.formula(facts)) == value:
+        misleads = metric.misleads_with_flops and "flops" in case.amounts
+        if (value := metric.formula(facts)) == value and not misleads:
             style = STYLES.get(metric.unit, partial(text.figure, unit=metric.unit))
             cells[metric.brief] = style(value)
-    for library, column in PEERS.items():
-        # A library with two ways to do a case, such as cub and cub_radix, shows its quicker.
-        ways = [time for name, time in case.peers.items() if name.partition("_")[0] == library]
-        if ways:
-            cells[column] = _quantity(min(filter(None, ways), default=None), "seconds")
+    for column in set(map(_peer_column, case.peers)):
+        ways = (time for name, time in case.peers.items() if _peer_column(name) == column)
+        cells[column] = _quantity(min(filter(None, ways), default=None), "seconds")
     for name, column in REFERENCES.items():
         if reference := case.references.get(name):
             cells[column] = f"{seconds / reference:.2f}x"

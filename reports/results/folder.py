@@ -25,8 +25,8 @@ PEER_COLUMNS = "peer:"
 
 _COLUMNS = {
     **dict.fromkeys(["source", "case", "version"], "i"),
-    **dict.fromkeys(["status", "disturbed", "on_device"], "b"),
-    **dict.fromkeys(["value", "started", *metrics.AMOUNTS, "copy"], "d"),
+    **dict.fromkeys(["status", "disturbed", "on_device", "precision"], "b"),
+    **dict.fromkeys(["value", "started", *metrics.AMOUNTS, "copy", "ceiling"], "d"),
     **dict.fromkeys(["error", "q25", "q75"], "f"),
 }
 # An enum's arithmetic is too slow for every value.
@@ -60,6 +60,7 @@ class Source:
     card: str = ""  # which GPU of that model
     harness: str = ""  # its version
     dependencies: Mapping[str, str] = field(default_factory=dict, hash=False)  # their versions
+    ceilings: Mapping[str, float] = field(default_factory=dict, hash=False)  # FLOP/s by precision
 
 
 @dataclass(frozen=True)
@@ -167,7 +168,7 @@ class _Reader:
         columns, known = self.columns, run.cases.get(row.name, {})
         first, flags = len(columns["value"]), 0
         on_gpu = run.hardware is not None and run.hardware.backend == "cuda"
-        by_harness = on_gpu and row.name.endswith(f".{stored.TIME_ROW}") and row.name in run.cases
+        by_harness = on_gpu and row.name.endswith(stored.TIME_ROWS) and row.name in run.cases
         for (params, case), value, error, (low, high) in zip(
             self.sweeps[key], row.values, row.errors, row.quartiles, strict=True
         ):
@@ -190,6 +191,9 @@ class _Reader:
             for name in metrics.AMOUNTS:
                 columns[name].append(facts.amounts.get(name, math.nan))
             columns["copy"].append(facts.copy_bandwidth or math.nan)
+            precision = facts.precision_at(value or 0)
+            columns["precision"].append(stored.PRECISIONS.index(precision) if precision else -1)
+            columns["ceiling"].append(facts.ceilings.get(precision, math.nan))
             columns["disturbed"].append(bool(bits & _DISTURBANCES))
         added = len(columns["value"]) - first
         version = self.versions.setdefault(row.version, len(self.versions))
@@ -218,6 +222,7 @@ class _Reader:
             flags=flags,
             kernels_file=path if run.has_kernels else None,
             gpu=plain(str(gpu or "")),
+            ceilings={plain(name): rate for name, rate in run.ceilings.items()},
             card=plain(run.card),
             harness=plain(run.harness),
             dependencies={

@@ -11,8 +11,8 @@ _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+(?=>)")
 _QUOTED = re.compile(r"u?'([^'\\]+)'")
 _LITERAL = re.compile(r"None|True|False|[-+.\de]+")
 _UNIT_BY_PREFIX = (
-    (re.compile(r"time(raw)?_|Time(raw)?[A-Z_]|track_time$"), "seconds"),
-    (re.compile(r"(peak)?mem_|(Peak)?Mem[A-Z_]|track_scratch$"), "bytes"),
+    (re.compile(r"time(raw)?_|Time(raw)?[A-Z_]|track_time(_warm)?$"), "seconds"),
+    (re.compile(r"(peak)?mem_|(Peak)?Mem[A-Z_]|track_(scratch|peak_memory)$"), "bytes"),
 )
 
 

@@ -16,22 +16,41 @@ from reports.results.files import ResultsWarning
 from reports.results.folder import PEER_COLUMNS, STATUS_NAMES, Results, read_folder
 from reports.results.suite import Case
 
-TEXT_COLUMNS = ("commit", "machine", "env", "benchmark", "params", "status", "unit", "card")
+TEXT_COLUMNS = (
+    "commit",
+    "machine",
+    "env",
+    "benchmark",
+    "params",
+    "status",
+    "unit",
+    "best_peer",
+    "card",
+)
+_OFTEN_MISSING = ("best_peer", "card")
 METRIC_COLUMNS = tuple(metric.name for metric in metrics.METRICS if metric.exported)
+_DERIVED_COLUMNS = [
+    name
+    for metric in metrics.METRICS
+    if metric.exported
+    for name in ["best_peer"] * metric.of_best_peer + [metric.name]
+]
 
 
 def load_results(path: str | os.PathLike[str]) -> pd.DataFrame:
     """Read an asv results folder (format 1 or 2) into a table with one row per value.
 
     The columns are `commit, date, machine, env, benchmark, params, status, value, unit,
-    gb_per_s, items_per_s, fraction_of_copy, card`, and the oldest commit comes first. A file that
+    gb_per_s, items_per_s, fraction_of_copy, tflop_per_s, best_peer, vs_best_peer, card`,
+    and the oldest commit comes first. A file that
     cannot be read is left out and named in a warning.
     """
     results = read_folder(Path(path))
     for message in results.warnings:
         warnings.warn(message, ResultsWarning, stacklevel=2)
     table = tidy_table(results, [commit.id for commit in order_commits(results)])
-    return table.astype(dict.fromkeys(TEXT_COLUMNS, str))
+    table = table.astype(dict.fromkeys(TEXT_COLUMNS, str))
+    return table.assign(**{name: table[name].mask(table[name] == "") for name in _OFTEN_MISSING})
 
 
 def tidy_table(results: Results, commit_order: Sequence[str]) -> pd.DataFrame:
@@ -55,7 +74,7 @@ def tidy_table(results: Results, commit_order: Sequence[str]) -> pd.DataFrame:
             "status": _text(STATUS_NAMES, points["status"].to_numpy()),
             "value": points["value"].to_numpy(),
             "unit": _text([c.unit for c in cases], case),
-            **{name: derived[name] for name in METRIC_COLUMNS},
+            **{name: derived[name] for name in _DERIVED_COLUMNS},
             "card": _text([s.card for s in sources], source),
         },
         copy=False,
@@ -66,7 +85,7 @@ def derive(points: pd.DataFrame, cases: Sequence[Case]) -> dict[str, Any]:
     """Every metric of every point, NaN where it is unknown, and the name of its `best_peer`."""
     timed = np.array([case.unit == "seconds" for case in cases], bool)[points["case"].to_numpy()]
     value = points["value"].to_numpy()
-    facts = {name: points[name].to_numpy() for name in (*metrics.AMOUNTS, "copy")}
+    facts = {name: points[name].to_numpy() for name in (*metrics.AMOUNTS, "copy", "ceiling")}
     facts["seconds"] = np.where(timed & (value > 0), value, np.nan)
     peers = [name for name in points.columns if name.startswith(PEER_COLUMNS)]
     best, which = np.full(len(value), np.nan), np.zeros(len(value), np.int16)

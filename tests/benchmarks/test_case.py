@@ -13,8 +13,9 @@ from asv_runner.benchmarks import mark
 from benchmarks import Benchmark
 from benchmarks.harness.benchmark import Peer, PeerMissingError
 from benchmarks.harness.case import measure_case
-from benchmarks.harness.format.stored import FLAGS_ROW, Flag
+from benchmarks.harness.format.stored import FLAGS_ROW, PRECISIONS, Flag
 from benchmarks.harness.host import Host
+from benchmarks.harness.params import combinations
 from benchmarks.harness.sampling import QUICK
 
 
@@ -110,6 +111,7 @@ def test_no_trouble_with_a_peer_fails_our_case():
         ({"params": [1, 2], "quick_params": [3]}, r"quick_params gives \(3,\)"),
         ({"params": [1, 1]}, "same value twice"),
         ({"setup_cache": lambda self: None}, "use setup"),
+        ({"track_case_size": lambda self: 1}, "rename it"),
     ],
 )
 def test_a_malformed_class_is_refused_when_it_is_defined(members, message):
@@ -193,3 +195,72 @@ def test_the_setup_of_a_module_surrounds_that_of_its_class(monkeypatch):
     steps = {name: lambda self, n, name=name: log.append(name) for name in ("setup", "teardown")}
     assert measure((3,), __module__=module.__name__, **steps).error == ""
     assert log == [3, "setup", "teardown", "module"]
+
+
+def test_a_peer_method_is_restored_timed_and_checked_like_our_own_call():
+    def writing(answer):
+        return lambda self, n: self.out.append(answer * n)
+
+    members = {
+        "restore": lambda self, n: vars(self).update(out=[]),
+        "check": lambda self, n: self.out == [6],
+        "run": writing(2),
+        "peer_same": writing(2),
+        "peer_wrong": writing(5),
+        "peer_returns": lambda self, n: [6],
+        "peer_unfit": raiser(NotImplementedError()),
+        "peer_device": 1,
+    }
+    outcome = measure((3,), peers=True, **members)
+    timed = {row: bool(value) for row, value in outcome.values.items() if "peer" in row}
+    assert timed == {"track_peer_returns": True, "track_peer_same": True, "track_peer_wrong": False}
+    assert not any("peer" in row for row in measure((3,), **members).values)
+
+
+def test_a_number_of_one_s_own_is_taken_after_the_first_call_and_fails_alone():
+    calls = []
+    outcome = measure(
+        (4,),
+        run=lambda self, n: calls.append(n),
+        check=lambda self, n: self.track_sum(n) >= 4,
+        track_sum=lambda self, n: np.int64(sum(calls)),
+        track_text=lambda self, n: "many",
+        track_unfit=raiser(NotImplementedError()),
+    )
+    values = outcome.values
+    assert values["track_time"] and (values["track_sum"], values["track_text"]) == (4, None)
+    assert (
+        np.isnan(values["track_unfit"]) and "must return a number" in outcome.errors["track_text"]
+    )
+
+
+def test_a_warm_cache_gives_a_series_of_its_own():
+    warm, other = measure(cache="warm"), measure(cache="hot")
+    assert warm.values["track_time_warm"] and "track_time" not in warm.values
+    assert other.values["track_time"] and "neither 'cold' nor 'warm'" in other.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("members", "precision"),
+    [
+        ({"x": np.ones(1, "float16"), "index": np.ones(1, int)}, "float16"),
+        ({"x": np.ones(1, "float16"), "y": np.ones(1, "float32")}, None),
+        ({"x": np.ones(1, "float32"), "precision": "tf32"}, "tf32"),
+    ],
+)
+def test_the_precision_is_named_or_plain_to_see_or_else_unknown(members, precision):
+    values = measure(setup=lambda self: vars(self).update(members, flops=8)).values
+    assert dict(enumerate(PRECISIONS)).get(values.get("track_case_precision")) == precision
+
+
+@pytest.mark.parametrize(
+    ("run", "names", "cases"),
+    [
+        (lambda self, shape: None, ["shape"], [((1, 2),), ((3, 4),)]),
+        (lambda self, *params: None, ["shape"], [((1, 2),), ((3, 4),)]),
+        (lambda self, a, b: None, ["a"], [(1, 3), (1, 4), (2, 3), (2, 4)]),
+    ],
+)
+def test_shapes_under_one_parameter_are_its_values(run, names, cases):
+    cls = type("S", (Benchmark,), {"run": run, "params": [(1, 2), (3, 4)], "param_names": names})
+    assert combinations(cls.params) == combinations(type("T", (cls,), {}).params) == cases

@@ -102,3 +102,12 @@ def test_a_record_contradicts_only_a_time_that_is_far_too_short(world):
     assert [(k["name"], k["seconds"]) for k in kernels["kernels"]] == [("work", 500 * US)]
     assert fault == "" and trace(500 * US, first=[0.01] * 6)[1] == ""
     assert "105.0 us or less, but its kernels run for 500.0 us" in trace(105 * US)[1]
+
+
+def test_a_warm_cache_is_not_evicted(world):
+    backend = method.Gpu()
+    backend.time(backend.bare_launch, None, FULL)
+    backend.warm = True
+    with world.profiler.record() as recording:
+        samples = backend.time(lambda: world.launch(500 * US), None, FULL)
+    assert samples.flags == Flag.WARM and "evict_l2" not in {a.name for a in recording.activities}

@@ -67,8 +67,10 @@ each_small_case = pytest.mark.parametrize(
 
 @pytest.fixture(autouse=True)
 def few_samples(monkeypatch):
-    for name in ("QUICK", "PEER"):
-        monkeypatch.setattr(harness, name, Rule(least=1, enough=1, most=1, seconds=0, error=0))
+    for name in ("case.QUICK", "series.PEER"):
+        monkeypatch.setattr(
+            f"benchmarks.harness.{name}", Rule(least=1, enough=1, most=1, seconds=0, error=0)
+        )
 
 
 def measure(cls, params, peers=False):

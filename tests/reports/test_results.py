@@ -29,7 +29,7 @@ def test_the_table_has_one_row_per_value_and_keeps_statuses_apart(folder):
     table = load_results(str(folder.path))
     assert " ".join(table.columns) == (
         "commit date machine env benchmark params status value unit "
-        "gb_per_s items_per_s fraction_of_copy card"
+        "gb_per_s items_per_s fraction_of_copy tflop_per_s best_peer vs_best_peer card"
     )
     assert table[["params", "status"]].values.tolist() == [
         ["n=1, kind=a", "ok"],
@@ -200,4 +200,4 @@ def test_the_card_and_the_versions_are_read_from_either_kind_of_run(folder):
     ]
     assert results.points["on_device"].sum() == 4
     assert (results.points["q25"] < results.points["q75"]).sum() == 6
-    assert load_results(folder.path)["card"].tolist() == [card] * 6 + [""]
+    assert load_results(folder.path)["card"].fillna("").tolist() == [card] * 6 + [""]

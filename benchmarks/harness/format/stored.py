@@ -23,11 +23,16 @@ COMPANION_VERSION = f"lookback{FORMAT}:"
 HARNESS_VERSION = "2"
 
 # The last part of a row's name.
-TIME_ROW, SCRATCH_ROW = "track_time", "track_scratch"
+TIME_ROWS = TIME_ROW, WARM_ROW = "track_time", "track_time_warm"
+SCRATCH_ROW, PEAK_ROW = "track_scratch", "track_peak_memory"
+OWN_ROWS = *TIME_ROWS, SCRATCH_ROW  # a class has one of these, which its companions describe
 CASE_ROWS, PEER_ROWS, REFERENCE_ROWS = "track_case_", "track_peer_", "track_reference_"
 ROWS_OF_A_CASE = CASE_ROWS, PEER_ROWS, REFERENCE_ROWS
 FLAGS_ROW = f"{CASE_ROWS}flags"
-CLOCK_ROW = f"{CASE_ROWS}clock"
+CLOCK_ROW, PRECISION_ROW = f"{CASE_ROWS}clock", f"{CASE_ROWS}precision"
+FLOPS_ROW, CEILING_ROWS = f"{CASE_ROWS}flops", f"{CASE_ROWS}ceiling_"
+#: A case's precision is stored as its position here, so new ones go last.
+PRECISIONS = ("float64", "float32", "tf32", "float16", "bfloat16")
 COPY_ROW = "track_run_copy"
 # Only stock asv needs these. `lookback run` has the key "lookback" for them.
 KERNELS_ROW, CARD_ROW, VERSIONS_ROW = "track_run_kernels", "track_run_card", "track_run_versions"
@@ -37,6 +42,9 @@ TRIED = 1 << 20
 # asv reports a row whose median moves. On top of this, no five bytes move it by 0.2%.
 _PACKED_BASE, _PACKED_BYTES = 10**15, 5
 _MOST_UNPACKED_BYTES = 64 << 20
+_ABOVE_A_CEILING = (
+    1.4  # cuBLAS reaches three quarters of the float32 peak, and a kernel may do better
+)
 
 Params = tuple[str, ...]  # as asv's repr strings
 Cells = dict[str, Any]  # one row, by column
@@ -55,6 +63,7 @@ class Flag(enum.IntFlag):
     SPAN = 128  # the time runs from the first kernel's start to the last one's end
     RESTED = 256  # the SM clock dropped, so the GPU rested between samples
     STALE = 512  # `check` passed after the first call, but not after the last
+    WARM = 1024  # L2 was not emptied before each call
 
     @property
     def names(self) -> list[str]:
@@ -90,6 +99,8 @@ class CaseFacts:
     copy_bandwidth: float | None = None  # bytes a second, read plus written, in the same run
     flags: Flag = Flag(0)
     clock: float | None = None  # of the SMs, in MHz
+    precision: str = ""
+    ceilings: dict[str, float] = field(default_factory=dict)  # FLOP/s by precision, in the same run
     peers: dict[str, float | None] = field(default_factory=dict)  # seconds; None: it failed
     references: dict[str, float | None] = field(default_factory=dict)  # yardsticks, not rivals
 
@@ -97,7 +108,15 @@ class CaseFacts:
         """What the formulas of the metrics take."""
         best = min(filter(None, self.peers.values()), default=math.nan)
         others = {"seconds": seconds, "copy": self.copy_bandwidth or math.nan, "best_peer": best}
+        others["ceiling"] = self.ceilings.get(self.precision_at(seconds), math.nan)
         return dict.fromkeys(AMOUNTS, math.nan) | self.amounts | others
+
+    def precision_at(self, seconds: float) -> str:
+        """Arrays of float32 do not say whether TF32 was used, but a rate above its ceiling does."""
+        if self.precision == "float32" and "tf32" in self.ceilings:
+            limit = _ABOVE_A_CEILING * self.ceilings.get("float32", math.inf)
+            return "tf32" if self.amounts.get("flops", 0) > limit * seconds else "float32"
+        return self.precision
 
 
 @dataclass
@@ -112,6 +131,7 @@ class Run:
     subject: str | None = None
     parents: tuple[str, ...] = ()
     copy_bandwidth: float | None = None
+    ceilings: dict[str, float] = field(default_factory=dict)  # FLOP/s by precision
     has_kernels: bool = False
     companions: set[str] = field(default_factory=set)  # rows that are not benchmarks
     cases: dict[str, dict[Params, CaseFacts]] = field(default_factory=dict)  # only those attempted
@@ -121,7 +141,9 @@ class Run:
 
     def not_run(self, benchmark: str, params: Params) -> bool:
         """Whether a NaN here means "left out of the run" and not "skipped"."""
-        return benchmark in self.cases and params not in self.cases[benchmark]
+        prefix = benchmark.rpartition(".")[0]  # a class's other series come with its time
+        tried = [self.cases[name] for row in OWN_ROWS if (name := f"{prefix}.{row}") in self.cases]
+        return bool(tried) and all(params not in cases for cases in tried)
 
 
 def is_companion(version: object) -> bool:
@@ -182,7 +204,7 @@ def read_kernels(data: Mapping[str, Any]) -> Iterator[tuple[str, str, Any]]:
         if packed.get("samples") and flags and packed["started_at"] >= flags["started_at"]:
             entries = _unpack(packed["samples"][0])
             for params, entry in zip(itertools.product(*flags["params"]), entries, strict=True):
-                yield f"{prefix}.{TIME_ROW}", params_key(params), entry
+                yield from ((f"{prefix}.{row}", params_key(params), entry) for row in TIME_ROWS)
     for name, cases in (data.get("lookback") or {}).get("kernels", {}).items():
         yield from ((name, key, entry) for key, entry in cases.items())
 
@@ -228,7 +250,10 @@ def _decode_stock_rows(rows: Mapping[str, Cells], run: Run) -> None:
     if card := _number((rows.get(CARD_ROW, {}).get("result") or [None])[0]):
         run.card = run.card or f"{int(card) - _PACKED_BASE:08x}"
     if samples := (rows.get(VERSIONS_ROW, {}).get("samples") or [None])[0]:
-        found = _decode_versions(_unpack(samples))
+        found = _decode_versions(packed := _unpack(samples))
+        run.ceilings |= {
+            str(name): float(rate) for name, rate in packed.get("ceilings", {}).items()
+        }
         run.harness = run.harness or found["harness"]
         run.dependencies = found["dependencies"] | run.dependencies
 
@@ -249,9 +274,11 @@ def _decode_companions(data: Mapping[str, Any], run: Run) -> None:
         copy = _decode_copy(rows[COPY_ROW], run) if COPY_ROW in rows else None
         if copy:
             copies.append(copy)
-        for name in (f"{prefix}.{TIME_ROW}", f"{prefix}.{SCRATCH_ROW}"):
+        for name in (f"{prefix}.{own}" for own in OWN_ROWS):
             if FLAGS_ROW in rows and name in data["results"]:
                 run.cases[name] = _decode_cases(rows, copy)
+                for case in run.cases[name].values():
+                    run.ceilings |= case.ceilings
     if copies:
         run.copy_bandwidth = sorted(copies)[len(copies) // 2]
 
@@ -282,6 +309,10 @@ def _decode_cases(rows: Mapping[str, Cells], copy: float | None) -> dict[Params,
                 case.references[method.removeprefix(REFERENCE_ROWS)] = number
             elif method == CLOCK_ROW:
                 case.clock = number
+            elif method == PRECISION_ROW:
+                case.precision = dict(enumerate(PRECISIONS)).get(value, "")
+            elif number and method.startswith(CEILING_ROWS):
+                case.ceilings[method.removeprefix(CEILING_ROWS)] = number
             elif number and (amount := method.removeprefix(CASE_ROWS)) in AMOUNTS:
                 case.amounts[amount] = number
     return cases

@@ -160,7 +160,9 @@ def test_the_table_gives_rates_ratios_and_warnings(tmp_path):
         reference_launch=5e-4,
         **peers,
     )
-    table = Table(file.path, definitions(), {NAME: [2, 3]}).markdown("Heading.")
+    suite = definitions()
+    suite[NAME]["lookback"] = {"peers": ["cub", "cub_radix", "cupy", "numpy", "torch"]}
+    table = Table(file.path, suite, {NAME: [2, 3]}).markdown("Heading.")
     cells = "3 | 1.00 ms | 1,000 | 25% | 2.00 ms | failed | 2.00x | 2.00x | throttled"
     assert table.endswith(f"--: |\n| {cells} |\n")
     for words in ("4,000 GB/s", "such call: PyTorch.", "throttled during 1 case"):

@@ -1,0 +1,95 @@
+"""`measure`, on the host and on a GPU."""
+
+import json
+import time
+
+import pytest
+
+from benchmarks import Measurement, measure
+from benchmarks.harness import oneline
+from benchmarks.harness.host import Host
+
+
+@pytest.fixture
+def on_host(monkeypatch):
+    monkeypatch.setattr(oneline, "_backend", Host)
+
+
+def test_a_call_is_restored_and_timed(on_host):
+    log = []
+    found = measure(
+        lambda: (log.append("call"), time.sleep(0.002)),
+        restore=lambda: log.append("restore"),
+        bytes=4e6,
+    )
+    assert log == ["restore", "call"] * (len(log) // 2) and len(log) > 2 * len(found.samples)
+    assert 0.002 <= found.interval[0] <= found.seconds <= found.interval[1]
+    assert found.gb_per_s == pytest.approx(4e-3 / found.seconds) and found.tflop_per_s is None
+    assert found.kernels == [] and json.loads(json.dumps(found.rows)) == found.rows
+
+
+def test_it_prints_as_one_line():
+    samples = [1e-6 * (100 + step) for step in range(-10, 11)]
+    amounts = {"track_case_bytes": 2e8, "track_case_flops": 5e9, "track_case_flags": 2**20 + 1}
+    found = Measurement({"track_time_warm": {"samples": samples}, **amounts})
+    assert str(found) == "100 µs ± 5.0% (21 samples), 2000 GB/s, 50 TFLOP/s, throttled"
+
+
+def test_misuse_and_the_call_s_own_error_come_through(on_host):
+    with pytest.raises(TypeError, match=r"measure\(lambda"):
+        measure([1])
+    with pytest.raises(ValueError, match="'cold' or 'warm'"):
+        measure(print, cache="hot")
+    with pytest.raises(ValueError, match="flops must be a number"):
+        measure(int, flops=-1)
+    with pytest.raises(ZeroDivisionError):
+        measure(lambda: 1 / 0)
+
+
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch")
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("size", [40 << 20, 64 << 20, 256 << 20])
+def test_a_memory_bound_call_agrees_with_do_bench(torch, size):
+    do_bench = pytest.importorskip("triton.testing").do_bench
+    x, y, out = torch.rand(3, size, device="cuda")
+
+    def add():
+        torch.add(x, y, out=out)
+
+    theirs, ours = do_bench(add, return_mode="median") / 1e3, measure(add, bytes=12 * size)
+    print(f"do_bench {1e6 * theirs:.1f} us, measure {ours}")
+    assert ours.seconds == pytest.approx(theirs, rel=0.03)
+    assert len(ours.kernels) == 1 or "CUPTI" in ours.notes[0]
+
+
+@pytest.mark.gpu
+def test_a_warm_cache_is_quicker(torch):
+    x = torch.ones(2 << 20, device="cuda")
+    cold, warm = measure(x.neg_), measure(x.neg_, cache="warm")
+    print(f"cold {cold}; warm {warm}")
+    assert warm.seconds < 0.9 * cold.seconds and "warm" in warm.flags
+
+
+@pytest.mark.gpu
+def test_peak_memory_counts_temporaries_of_both_allocators(torch):
+    import cupy
+
+    size = 4 << 20
+    x, y = torch.ones(size, device="cuda"), cupy.ones(size, "float32")
+    calls = x.neg_, lambda: (x + 1) * 2, lambda: cupy.sqrt(cupy.abs(y)), lambda: (x + 1, y + 1)
+    assert [measure(call).peak_memory for call in calls] == [0, 8 * size, 8 * size, 8 * size]
+
+
+@pytest.mark.gpu
+def test_a_matrix_product_lies_just_under_its_ceiling(torch):
+    rows = oneline.run_rows(flops=True)
+    ceilings = {name.rpartition("_")[2]: rows[name] / 1e12 for name in rows if "ceiling" in name}
+    x = torch.randn(8192, 8192, device="cuda", dtype=torch.bfloat16)
+    found = measure(lambda: x @ x, flops=2 * 8192**3)
+    print(ceilings, found)
+    assert 0.6 < found.tflop_per_s / ceilings["bfloat16"] < 1.02
+    assert ceilings["float32"] < ceilings["tf32"] < ceilings["float16"]
