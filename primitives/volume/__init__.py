@@ -1,5 +1,6 @@
 """Dense arrays into NanoVDB volumes."""
 
+import math
 import sys
 from functools import partial
 from typing import Any
@@ -10,7 +11,7 @@ from .. import arguments as check
 from ..call_path import CallPath, Prepared, Role
 from ..errors import ArgumentTypeError, ArgumentValueError
 from ..runtime.layout import VECTOR_BYTES, Layout, layout_of
-from .grid import FLOAT, INT32, LEAF, VEC3, DenseGrid, GridType
+from .grid import ALIGNMENT, FLOAT, INT32, LEAF, VEC3, DenseGrid, GridType
 from .host import build_on_host, require_header, store_on_host
 from .plan import plan_build, plan_store
 
@@ -47,14 +48,20 @@ def volume_from_dense(values: Any, background: Any = 0, voxel_size: Any = 1.0) -
 
 
 def _store(kind: GridType, volume: Any, values: Any) -> Any:
-    buffer, warp_volume = volume, getattr(sys.modules.get("warp"), "Volume", None)
-    if warp_volume in type(volume).__mro__:
-        # Warp keeps a copy of the header on the host, so this does not wait for a GPU.
-        if (name := volume.get_grid_info().type_str) != kind.name:
-            raise ArgumentTypeError(f"volume has grid type {name}, but must have {kind.name}")
-        buffer = volume.array()
-    _store_path.run((kind,), values, buffer)
+    warp = sys.modules.get("warp")
+    is_warps = getattr(warp, "Volume", None) in type(volume).__mro__
+    _store_path.run((kind,), values, _bytes_of(warp, volume, kind) if is_warps else volume)
     return volume
+
+
+def _bytes_of(warp: Any, volume: Any, kind: GridType) -> Any:
+    grid = volume.get_grid_info()  # from Warp's copy of the header, so it does not wait for a GPU
+    if grid.type_str != kind.name:
+        raise ArgumentTypeError(f"volume has grid type {grid.type_str}, but must have {kind.name}")
+    # `volume.array()` fails from 2 GiB on, which is more than one axis of Warp's can hold.
+    width = math.gcd(grid.size_in_bytes, ALIGNMENT)
+    shape = grid.size_in_bytes // width, width
+    return warp.array(ptr=volume.id, dtype=warp.uint8, shape=shape, device=volume.device)
 
 
 def _numbers(given: Any, name: str) -> bytes:

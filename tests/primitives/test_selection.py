@@ -112,6 +112,21 @@ def test_flat_flags_suit_values_of_any_shape(path):
     check(path, summands((3, 4), "i4"), flags_of(12, 0.5))
 
 
+@pytest.mark.gpu
+def test_as_many_values_as_int32_can_count(cupy):
+    flags = cupy.ones(2**31 - 1, "u1")
+    flags[5], flags[-1] = 0, 7
+    out = cupy.zeros_like(flags)
+    assert array_select(flags, flags, out) == 2**31 - 2
+    assert out[-3:].tolist() == [1, 7, 0] and out[:-2].min() == 1
+
+
+def test_more_values_than_int32_can_count_are_refused():
+    many = np.broadcast_to(np.int8(1), 2**31)
+    with pytest.raises(ValueError, match="an int32 count allows"):
+        array_select(many, many, np.empty(1, np.int8))
+
+
 def test_bad_arguments_are_named(path):
     def ones(shape, dtype="i4"):
         return path.put(np.ones(shape, dtype))

@@ -152,6 +152,31 @@ def test_warps_volumes_and_vectors_are_taken(oracle):
         volume_from_dense(vectors[0])
 
 
+def test_a_warp_volume_of_more_than_4_gib_is_taken(oracle):
+    """Its one leaf lies at the far end, and the pages before that are never touched."""
+    values, gap, leaf = dense("f", (8, 8, 8)), 2**32, 2144
+    small = volume_from_dense(np.zeros_like(values))
+    large = np.zeros(small.size + gap, np.uint8)
+    large[: small.size], large[-leaf:] = small, small[-leaf:]
+    for size_or_offset in (32, 640, 672):
+        large[size_or_offset:][:8].view("u8")[0] += gap
+    volume = oracle.wp.Volume.load_from_address(large.ctypes.data, device="cpu")
+    COPY["f"](volume, values)
+    assert large[-values.nbytes :].tobytes() == values.tobytes()
+
+
+@pytest.mark.gpu
+def test_a_grid_of_more_than_4_gib_with_several_upper_nodes(cupy):
+    values = cupy.arange(4104 * 64 * 4104, dtype="i4").reshape(4104, 64, 4104)
+    grid = volume_from_dense(values)
+    leaves = grid.view("i4")[-values.size // 512 * 536 :].reshape(-1, 536)
+    (x, y, z), last = leaves[:, :3].T + 7, leaves[:, -1]
+    assert grid.size > 2**32 and (last == values[x, y, z]).all()
+    assert cupy.unique(last).size == len(leaves)
+    COPY["i"](grid, values[::-1])
+    assert (last == values[::-1][x, y, z]).all()
+
+
 def stores(backend, kind, buffer, size=None):
     """Whether a copy to the first `size` bytes changed any. No other byte may change."""
     whole = backend.place(buffer)
@@ -210,6 +235,10 @@ def test_any_damage_stays_in_the_buffer_and_is_judged_as_on_the_host(
     grid = damaged(kind, offset, "u8", lambda value: value + sign * step)
     size = grid.size - cut
     assert stores(path, kind, grid, size) == stores(Host(), kind, grid, size)
+
+
+def test_a_grid_without_leaves_takes_nothing(path):
+    assert not stores(path, "f", np.pad(volume_from_dense(dense("f", (0, 1, 1))), (0, 5000)))
 
 
 def test_a_buffer_may_go_on_after_its_grid_but_not_stop_short(path):
