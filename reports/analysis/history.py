@@ -133,9 +133,7 @@ class History:
         return self.results.sources[int(self.column("source")[row])]
 
     def upgrades(self, old_row: int, new_row: int) -> tuple[Upgrade, ...]:
-        old, new = self.source(old_row).dependencies, self.source(new_row).dependencies
-        changed = sorted(name for name in old.keys() & new.keys() if old[name] != new[name])
-        return tuple(Upgrade(name, old[name], new[name]) for name in changed)
+        return _upgrades(self.source(old_row), self.source(new_row))
 
     def cards_differ(self, old_row: int, new_row: int) -> bool:
         """Whether two values of one series may differ because their cards do."""
@@ -212,7 +210,16 @@ class History:
         if not is_last.all():
             group: Rows = np.cumsum(is_last) - is_last
             alike = points["build"].to_numpy() == merged["build"].to_numpy()[group]
-            alike &= (merged["status"].to_numpy() == OK)[group] & (points["status"] == OK)
+            alike &= (merged["status"].to_numpy() == OK)[group] & (
+                points["status"].to_numpy() == OK
+            )
+            # After an upgrade, or on another card, the commit is measured anew and not again.
+            own, newest = points["source"].to_numpy(), merged["source"].to_numpy()[group]
+            earlier = np.flatnonzero(own != newest)
+            pairs, which = np.unique([own[earlier], newest[earlier]], axis=1, return_inverse=True)
+            sources = self.results.sources
+            same = np.array([_same_setting(sources[a], sources[b]) for a, b in pairs.T], bool)
+            alike[earlier] &= same[which.ravel()]
             values = points["value"][alike].groupby(group[alike])
             for name, how in ("value", "median"), ("lowest", "min"), ("highest", "max"):
                 found = values.agg(how)
@@ -235,8 +242,18 @@ class History:
         # The harness counts memory exactly, so a count is as sure without samples as a time with.
         ours = np.array([bool(source.backend) for source in self.results.sources], bool)
         counted = ours[finite["source"]] & (units == "bytes")[finite["case"]]
-        finite["error"] = finite["error"].mask(counted & finite["error"].isna(), 0)
-        self.points["relative_error"] = relative_error(finite)
+        errors = relative_error(finite)
+        self.points["relative_error"] = np.where(counted & np.isnan(errors), 0, errors)
+
+
+def _upgrades(earlier: Source, later: Source) -> tuple[Upgrade, ...]:
+    old, new = earlier.dependencies, later.dependencies
+    changed = sorted(name for name in old.keys() & new.keys() if old[name] != new[name])
+    return tuple(Upgrade(name, old[name], new[name]) for name in changed)
+
+
+def _same_setting(one: Source, other: Source) -> bool:
+    return len({one.card, other.card} - {""}) < 2 and not _upgrades(one, other)
 
 
 def open_history(path: Path, settings: Settings, repo: Path | None = None) -> History:

@@ -107,6 +107,14 @@ def test_memory_is_judged_from_two_commits_as_time_is(folder, command):
     assert command("check", commit_id(0), commit_id(1)).status == 1
 
 
+@pytest.mark.parametrize("version, value", [("2.10", 1.5), ("2.11", 2)])
+def test_results_from_before_an_upgrade_are_no_reruns(folder, version, value):
+    folder.add(0, {"time_x": row([1])}, requirements={"torch": "2.10"})
+    again = {"time_x": row([2], started=EPOCH + 1)}
+    folder.add(0, again, name="box/again.json", requirements={"torch": version, "numpy": "2"})
+    assert Report(folder.path).history.column("value").tolist() == [value]
+
+
 def test_a_step_says_which_dependency_came_with_it(folder, command):
     for n, value in enumerate(held(1, 2)):
         versions = {"torch": f"2.{10 + (n >= 5)}", "numpy": "2.0" if n < 2 else "2.1"}
