@@ -119,7 +119,7 @@ def _verdict(history: History, pair: Pair, shared_outliers: float) -> Verdict:
     policy = history.policies[series.case]
     word = difference.word(policy)
     strays = max(shared_outliers, _OWN_OUTLIER_MARGIN * max(pair.outliers.values(), default=0))
-    if gap := _gap_beyond_noise(history, pair):
+    if gap := _gap_beyond_noise(history, pair, strays):
         margin = min(difference.margin, max(abs(difference.size) - gap, 0))
         difference = replace(difference, margin=margin)
         word = difference.word(policy)
@@ -139,12 +139,18 @@ def _verdict(history: History, pair: Pair, shared_outliers: float) -> Verdict:
     return replace(difference.verdict(case, track, word, "; ".join(notes)), why=why)
 
 
-def _gap_beyond_noise(history: History, pair: Pair) -> float:
+def _gap_beyond_noise(history: History, pair: Pair, strays: float) -> float:
     """For a change that dwarfs any noise, the gap between the samples' quartiles. Else zero."""
     if pair.difference.scale.typical is not None or abs(pair.difference.size) < _BEYOND_NOISE:
         return 0.0
     low, high = pair.rows if pair.difference.size > 0 else pair.rows[::-1]
     below, above = float(history.column("q75")[low]), float(history.column("q25")[high])
+    if math.isnan(above - below):  # with no samples, only the history can speak against it
+        return (
+            _BEYOND_NOISE
+            / 2
+            * (abs(pair.difference.size) > max(strays, pair.learnt * pair.difference.margin))
+        )
     return math.log(above / below) if above > below > 0 else 0.0
 
 

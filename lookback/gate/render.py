@@ -160,12 +160,12 @@ def _table(
 
 
 def _outcome(comparison: Comparison) -> str:
-    judged, cases = comparison.judged, count(len(comparison.verdicts), "case")
+    judged, cases = comparison.judged, count(len(comparison.main_verdicts), "case")
     if comparison.exit_status:
         return "Failed" if comparison.exit_status == 1 else "Nothing could be compared"
     if not judged:
         return f"Inconclusive, since none of {cases} could be judged"
-    if judged < _ENOUGH_JUDGED * len(comparison.verdicts):
+    if judged < _ENOUGH_JUDGED * len(comparison.main_verdicts):
         return f"Passed, but only {judged:,} of {cases} could be judged"
     return "Passed"
 

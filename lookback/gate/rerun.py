@@ -13,7 +13,7 @@ from typing import Protocol
 
 import numpy as np
 
-from lookback.gate.verdicts import FALSE_ALARM_RATE, Difference, Verdict, Word, word_for_statuses
+from lookback.gate.verdicts import Difference, Verdict, Word, chance_each, word_for_statuses
 from reports.analysis.history import Track
 from reports.analysis.kernels import explain, typical
 from reports.analysis.noise import NOISE_FLOOR, Noise, critical_t
@@ -127,7 +127,7 @@ def compare_by_running(
     records = screen(measurer, base, head, cases)
     suspects = {case: r for case, r in records.items() if suspicion(r, measurer.policy(case))}
     confirmed = confirm(measurer, base, head, suspects)
-    chance = FALSE_ALARM_RATE / max(len(records), 1)
+    chance = chance_each(records)
     return [
         confirmed.get(case) or _unconfirmed(measurer, case, record, chance)
         for case, record in records.items()
@@ -164,7 +164,7 @@ def confirm(
     """Rerun each suspect until it is confirmed, cleared, or plainly too noisy to say."""
     fresh: dict[Case, CaseReadings] = defaultdict(CaseReadings)
     verdicts: dict[Case, Verdict] = {}
-    chance = FALSE_ALARM_RATE / (max(len(suspects), 1) * _LOOKS)
+    chance = chance_each(suspects) / _LOOKS
     for rounds in range(1, MOST_RERUNS + 1):
         waiting = [case for case in suspects if case not in verdicts]
         if not waiting:

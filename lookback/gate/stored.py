@@ -9,9 +9,9 @@ import numpy as np
 
 from lookback.gate.pairs import Pair, judge_pairs, pair_of
 from lookback.gate.verdicts import (
-    FALSE_ALARM_RATE,
     Comparison,
     Verdict,
+    chance_each,
     less_accepted,
     word_for_statuses,
 )
@@ -39,7 +39,7 @@ def compare_stored(
             verdicts.append(verdict)
         elif old is not None and new is not None and history.column("status")[new] == OK:
             comparable[series] = old, new
-    chance = FALSE_ALARM_RATE / max(len(comparable), 1)
+    chance = chance_each(history.cases[series.case] for series in comparable)
     pairs = [pair_of(history, series, *both, chance) for series, both in comparable.items()]
     accepted = AcceptedCommits(history)
     verdicts += [

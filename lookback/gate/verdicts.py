@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -69,11 +69,15 @@ class Comparison:
         return Counter(verdict.word for verdict in self.verdicts)
 
     @property
+    def main_verdicts(self) -> list[Verdict]:
+        """Without those on memory, if there are others. It is exact, and always easy to judge."""
+        return [v for v in self.verdicts if v.case.unit != "bytes"] or self.verdicts
+
+    @property
     def judged(self) -> int:
-        """How many cases have a firm verdict."""
-        return sum(
-            self.counts[word] for word in ("slower", "failing", "accepted", "faster", "same")
-        )
+        """How many of the main verdicts are firm."""
+        firm = ("slower", "failing", "accepted", "faster", "same")
+        return sum(verdict.word in firm for verdict in self.main_verdicts)
 
     @property
     def exit_status(self) -> int:
@@ -117,6 +121,11 @@ class Difference:
         if self.margin > _WIDEST_INTERVAL and word == "noisy":
             interval = math.nan, math.nan
         return Verdict(case, track, word, before, after, interval, note, difference=self)
+
+
+def chance_each(cases: Iterable[Case]) -> float:
+    """Share the chance of a false alarm among these cases. Counts of bytes hardly raise any."""
+    return FALSE_ALARM_RATE / max(sum(case.unit != "bytes" for case in cases), 1)
 
 
 def less_accepted(

@@ -79,7 +79,9 @@ def _run(folder: Path, head: str, began: float) -> dict[str, Any]:
 
 def describe(check: dict[str, Any], slowed: set[tuple[str, str]]) -> str:
     lines, named = [], Counter[bool]()
-    for case in check["cases"]:
+    times = [case for case in check["cases"] if case["unit"] == "seconds"]
+    larger = sum(case["verdict"] == "slower" for case in check["cases"] if case not in times)
+    for case in times:
         key = case["benchmark"].split(".")[1].lower(), case["params"].partition("=")[2]
         planted = bool(check["percent"]) and key in slowed
         named[planted] += case["verdict"] == "slower"
@@ -87,12 +89,12 @@ def describe(check: dict[str, Any], slowed: set[tuple[str, str]]) -> str:
             change = "" if case["change"] is None else f"{case['change']:+.2%}"
             mark = "more work" if planted else "unchanged"
             lines.append(f"  {' '.join(key):16} {mark} {case['verdict']:7} {change} {case['note']}")
-    noisy = sum(case["verdict"] == "noisy" for case in check["cases"])
+    noisy = sum(case["verdict"] == "noisy" for case in times)
     headline = (
         f"{check['percent']}% more work, threshold {check['threshold'] or 1}%: "
         f"exit {check['status']} after {check['seconds']:.0f} s and {len(check['runs'])} runs; "
         f"named {named[True]} slowed cases and {named[False]} others; "
-        f"{noisy} of {len(check['cases'])} noisy"
+        f"{noisy} of {len(times)} noisy; {larger} take more memory"
     )
     return "\n".join([headline, *lines, *([check["log"]] if check["status"] > 1 else [])])
 

@@ -175,6 +175,21 @@ def test_five_times_slower_fails_if_the_samples_are_apart_however_wide(folder, c
     assert check() == (1, {"time_x": "slower"})
 
 
+def test_five_times_slower_fails_with_no_samples_too(folder, check):
+    add_pair(folder, None, time_x=(1, 5))
+    assert check() == (1, {"time_x": "slower"})
+
+
+def test_memory_that_appears_fails_and_steady_memory_hides_no_blind_check(folder, command, check):
+    header = {"version": 1, "backend": "cuda", "model": "H100", "driver": "580", "cupy": "14"}
+    for n, (time, size) in enumerate([(1, 0), (1.3, 0), (1.3, 512)]):
+        rows = {"time_x": row([time], spread=0.9), "mem_x": row([size]), "mem_y": row([8])}
+        folder.add(n, rows, lookback=header)
+    assert check(HEAD, commit_id(2)) == (1, {"mem_x": "slower", "mem_y": "same", "time_x": "same"})
+    assert check() == (0, {"time_x": "noisy", "mem_x": "same", "mem_y": "same"})
+    assert "none of 1 case could be judged" in command("check", BASE, HEAD).out
+
+
 def test_wide_samples_do_not_hide_a_step_between_steady_medians(folder, check):
     folder.add_series([1 + n % 3 / 200 for n in range(20)] + [1.3], spread=0.9)
     assert check(commit_id(19), commit_id(20)) == (1, {"time_x": "slower"})

@@ -54,6 +54,11 @@ def test_a_run_of_slow_processes_is_no_slowdown_if_one_was_fast():
     assert words(measurer) == ["noisy"]
 
 
+def test_a_count_that_rises_from_zero_is_slower_and_one_that_stays_there_is_the_same():
+    measurer = SimulatedMeasurer(lambda commit, n: 512.0 * n * (commit == "head"), [0, 0])
+    assert words(measurer) == ["same", "slower"]
+
+
 def test_one_tick_of_a_coarse_timer_is_no_slowdown():
     measurer = SimulatedMeasurer(
         lambda commit, n: 32e-9 * (80 + (commit == "head")), [0], assumed=0.05
