@@ -6,6 +6,51 @@ import pytest
 
 pytestmark = pytest.mark.usefixtures("no_report")
 
+# Each process that imports this gets the parameters in another order, as it would from a set.
+SHUFFLED = """
+    import functools, os
+    import library
+    from lookback_bench import Benchmark
+
+    with open(os.environ["IMPORTS"], "a") as log:
+        log.write("x")
+        TURN = log.tell() % len(library.SIZES)
+    SIZES = library.SIZES[TURN:] + library.SIZES[:TURN]
+
+    def track_size(size, function):
+        return size
+
+    track_size.params = SIZES, [functools.partial(lambda: 0)]
+
+    class Work(Benchmark):
+        params = SIZES
+
+        def setup(self, size):
+            self.items = size
+
+        def run(self, size):
+            pass
+"""
+
+
+def test_cases_are_matched_by_parameters_that_differ_by_process_and_commit(
+    project, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("IMPORTS", str(tmp_path / "imports"))
+    project.write("library.py", "SIZES = [1, 2, 3, 4, 5]")
+    commit = project.commit("Five sizes")
+    project.write("library.py", "SIZES = [5, 6]")
+    project.write("benchmarks/work.py", SHUFFLED)
+    status, output = project.lookback("run", "--quick", commit)
+    assert status == 0 and "does not have these parameters at this commit (2 cases)" in output
+    stored = project.stored()[commit]
+    row = stored.row("work.track_size")
+    assert list(map(str, row["result"])) == row["params"][0] and len(row["result"]) == 5
+    assert row["params"][1] == ["functools.partial(<function <lambda>>)"]
+    items = {params: case.amounts["items"] for params, case in stored.cases.items()}
+    assert items == {(str(size),): size for size in range(1, 6)}
+
+
 GROWN = """
     from library import REVISION, added
     import library
