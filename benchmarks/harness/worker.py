@@ -15,6 +15,7 @@ from multiprocessing import connection
 from pathlib import Path
 from typing import Any, cast
 
+from . import provenance
 from .backend import SweepError, open_backend
 from .benchmark import Benchmark
 from .case import CaseResult, measure_case, stored, trace_case
@@ -59,6 +60,8 @@ class _Worker:
         self._backend = open_backend()
         self._import_notes: list[str] = []
         self._import_error = ""
+        commit = os.environ.get(provenance.VARIABLE)
+        self._watch = provenance.CheckoutWatch(suite, commit) if commit else None
         self._emit("ready", memory=self._backend.memory)
 
     def _emit(self, event: str, **fields: Any) -> None:
@@ -130,6 +133,8 @@ class _Worker:
         self, job: Job, quick: bool, peers: bool
     ) -> tuple[type[Benchmark] | None, CaseResult]:
         def report(result: CaseResult) -> CaseResult:
+            if self._watch and (complaint := self._watch.complaint()):
+                result = CaseResult({job["method"]: None}, complaint)
             self._emit("partial", **asdict(result) | {"notes": self._import_notes + result.notes})
             return result
 

@@ -108,6 +108,34 @@ def test_kernels_are_stored_by_asv_and_by_lookback_run_alike(project, asv, no_re
     assert [history.kernels(row) is None for row in range(4)] == [False, True, False, False]
 
 
+READS_KERNEL = """
+    from pathlib import Path
+    from lookback_bench import Benchmark
+
+    class Reads(Benchmark):
+        def setup(self):
+            (Path(__file__).parents[1] / "kernel.cu").read_text()
+
+        def run(self):
+            pass
+"""
+
+
+def test_asv_stores_no_time_of_the_working_tree_under_another_commit(project, asv):
+    project.write("benchmarks/reads.py", READS_KERNEL)
+    project.write("kernel.cu", "old")
+    commit = project.commit("Add a kernel")
+    project.git("update-index", "--assume-unchanged", "library.py")
+    project.library(99)
+    project.write("kernel.cu", "new")
+    assert asv("machine", "--yes")[0] == 0
+    status, output = asv("run", f"--set-commit-hash={commit}", "-b", "track_time", "--show-stderr")
+    stored = project.stored()[commit]
+    assert status == 2 and stored.values() is stored.values("reads.Reads.track_time") is None
+    for name in ("library.py", "kernel.cu"):
+        assert f"{name} comes from the working tree, which is not {commit[:8]}" in output
+
+
 def test_asv_accepts_our_configuration_and_suite(asv):
     status, output = asv("check", "--python=same", cwd=HOME)
     assert status == 0 and "No problems found" in output
