@@ -21,6 +21,10 @@ def is_compiled(name: str) -> bool:
     return bool(_COMPILED.search(name))
 
 
+def _is_code(name: str) -> bool:
+    return name.endswith(".py") or is_compiled(name) or bool(KERNEL_SOURCE.search(name))
+
+
 @dataclass
 class IgnoredFiles:
     """Paths from the top of `checkout`."""
@@ -43,11 +47,9 @@ class IgnoredFiles:
         if any(map(name.is_relative_to, self.libraries)):  # git lists a folder, then its files
             return
         if not path.is_dir():
-            is_program = not path.suffix and os.access(path, os.X_OK)
-            is_source = path.suffix == ".py" or KERNEL_SOURCE.search(path.name)
             if is_version_file(path.name):
                 self.versions.append(name)
-            elif is_program or is_source or is_compiled(path.name):
+            elif _is_code(path.name) or (not path.suffix and os.access(path, os.X_OK)):
                 self.code.append(name)
             else:
                 self.data.append(name)
@@ -57,8 +59,12 @@ class IgnoredFiles:
             self.data.append(name)
         elif path.name != "__pycache__" and os.access(path, os.R_OK | os.X_OK):
             data, others = len(self.data), len(self.code) + len(self.versions)
-            for child in sorted(path.iterdir()):
-                self._add(name / child.name)
+            children = os.listdir(path)
+            if len(children) > _MOST_LINKS and not any(map(_is_code, children)):
+                self.data.append(name)  # without a look at each of a million images
+                return
+            for child in sorted(children):
+                self._add(name / child)
             only_data = others == len(self.code) + len(self.versions)
             if only_data and len(self.data) - data > _MOST_LINKS:
                 self.data[data:] = [name]

@@ -57,7 +57,11 @@ def _benchmark(name: str, module: ModuleType, owner: type | None, function: Any)
 
 def _stable_repr(value: object) -> str:
     """asv leaves an address in, say, a `functools.partial`, and it differs in each process."""
-    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
+    text = repr(value)
+    if isinstance(value, set | frozenset) and not all(isinstance(item, int) for item in value):
+        items = ", ".join(sorted(map(repr, value)))  # its order differs too
+        text = f"{text.partition('{')[0]}{{{items}}}{text.rpartition('}')[2]}"
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", text)
 
 
 def _choose_case(benchmark: Any, position: int) -> None:

@@ -58,6 +58,7 @@ class Origins:
 
     def __init__(self, rules: dict[str, Any]) -> None:
         vars(self).update(rules)
+        self._noted: set[str] = set()
         self._file_names = {name.rpartition(os.sep)[2] for name in self.tracked}
 
     def record(self, kind: str, text: str = "") -> None:
@@ -186,7 +187,9 @@ class Origins:
         real = os.path.realpath(file)
         if not self.is_working_tree:
             self._refuse(name, f"the only copy is {real}, which is not from this commit. {_REMEDY}")
-        self.record(NOTE, f"{name} is not in git, and is measured as it was last built: {real}")
+        if (package := name.partition(".")[0]) not in self._noted:
+            self._noted.add(package)
+            self.record(NOTE, f"{name} is not in git, and is measured as it was last built: {real}")
         return file
 
     def _absent(self, name: str) -> NoReturn:

@@ -193,6 +193,25 @@ def test_local_workers_spread_over_the_gpus_and_listen_on_loopback(project, tmp_
     assert found == {("Model 0", 0), ("Model 1", 1)}
 
 
+def test_a_worker_builds_each_commit_and_refuses_what_it_cannot_prove(project, cluster):
+    project.write(".gitignore", "made.py\n_version.py\n")
+    project.write("python/pkg/__init__.py", "SIZES = [1, 2]")
+    old = project.commit("Add a package")
+    project.write("python/pkg/__init__.py", "SIZES = [3]")
+    project.write("python/pkg/_version.py", "")
+    project.write("made.py", "")
+    suite = "import made, pkg._version\ndef track_size(n): return n\ntrack_size.params = pkg.SIZES"
+    project.write("benchmarks/work.py", suite)
+    cluster.add_worker(ASV_PYTHONPATH=str(project.root / "python"))
+    arguments = "run", old, "--scheduler", cluster.address
+    status, output = project.lookback(*arguments)
+    assert status == 2 and "because of the module made" in output and not project.stored()
+
+    project.write("lookback.toml", "[run]\nbuild = ['touch made.py']")
+    assert project.lookback(*arguments)[0] == 0
+    assert project.stored()[old].values("work.track_size") == [1, 2]
+
+
 def test_an_archive_holds_the_project_and_not_what_git_ignores(project, tmp_path, monkeypatch):
     project.write(".gitignore", "secret\n")
     project.write("secret", "")

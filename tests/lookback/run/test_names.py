@@ -17,10 +17,10 @@ SHUFFLED = """
         TURN = log.tell() % len(library.SIZES)
     SIZES = library.SIZES[TURN:] + library.SIZES[:TURN]
 
-    def track_size(size, function):
+    def track_size(size, function, letters):
         return size
 
-    track_size.params = SIZES, [functools.partial(lambda: 0)]
+    track_size.params = SIZES, [functools.partial(lambda: 0)], [frozenset("abcd")]
 
     class Work(Benchmark):
         params = SIZES
@@ -47,6 +47,7 @@ def test_cases_are_matched_by_parameters_that_differ_by_process_and_commit(
     row = stored.row("work.track_size")
     assert list(map(str, row["result"])) == row["params"][0] and len(row["result"]) == 5
     assert row["params"][1] == ["functools.partial(<function <lambda>>)"]
+    assert row["params"][2] == ["frozenset({'a', 'b', 'c', 'd'})"]
     items = {params: case.amounts["items"] for params, case in stored.cases.items()}
     assert items == {(str(size),): size for size in range(1, 6)}
 

@@ -9,6 +9,7 @@ import textwrap
 import pytest
 
 from lookback.run.build import BuildError
+from lookback.run.ignored import IgnoredFiles
 from lookback.run.project import Project
 from reports.errors import UserError
 
@@ -194,6 +195,17 @@ def test_commits_share_ignored_data_and_the_version_but_no_binary(generated):
     found = answers(generated, code, ".", "HEAD~1")
     assert found == ["('1.0', 'shared', True)", "('1.0', 'shared', False)"]
     assert "without pkg/core.so, which git ignores" in generated.notes[0]
+
+
+def test_a_large_ignored_data_set_is_linked_whole_unless_it_holds_code(project, monkeypatch):
+    monkeypatch.setattr("lookback.run.ignored._MOST_LINKS", 2)
+    for name in ("flat/1", "flat/2", "flat/3", "deep/a/1", "deep/a/2", "deep/b/3"):
+        project.write(name, "")
+    for name in ("mixed/1", "mixed/2", "mixed/k.cubin"):
+        project.write(name, "")
+    ignored = IgnoredFiles.sort(project.root, ["flat", "deep", "mixed"])
+    assert list(map(str, ignored.data)) == ["flat", "deep", "mixed/1", "mixed/2"]
+    assert list(map(str, ignored.code)) == ["mixed/k.cubin"]
 
 
 def test_libraries_inside_the_checkout_are_not_the_project(project, monkeypatch):
