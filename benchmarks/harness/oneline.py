@@ -44,7 +44,7 @@ class Measurement:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Two samples that hold the true median between them, 19 times in 20."""
+        """Two samples that hold the true median between them, at least 19 times in 20."""
         ordered = sorted(self.samples)
         rank = max(0, math.floor((len(ordered) - _Z_95 * math.sqrt(len(ordered))) / 2) - 1)
         return ordered[rank], ordered[-1 - rank]

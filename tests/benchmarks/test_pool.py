@@ -1,0 +1,50 @@
+"""Workers that start together, as on a large GPU, and wait their turn."""
+
+import os
+
+import pytest
+
+from benchmarks.harness import pool, worker
+from benchmarks.harness.backend import SweepError
+from benchmarks.harness.host import Host
+from benchmarks.harness.supervisor import _Sweep
+
+BODY = """
+    def run(self):
+        self.bytes, self.items = os.getpid(), self._backend.idle_workers
+
+for name in "ABCD":
+    globals()[name] = type(name, (Sample,), {})
+"""
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize(("exclusive", "waiting"), [(False, [0, 1, 0, 0]), (True, [0, 0, 0, 0])])
+def test_they_start_together_unless_the_gpu_takes_only_one(
+    tmp_path, monkeypatch, exclusive, waiting
+):
+    fcntl = pytest.importorskip("fcntl")
+
+    class Large(Host):
+        memory = 2 * pool.MEMORY_FOR_A_WORKER
+
+        def __init__(self):
+            super().__init__()
+            kind = fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH
+            try:
+                fcntl.flock(os.open(tmp_path, os.O_RDONLY), kind | fcntl.LOCK_NB)
+            except OSError:
+                raise SweepError("the GPU is busy") from None
+
+    monkeypatch.setattr(worker, "open_backend", Large)
+    monkeypatch.setattr(pool, "_cuda_has_started", lambda: False)
+    suite = tmp_path / "together"
+    suite.mkdir()
+    header = "import os\nfrom benchmarks import Benchmark\nclass Sample(Benchmark):"
+    (suite / "__init__.py").write_text(header + BODY)
+    job = {"module": suite.name, "method": "track_time", "params": [], "timeout": 60}
+    workers = pool.Pool(suite)
+    plan = {"jobs": [{**job, "class": name} for name in "ABCD"], "quick": True}
+    values = [case["values"] for case in _Sweep(workers, plan).run()]
+    assert [each["track_case_items"] for each in values] == waiting
+    assert len({each["track_case_bytes"] for each in values}) == 4 and not workers.idle
