@@ -4,6 +4,7 @@ The cases are the `LARGE` ones of each primitive whose benchmark has a method `r
 """
 
 from collections.abc import Callable
+from typing import Any
 
 from .base import primitive
 from .costs import LARGE, TYPICAL, prepared
