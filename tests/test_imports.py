@@ -34,10 +34,12 @@ LAYERS = {
         "__init__ __main__",
     ],
     "lookback": ["__init__", "run", "cluster gate importing init", "cli"],
+    "pytest_lookback": ["*"],
 }
 # The benchmarks import `primitives` only by name, as each case starts, since the commit being
 # measured may lack it.
 MAY_USE = {"lookback": {"primitives", "benchmarks", "lookback_bench", "reports"}}
+MAY_USE["pytest_lookback"] = {"lookback"}
 FORMAT = "benchmarks.harness.format."  # below all that write or read results
 ENTRY_POINT = ("reports.__main__", "lookback.cli.main")  # `python -m reports`
 FOREIGN = {
@@ -45,6 +47,7 @@ FOREIGN = {
     "benchmarks": {"distributed", "pandas"},
     "reports": {"cupy", "torch", "warp"},
     "lookback": {"cupy", "torch", "warp"},
+    "pytest_lookback": {"cupy", "numpy", "torch", "warp"},
 }
 
 

@@ -52,13 +52,18 @@ def file_run(
         sweeps = dict(_sweeps(run.timings, _stored_axes(folder)))
         for name, timings in sweeps.items():
             definitions[name] = _definition(name, timings, earlier)
+            definitions |= _other_rows(definitions[name], timings, earlier, run.hardware)
         _require_readable(definitions, sweeps, earlier)
         for name, timings in sweeps.items():
             positions = {params: i for i, params in enumerate(cases_of(definitions[name]))}
             kept = _StoredRows(earlier, definitions[name])
+            has_peak = _sibling(name, stored.PEAK_ROW) in definitions
+            no_peak = (
+                {stored.PEAK_ROW: math.nan} if has_peak else {}
+            )  # or an earlier one would stay
             for timing in timings:
                 params = tuple(timing.axes.values())
-                case = Measured(name, positions[params], timing.rows)
+                case = Measured(name, positions[params], no_peak | timing.rows)
                 case.card, case.dependencies = run.card, run.dependencies
                 selection.setdefault(name, []).append(case.index)
                 if not kept.match(params, timing.rows):
@@ -134,6 +139,25 @@ def _definition(name: str, timings: list[Timing], earlier: list[dict[str, Any]])
     }
 
 
+def _other_rows(
+    own: Definition, timings: list[Timing], earlier: list[dict[str, Any]], hardware: stored.Hardware
+) -> Iterator[tuple[str, Definition]]:
+    """The two rows of the harness that are no plain companions of the time."""
+    peak, copy = (_sibling(own["name"], row) for row in (stored.PEAK_ROW, stored.COPY_ROW))
+    rows = {row for timing in timings for row in timing.rows}
+    if stored.PEAK_ROW in rows or any(peak in data["results"] for data in earlier):
+        yield peak, own | {"name": peak, "unit": "bytes"}
+    if stored.COPY_ROW in rows:
+        params = [[repr(getattr(hardware, field))] for field in stored.HARDWARE_FIELDS]
+        axes = {"params": params, "param_names": list(stored.HARDWARE_FIELDS)}
+        version = stored.COMPANION_VERSION + own["version"]
+        yield copy, own | axes | {"name": copy, "unit": "seconds per byte", "version": version}
+
+
+def _sibling(name: str, row: str) -> str:
+    return name.removesuffix(stored.TIME_ROW) + row
+
+
 def _require_readable(
     definitions: Mapping[str, Definition],
     sweeps: Mapping[str, list[Timing]],
@@ -145,7 +169,7 @@ def _require_readable(
         for name in data["results"]
     }
     for name, timings in sweeps.items():
-        rows = {name.removesuffix(stored.TIME_ROW) + row for t in timings for row in t.rows}
+        rows = {_sibling(name, row) for timing in timings for row in timing.rows}
         sizes |= dict.fromkeys(rows, math.prod(map(len, definitions[name]["params"])))
     if sum(sizes.values()) > MAX_FILE_VALUES:
         raise UserError(

@@ -6,13 +6,19 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from reports.errors import UserError
+
+def device_name(backend: str, gpus: str) -> str:
+    """From those fields of a probe."""
+    return f"GPU-{gpus.partition(',')[0]}" if backend == "cuda" else "host"
 
 
 def device_lock(device: str) -> Path:
     # Not TMPDIR, which differs between the users and the batch jobs of one machine.
     folder = Path(os.environ.get("LOOKBACK_LOCK_DIR") or "/tmp").expanduser()
     if not folder.is_dir() or not os.access(folder, os.W_OK):
+        # Not at the top: in pytest's process, `reports` may be a package of the user's.
+        from reports.errors import UserError
+
         raise UserError(
             f"cannot keep a lock in {folder}; set LOOKBACK_LOCK_DIR to a folder that can be written"
         )

@@ -47,9 +47,8 @@ class Runner:
         self._card = stored.card_of(probe["gpus"].partition(",")[0])
         self.platform = platform_of(probe, installed_versions(), sources.layout)
         self._on_gpu = probe["backend"] == "cuda"
-        self._device = "host" if lock_host else ""
-        if self._on_gpu:
-            self._device = "GPU-" + probe["gpus"].partition(",")[0]
+        is_locked = self._on_gpu or lock_host
+        self._device = locks.device_name(probe["backend"], probe["gpus"]) if is_locked else ""
         self._lock: int | None = None
         self._has_turn = False
         self._harnesses: dict[str, Guarded] = {}

@@ -6,13 +6,14 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from importlib import metadata
 from importlib.util import find_spec
 
 import pytest
 
 from lookback.run.installation import HOME, project_version
 
-SOURCES = {name: name for name in ("primitives", "reports", "lookback")}
+SOURCES = {name: name for name in ("primitives", "reports", "lookback", "pytest_lookback")}
 SOURCES["benchmarks"] = "lookback_bench"
 
 
@@ -40,6 +41,13 @@ def test_the_wheel_holds_every_source_file_and_no_generic_package(site):
     assert {p.name for p in site.iterdir() if p.suffix != ".dist-info"} == set(SOURCES.values())
     for folder, package in SOURCES.items():
         assert files(site / package) == files(HOME / folder)
+
+
+def test_the_wheel_offers_the_plugin_to_pytest(site):
+    (found,) = metadata.distributions(path=[str(site)])
+    assert [e.value for e in found.entry_points.select(group="pytest11")] == [
+        "pytest_lookback.plugin"
+    ]
 
 
 def test_a_quick_run_in_an_empty_folder_gives_a_report(site, empty_project):

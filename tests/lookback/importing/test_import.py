@@ -66,10 +66,12 @@ def test_nvbench_errors_fail_and_other_skips_do_not(bring):
     assert "left out: 1" in said
 
 
-def test_each_gpu_is_a_machine(bring):
+def test_each_gpu_is_a_machine(bring, command):
     states = [state(3e-3, device=3), state(1e-3, device=1), state(2e-3, device=2)]
     bring(nvbench(("k", states), devices=["H100", "H100", "A100", "H100"]))
     assert stored(key="machine") == {"cuda: H100": 1e-3, "cuda: A100": 2e-3, "cuda: H100 (2)": 3e-3}
+    assert command("report").status == 0
+    assert Path(".asv/report/results.csv").read_text().count("bench.k.track_time") == 3
 
 
 def test_a_time_on_the_cpu_is_not_taken_for_the_gpus(bring):
@@ -315,11 +317,9 @@ def test_the_machine_can_be_named(bring):
         lambda time: pytest_benchmark(case("test_k", time)),
     ],
 )
-def test_the_gate_and_the_report_find_a_regression(bring, command, write):
-    commits = [f"{number}" * 40 for number in range(1, 9)]
+def test_the_gate_finds_a_regression(bring, command, write):
+    commits = [f"{number}" * 40 for number in range(1, 8)]
     for number, commit in enumerate(commits):
         bring(write((1 + number % 3 / 1000) * (2 if number >= 5 else 1)), commit=commit)
     assert command("check", commits[3], commits[4]).status == 0
     assert command("check", commits[4], commits[5]).status == 1
-    assert command("report").status == 0
-    assert commits[5][:8] in Path(".asv/report/summary.md").read_text()
