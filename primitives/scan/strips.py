@@ -50,7 +50,10 @@ def _shapes(scan: Scan) -> Iterator[tuple[int, int, int]]:
 
 
 def plan(scan: Scan) -> Plan | None:
-    """For arrays of one dtype of up to 4 bytes, in both of which the rows are dense."""
+    """For arrays of one dtype of up to 4 bytes, in both of which the rows are dense.
+
+    None too where even the tallest tiles would publish more sums than the scratch may hold.
+    """
     device, source, target, inclusive, in_place, along, lines, *_ = scan
     if not (lines and lines[-1].steps == (1, 1) and scan.alike and source.dtype.itemsize <= 4):
         return None
@@ -76,6 +79,8 @@ def plan(scan: Scan) -> Plan | None:
         tree = Tree.over(tiles, tuning["strip"].tree_bits, strips * cut.share * sum_bytes)
         if tree.slot_bytes <= slot_allowance(source.nbytes):
             break
+    else:
+        return None
 
     in_step = source.phase == target.phase and all(
         (axis.steps[IN] - axis.steps[OUT]) % word == 0 for axis in (*outer, along)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from primitives import reduce, run_length, scan, sort
@@ -24,6 +24,7 @@ def allowance(*arrays):
 
 
 @settings(max_examples=600)
+@example(2**25, 3, 25, 0, np.dtype("f2"), np.dtype("f2"), False)
 @given(sizes, extents, extents, st.integers(0, 2), numeric_dtypes, numeric_dtypes, st.booleans())
 def test_scans_and_sums(architecture, size, middle, width, axis, dtype, wider, skew):
     array = DryDevice(tuning_for(architecture)).layout
