@@ -32,7 +32,7 @@ def _describe_cupy(key: Any, arrays: Sequence[Any], length: Any) -> tuple[Any, l
             data, shape = array.data, array.shape
             addresses.append(address := data.ptr)
             phase, gpu = address % VECTOR_BYTES, data.device_id
-            key = key, array.dtype, shape == length or shape, array.strides, phase, gpu
+            key = key, array.dtype, length and shape == length or shape, array.strides, phase, gpu
         else:
             addresses.append(0)
             key = key, type(array)
@@ -46,7 +46,7 @@ def _describe_torch(key: Any, arrays: Sequence[Any], length: Any) -> tuple[Any, 
             if type(array) is kind and array.is_cuda:
                 addresses.append(address := array.data_ptr())
                 shape, gpu = array.shape, array.get_device()
-                key = key, array.dtype, shape == length or shape, array.stride(), gpu
+                key = key, array.dtype, length and shape == length or shape, array.stride(), gpu
                 key = key, address % VECTOR_BYTES, not address, array.requires_grad, array.is_neg()
             elif array is None:
                 addresses.append(0)
@@ -83,7 +83,7 @@ class KnownCalls:
         """`in_full` does any other call, given its options and its arrays."""
         self._written, self._in_full = written, in_full
         self._known: dict[Hashable, Any] = {}
-        self._classes: dict[Hashable, tuple[Plan, Pairs, dict[int, tuple[int, int]]]] = {}
+        self._classes: dict[Hashable, Any] = {}  # the same, for any length in a size class
 
     def run(self, options: tuple[Hashable, ...], *arrays: Any) -> Any:
         """Returns the last array, or the result that stands for it."""
@@ -100,12 +100,20 @@ class KnownCalls:
 
         if not (describe := _describers[kind]):
             return self._in_full(options, arrays)
-        key, addresses, gpu = describe(options, arrays, None)
-        if not (known := self._known.get(key) or self._resized(key, describe, options, arrays)):
-            return self._in_full(options, arrays)
+        known, n = None, 0
+        if self._classes and len(shape := arrays[0].shape) == 1:
+            most = size_class(n := shape[0])
+            if most != n:
+                key, addresses, gpu = describe((options, most), arrays, shape)
+                if known := self._classes.get(key):
+                    addresses.append(n)
+        if not known:
+            key, addresses, gpu = describe(options, arrays, None)
+            if not (known := self._known.get(key)):
+                return self._in_full(options, arrays)
         plan, device, meetings = known
-        for i, j, low, high in meetings:
-            if low < addresses[j] - addresses[i] < high:
+        for i, j, low, low_step, high, high_step in meetings:
+            if low + n * low_step < addresses[j] - addresses[i] < high + n * high_step:
                 return self._in_full(options, arrays)
         if not device.is_current():
             return self._in_full(options, arrays)
@@ -117,24 +125,6 @@ class KnownCalls:
                     note_written(arrays[index])
             plan.queue(current_stream(gpu), addresses)
         return arrays[-1]
-
-    def _resized(
-        self, key: Hashable, describe: Describe, options: Hashable, arrays: Sequence[Any]
-    ) -> Any:
-        """A known call whose flat arrays had another length of the same size class."""
-        if not self._classes or key is None or len(shape := arrays[0].shape) != 1:
-            return None
-        most = size_class(n := shape[0])
-        if most == n or not (
-            found := self._classes.get(describe((options, most), arrays, shape)[0])
-        ):
-            return None
-        plan, pairs, spans = found
-        meetings = []
-        for i, j in pairs:
-            (a, b), (c, d) = spans[i], spans[j]
-            meetings.append((i, j, -c * n - d, a * n + b))
-        return _keep(self._known, key, (plan.counting(n), plan.device, meetings))
 
     def remember(
         self,
@@ -160,25 +150,33 @@ class KnownCalls:
         describe = _describers[kind]
         if not describe or any(getattr(arrays[i], "requires_grad", False) for i in self._written):
             return
+        shape: Any = at[0].shape
+        table = self._known
+        if resizable and work.count and len(shape) == 1:
+            options, work, table = (
+                (options, size_class(shape[0])),
+                work.counting(None),
+                self._classes,
+            )
+        else:
+            shape = None
+        # An array ends this far past its address, plus that far for each element of a new length.
+        ends = {
+            i: (0, x.dtype.itemsize) if x.shape == shape else (x.high, 0) for i, x in at.items()
+        }
         # The distances between two addresses at which their spans meet.
-        meetings = [(i, j, at[i].low - at[j].high, at[i].high - at[j].low) for i, j in pairs]
-        _keep(self._known, describe(options, arrays, None)[0], (work, work.device, meetings))
-        if resizable and work.count and len(shape := at[0].shape) == 1:
-            # Where the length is n, an array takes a * n + b bytes.
-            spans = {
-                i: (each.dtype.itemsize, 0) if each.shape == shape else (0, each.nbytes)
-                for i, each in at.items()
-            }
-            key = describe((options, size_class(shape[0])), arrays, shape)[0]
-            _keep(self._classes, key, (work, pairs, spans))
+        meetings = [
+            (i, j, at[i].low - ends[j][0], -ends[j][1], ends[i][0] - at[j].low, ends[i][1])
+            for i, j in pairs
+        ]
+        _keep(table, describe(options, arrays, shape)[0], (work, work.device, meetings))
 
     def forget(self) -> None:
         self._known.clear()
         self._classes.clear()
 
 
-def _keep(table: dict[Hashable, Any], key: Hashable, entry: Any) -> Any:
+def _keep(table: dict[Hashable, Any], key: Hashable, entry: Any) -> None:
     if len(table) >= _MOST_KEPT:
         table.clear()
     table[key] = entry
-    return entry

@@ -51,6 +51,7 @@ class CudaDevice(Device):
         self.index = index
         self._cupy = require_cupy()
         self._get_device = self._cupy.cuda.runtime.getDevice
+        self._is_alone = self._cupy.cuda.runtime.getDeviceCount() == 1
         self._get_stream = self._cupy.cuda.get_current_stream
         architecture = int(self._cupy.cuda.Device(index).compute_capability)
         if architecture < OLDEST_ARCHITECTURE:
@@ -77,7 +78,7 @@ class CudaDevice(Device):
         return int(runtime.deviceGetAttribute(getattr(runtime, f"cudaDevAttr{name}"), self.index))
 
     def is_current(self) -> bool:
-        return self._get_device() == self.index and (
+        return (self._is_alone or self._get_device() == self.index) and (
             driver.thread.has_context or driver.find_context()
         )
 

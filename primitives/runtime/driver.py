@@ -133,13 +133,14 @@ def find_context() -> bool:
 def launcher(function: int, launch: Launch) -> Launcher:
     shape = struct.pack("7I", launch.blocks, 1, 1, launch.threads, 1, 1, launch.shared_bytes)
     params = ctypes.create_string_buffer(launch.packed_params())
+    own = ctypes.addressof(params)
     handle, submit = c_void_p(function), _library().cuLaunchKernelEx
-    addressof, packers = ctypes.addressof, [frame.pack_into for frame in _FRAMES]
-    attributes = struct.pack("QI", addressof(_EARLY_START), launch.early)
+    packers = [frame.pack_into for frame in _FRAMES]
+    attributes = struct.pack("QI", ctypes.addressof(_EARLY_START), launch.early)
 
     def run(stream: int, arrays: list[int], scratch: int, slots: int, tag: int) -> None:
         buffer, config, arguments, call_address = thread.frame
-        pack, own = packers[len(arrays)], addressof(params)
+        pack = packers[len(arrays)]
         pack(buffer, 0, shape, stream, attributes, call_address, own, *arrays, scratch, slots, tag)
         if (around := around_launch) is None:
             status = submit(config, handle, arguments, None)
@@ -149,4 +150,5 @@ def launcher(function: int, launch: Launch) -> Launcher:
         if status:
             raise _error(status, f"launching {launch.kernel.entry}")
 
+    run.params = params  # type: ignore[attr-defined]  # which keeps `own` valid
     return run

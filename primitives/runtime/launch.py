@@ -42,7 +42,8 @@ class Plan:
         other.__dict__ = {**self.__dict__, field: value}
         return other
 
-    def counting(self, count: int) -> "Plan":
+    def counting(self, count: int | None) -> "Plan":
+        """With None, the caller of `queue` passes the count after the addresses."""
         return self._with("count", count)
 
     def in_storage(self) -> "Plan":
