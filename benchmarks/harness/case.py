@@ -54,10 +54,10 @@ def measure_case(
     result, rule = CaseResult({FLAGS_ROW: int(flags)}), QUICK if quick else FULL
     try:
         with noting_warnings(cls.__name__, result.notes), set_up(cls, params, backend) as steps:
-            ours = time_call(steps, rule, result)
+            ours = measure_own(steps, rule, result)
             for name, method in steps.case._peers().items() if peers else ():
                 yield result
-                _measure_peer(steps, name, method, ours, rule, result)
+                _add_peer(steps, name, method, ours, rule, result)
     except SkipNotImplemented as skip:
         result.notes.append(f"Skipped: {str(skip) or 'not implemented'}")
     except (Exception, SystemExit) as error:
@@ -65,7 +65,7 @@ def measure_case(
     yield result
 
 
-def time_call(steps: Steps, rule: Rule, result: CaseResult) -> Samples | float:
+def measure_own(steps: Steps, rule: Rule, result: CaseResult) -> Samples | float:
     """Adds to `result` all that a case's own call gives."""
     case, backend = steps.case, steps.case._backend
     values: dict[str, Any] = {}
@@ -141,7 +141,7 @@ def _check_again(steps: Steps, notes: list[str]) -> Flag:
     return Flag(0)
 
 
-def _measure_peer(
+def _add_peer(
     steps: Steps,
     name: str,
     method: Callable[..., Any],
@@ -151,7 +151,9 @@ def _measure_peer(
 ) -> None:
     stale = bool(result.values[FLAGS_ROW] & Flag.STALE)
     try:
-        result.values[f"track_{name}"] = stored(series.time_peer(steps, method, ours, rule, stale))
+        result.values[f"track_{name}"] = stored(
+            series.measure_peer(steps, method, ours, rule, stale)
+        )
     except NotImplementedError:
         pass
     except PeerMissingError as missing:

@@ -10,7 +10,7 @@ from typing import Any, cast
 
 from .backend import open_backend
 from .benchmark import Benchmark
-from .case import CaseResult, record_kernels, stored, time_call
+from .case import CaseResult, record_kernels, stored, measure_own
 from .ceilings import measure_ceilings
 from .format import stored as rows
 from .format.metrics import AMOUNTS, METRICS
@@ -110,7 +110,7 @@ def measure(
     cls = type("The call", (Benchmark,), members | steps)
     backend, result, breakdown = _backend(), CaseResult({rows.FLAGS_ROW: 0}), {}
     with set_up(cls, (), backend) as ready:
-        time_call(ready, FULL, result)
+        measure_own(ready, FULL, result)
         if backend.on_gpu:
             longest = max(result.values[ready.case._metric[0]]["samples"])
             trace = record_kernels(ready, cast(Gpu, backend), longest)

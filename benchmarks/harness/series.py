@@ -26,7 +26,7 @@ def track(steps: Steps, name: str) -> float:
     return float(value)
 
 
-def time_peer(
+def measure_peer(
     steps: Steps, method: Callable[..., Any], ours: Samples | float, rule: Rule, stale: bool
 ) -> Samples | float:
     """Raises NotImplementedError if it does not apply."""
