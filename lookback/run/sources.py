@@ -17,6 +17,8 @@ from .ignored import KERNEL_SOURCE, IgnoredFiles
 from .provenance import InstalledProject, Provenance, inherited_path, library_folders
 
 EXPORTS_KEPT = 16
+#: A package in one of these is the project's, whatever an installed copy of it is called.
+PACKAGE_HOMES = (".", "src", "python", "lib")
 _NAMES_SHOWN = 3
 
 
@@ -193,9 +195,8 @@ class Sources(abc.ABC):
                 checkouts[str(clone)] = os.path.normpath(tree / layout.subfolder)
         current = self.tree / layout.subfolder
         modules = [path for root in (current / "src", current) for path in root.glob("*.py")]
-        packages = [
-            p.parent for root in (current / "src", current) for p in root.glob("*/__init__.py")
-        ]
+        homes = (current / name for name in PACKAGE_HOMES)
+        packages = [path.parent for home in homes for path in home.glob("*/__init__.py")]
         return {
             "revision": revision.name,
             "is_working_tree": revision.commit == self.working_tree.commit,

@@ -47,6 +47,8 @@ class Listing:
     definitions: dict[str, Definition]
     #: Why a file, a class or a function could not be loaded, by the start of its benchmarks' names.
     errors: dict[str, str] = field(default_factory=dict)
+    #: The classes and functions in each such file, by which --bench may have meant it.
+    lost: dict[str, list[str]] = field(default_factory=dict)
     #: Of the working tree's benchmarks, those that this revision cannot define.
     undefined: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -69,7 +71,11 @@ def discover(prepared: Prepared) -> Listing:
             return Listing({}, {"": prepared.shorten(last_error(log)) or f"exit status {status}"})
         found = json.loads(output.read_text())
     errors = {start: prepared.shorten(last_error(text)) for start, text in found["errors"].items()}
-    return Listing({definition["name"]: definition for definition in found["definitions"]}, errors)
+    return Listing(
+        {definition["name"]: definition for definition in found["definitions"]},
+        errors,
+        found["lost"],
+    )
 
 
 def select(definitions: Mapping[str, Definition], bench: Sequence[str], quick: bool) -> Selection:
@@ -94,7 +100,9 @@ def require_cases(listing: Listing, bench: Sequence[str], quick: bool) -> list[s
     definitions, patterns = listing.definitions, _patterns(bench)
     found = select(definitions, bench, quick)
     for start, error in listing.errors.items():
-        if not found or any(pattern.search(f"{start}.") for pattern in patterns):
+        names = [f"{start}.{name}.{stored.TIME_ROW}" for name in listing.lost.get(start, [])]
+        meant = (pattern.search(name) for pattern in patterns for name in (f"{start}.", *names))
+        if not found or any(meant):
             raise UserError(f"cannot import the benchmarks: {error}")
     if found:
         return [

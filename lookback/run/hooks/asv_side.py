@@ -1,8 +1,9 @@
 """Stands in for asv's benchmark.py, which finds a case by its position and stops at any error."""
 
-import importlib
+import importlib.util
 import itertools
 import json
+import linecache
 import os
 import pkgutil
 import re
@@ -25,6 +26,7 @@ from .gaps import MISSING, Missing
 PARAMS_VARIABLE = "_LOOKBACK_PARAMS"
 
 _errors: dict[str, str] = {}  # by the start of the names of the benchmarks that each one cost
+_lost: dict[str, list[str]] = {}  # the classes and functions of each file that did not load
 _usual_benchmark = discovery._get_benchmark
 
 
@@ -37,6 +39,7 @@ def _modules(name: str, ignore_import_errors: bool = True) -> Iterator[ModuleTyp
         module = importlib.import_module(name)
     except (Exception, SystemExit):
         _errors[_within_suite(name)] = traceback.format_exc()
+        _lost[_within_suite(name)] = _names_in_source(name)
         return
     for key, value in vars(module).items():
         if isinstance(value, Missing):
@@ -44,6 +47,12 @@ def _modules(name: str, ignore_import_errors: bool = True) -> Iterator[ModuleTyp
     yield module
     for child in pkgutil.iter_modules(getattr(module, "__path__", []), f"{name}."):
         yield from _modules(child.name)
+
+
+def _names_in_source(module: str) -> list[str]:
+    spec = importlib.util.find_spec(module)
+    source = "".join(linecache.getlines(spec.origin or "")) if spec else ""
+    return re.findall(r"^\s*(?:class|def) (\w+)", source, re.MULTILINE)
 
 
 def _benchmark(name: str, module: ModuleType, owner: type | None, function: Any) -> Any:
@@ -94,7 +103,9 @@ def _discover(arguments: list[str]) -> None:
     update_sys_path(suite)
     definitions = [_definition(benchmark) for benchmark in discovery.disc_benchmarks(suite)]
     with open(output, "w", encoding="utf-8") as file:
-        json.dump({"definitions": definitions, "errors": _errors}, file, skipkeys=True)
+        json.dump(
+            {"definitions": definitions, "errors": _errors, "lost": _lost}, file, skipkeys=True
+        )
 
 
 def main() -> None:

@@ -53,7 +53,7 @@ class Origins:
     checkouts: dict[str, str]  # each clone, with the folder in `tree` that stands for it
     libraries: list[str]  # folders that may lie in a clone, and are no part of the project
     tracked: set[str]  # the working tree's files that git does not ignore
-    top_modules: set[str]  # those of the working tree's root and src/
+    top_modules: set[str]  # those in the working tree's usual places
     installed: dict[str, str]  # the files of an installed copy of the project, by module
 
     def __init__(self, rules: dict[str, Any]) -> None:

@@ -114,8 +114,8 @@ def test_the_gate_is_told_why_a_case_has_no_value(project, command):
 
 
 def test_a_broken_file_stops_only_a_run_that_may_want_it(project):
-    project.write("benchmarks/other.py", "import absent")
-    for pattern in ("other", "."):
+    project.write("benchmarks/other.py", "import absent\nclass Sort: pass")
+    for pattern in ("other", "Sort"):
         status, output = project.lookback("run", "--quick", "--bench", "Work", "--bench", pattern)
         assert status == 2 and "No module named 'absent'" in output
     status, output = project.lookback("run", "--quick", "--bench", "Work")

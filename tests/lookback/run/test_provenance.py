@@ -71,34 +71,40 @@ def install(site, name, files, **origin):
         (site / file).write_text(text)
 
 
-PACKAGE = ("python/pkg/__init__.py", "python/pkg/part.py")
+PACKAGE = ("bindings/pkg/__init__.py", "bindings/pkg/part.py")
 IMPORT = "import pkg.part; found = pkg.AGE + pkg.part.AGE"
 
 
-@pytest.mark.parametrize("way", ["path", "hook", "copy", "copy by another name", "other clone"])
+@pytest.mark.parametrize("way", ["path", "hook", "name", "source", "other clone"])
 def test_an_installed_project_gives_way_to_the_commit(project, site, tmp_path, way):
     project.write("pyproject.toml", "")
     old_and_new(project, *PACKAGE)
     copies = dict.fromkeys(["pkg/__init__.py", "pkg/part.py"], "AGE = 'installed'")
     if way == "path":
-        start = f"import sys; sys.path.append({str(project.root / 'python')!r})"
+        start = f"import sys; sys.path.append({str(project.root / 'bindings')!r})"
         (site / "sitecustomize.py").write_text(start)
     elif way == "hook":
         files = dict(
             zip(["pkg", "pkg.part"], [str(project.root / p) for p in PACKAGE], strict=True)
         )
         (site / "sitecustomize.py").write_text(textwrap.dedent(IMPORT_HOOK.format(files=files)))
-    elif way == "copy":
+    elif way == "name":
         install(site, "Sample", copies)
-    elif way == "copy by another name":
+    elif way == "source":
         install(site, "other", copies, url=project.root.as_uri(), dir_info={})
     else:
         clone = tmp_path / "clone"
         project.git("clone", "--quiet", ".", clone)
         install(site, "sample", {}, url=clone.as_uri(), dir_info={"editable": True})
-        (site / "sitecustomize.py").write_text(f"import sys; sys.path.append('{clone}/python')")
+        (site / "sitecustomize.py").write_text(f"import sys; sys.path.append('{clone}/bindings')")
     found = answers(project, IMPORT, "HEAD~1", ".", project.first)
     assert found == ["oldold", "newnew", "ImportError: this commit has no pkg"]
+
+
+def test_a_copy_of_unknown_origin_gives_way_to_a_package_in_a_usual_place(project, site):
+    old_and_new(project, "python/pkg/__init__.py", "python/pkg/part.py")
+    install(site, "other", dict.fromkeys(["pkg/__init__.py", "pkg/part.py"], "AGE = 'installed'"))
+    assert answers(project, IMPORT, "HEAD~1") == ["oldold"]
 
 
 def test_a_package_is_followed_to_where_the_commit_kept_it(project, monkeypatch):
