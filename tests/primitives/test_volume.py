@@ -12,13 +12,23 @@ from primitives import volume_from_dense
 from primitives.call_path import retuned
 from primitives.errors import ArgumentTypeError, ArgumentValueError
 from tests.primitives import samples
-from tests.primitives.backends import Host
+from tests.primitives.backends import Host, open_backend
 from tests.primitives.samples import assert_same
 
 COPY = {kind: getattr(p, f"copy_dense_volume_to_nano_vdb_{kind}") for kind in "fiv"}
 BACKGROUND = {"f": -2.5, "i": -7, "v": (1.0, -2.0, 3.5)}
 kinds = st.sampled_from("fiv")
 shapes = st.tuples(*[st.sampled_from([9, 1, 4, 8, 12, 16, 23])] * 3)
+each_wide_grid = pytest.mark.parametrize(
+    ("kind", "shape"),
+    [("f", (130, 9, 140)), ("i", (9, 135, 131)), ("v", (129, 129, 3)), ("f", (0, 5, 5))]
+    + [("f", (4100, 1, 2)), ("v", (1, 4097, 1)), ("i", (2, 1, 4104))],
+)
+
+
+@pytest.fixture(params=["emulator", pytest.param("gpu", marks=pytest.mark.gpu)])
+def kernels(request, monkeypatch):
+    return open_backend(request.param, monkeypatch)
 
 
 @pytest.fixture(scope="module")
@@ -50,28 +60,48 @@ def assert_same_bits(actual, expected):
     assert_same(actual.view(np.int32), expected.view(np.int32))
 
 
-def check_build(backend, oracle, kind, shape, view="plain"):
-    source = backend.place(dense(kind, shape), view)
-    grid = backend.get(volume_from_dense(source.array, BACKGROUND[kind]))
-    assert_same(grid, volume_from_dense(source.values, BACKGROUND[kind]))
+def check_build(oracle, kind, shape, view="plain"):
+    values = Host().put(dense(kind, shape), view)
+    grid = volume_from_dense(values, BACKGROUND[kind])
     far = [[-5000, 0, 0], [0, 130, 0], [0, 0, 4095], [4096, 4096, 4096]]
     points = np.concatenate([box([-1] * 3, np.add(shape, 9)), far])
-    empty = np.full((len(points), np.size(BACKGROUND[kind])), BACKGROUND[kind], source.values.dtype)
-    assert_same_bits(oracle.voxels(grid, points), overlaid(empty, points, source.values))
+    empty = np.full((len(points), np.size(BACKGROUND[kind])), BACKGROUND[kind], values.dtype)
+    assert_same_bits(oracle.voxels(grid, points), overlaid(empty, points, values))
 
 
 @given(kinds, shapes, samples.input_views)
-def test_warp_reads_every_voxel_of_a_built_grid(path, oracle, kind, shape, view):
-    check_build(path, oracle, kind, shape, view)
+def test_warp_reads_every_voxel_of_a_built_grid(oracle, kind, shape, view):
+    check_build(oracle, kind, shape, view)
 
 
-@pytest.mark.parametrize(
-    ("kind", "shape"),
-    [("f", (130, 9, 140)), ("i", (9, 135, 131)), ("v", (129, 129, 3)), ("f", (0, 5, 5))]
-    + [("f", (4100, 1, 2)), ("v", (1, 4097, 1)), ("i", (2, 1, 4104))],
-)
-def test_a_built_grid_may_have_several_inner_nodes_or_none(path, oracle, kind, shape):
-    check_build(path, oracle, kind, shape)
+@each_wide_grid
+def test_warp_reads_a_built_grid_with_several_inner_nodes_or_none(oracle, kind, shape):
+    check_build(oracle, kind, shape)
+
+
+def check_against_host(backend, kind, shape, view="plain", seed=0):
+    """Builds a grid, scatters its leaves, and stores other values in it. This needs no Warp."""
+    source = backend.place(dense(kind, shape), view)
+    grid = volume_from_dense(source.values, BACKGROUND[kind])
+    assert_same(backend.get(volume_from_dense(source.array, BACKGROUND[kind])), grid)
+
+    count, leaf_words = int(grid[704:708].view("u4")[0]), (6272 if kind == "v" else 2144) // 4
+    words = grid.view("i4")
+    origins = words[words.size - count * leaf_words :].reshape(count, leaf_words)[:, :3]
+    origins += np.random.default_rng(seed).choice([0, 0, 0, 5, -8, 8], origins.shape)
+    source, volume = backend.place(dense(kind, shape, seed=1), view), backend.place(grid)
+    COPY[kind](volume.array, source.array)
+    assert_same(volume.read(), COPY[kind](grid, source.values))
+
+
+@given(kinds, shapes, samples.input_views, st.integers(0, 99))
+def test_the_kernels_write_the_same_bytes_as_the_host(kernels, kind, shape, view, seed):
+    check_against_host(kernels, kind, shape, view, seed)
+
+
+@each_wide_grid
+def test_the_kernels_agree_on_several_inner_nodes_or_none(kernels, kind, shape):
+    check_against_host(kernels, kind, shape)
 
 
 @pytest.mark.parametrize("kind", "fiv")
