@@ -11,6 +11,7 @@ from ..runtime.layout import Layout
 from ..runtime.shapes import Tree, ceil_div
 
 _ITEMS = 32  # flags of a thread, as in the kernel
+_MOST_UNROLL = 16  # each value takes a register, however narrow it is
 _POSITION_BYTES, _COUNT_BYTES = 2, 4
 
 
@@ -30,7 +31,7 @@ def plan_selection(
         Flag=np.dtype(f"u{flags.dtype.itemsize}"),
         THREADS=table.threads,
         BLOCKS=max(table.blocks // (1 + strided), 1),
-        UNROLL=table.unroll // ceil_div(value_bytes, 4),
+        UNROLL=min(table.bytes // value_bytes, _MOST_UNROLL),
         IN_RANK=maps[0].rank,
         FLAGS_RANK=maps[1].rank,
         OUT_RANK=maps[2].rank,
