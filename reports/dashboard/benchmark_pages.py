@@ -11,7 +11,7 @@ from reports.analysis.history import History, Series
 from reports.analysis.life import Change
 from reports.dashboard.cards import describe_change
 from reports.dashboard.gallery import Plot
-from reports.dashboard.measures import overall_change, point_table
+from reports.dashboard.measures import overall_change
 from reports.dashboard.packing import number
 from reports.dashboard.pages import Pages
 from reports.dashboard.parallel import run_all
@@ -52,7 +52,7 @@ def write_benchmark_pages(pages: Pages) -> None:
             start = stop
         rows = np.concatenate([history.rows_of(series) for series in members[name]])
         page = pages.benchmark_pages[name]
-        pages.write_data(page, {"table": point_table(pages.measures, rows), "histories": histories})
+        pages.write_data(page, {"table": pages.tables.of(rows), "histories": histories})
         pages.write("benchmark.html", page, {"benchmark": index}, title=name, plots=plots[name])
 
     run_all([partial(write, name, index) for index, name in enumerate(pages.benchmark_pages)])

@@ -13,7 +13,6 @@ from reports.analysis.life import Change
 from reports.dashboard.cards import Card
 from reports.dashboard.catalog import aside_note
 from reports.dashboard.gallery import Plot
-from reports.dashboard.measures import point_table
 from reports.dashboard.packing import number
 from reports.dashboard.pages import Pages
 from reports.dashboard.parallel import run_all
@@ -75,7 +74,7 @@ def _write(
         start, stop = tracks.searchsorted([track, track + 1]).tolist()
         runs[track] = {"start": start, "stop": stop, **_conditions(pages, rows[start:stop])}
     kernels = {at: found for at, row in enumerate(rows) if (found := _kernels(history, row))}
-    table = point_table(pages.measures, rows)
+    table = pages.tables.of(rows)
     pages.write_data(page, {"table": table, "runs": runs, "kernels": kernels})
     pages.write(
         "commit.html",

@@ -8,7 +8,6 @@ import numpy as np
 
 from reports.analysis.trend import suite_moves
 from reports.dashboard.cards import Card
-from reports.dashboard.measures import point_table
 from reports.dashboard.packing import number
 from reports.dashboard.pages import Pages
 from reports.results.folder import FAILED
@@ -35,7 +34,7 @@ def write_main_pages(pages: Pages, cards: list[Card]) -> Path:
     index = pages.write("overview.html", "index", overview, warnings=history.results.warnings)
 
     newest = [series.rows.stop - 1 for series in history.series]
-    pages.write_data("newest", point_table(pages.measures, np.array(newest)))
+    pages.write_data("newest", pages.tables.of(np.array(newest)))
     lists = {
         "benchmarks": {},
         "commits": {"runs": _runs(pages, suite)},

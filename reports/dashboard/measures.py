@@ -1,6 +1,8 @@
 """Every point with its metrics and its change from the commit before."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ _SHOWN_UNITS = {"share": ("%", 100), "ratio": ("×", 1)}
 #: Each metric with the unit that it is shown in, and the factor that gives it.
 SHOWN_METRICS = [(m, *_SHOWN_UNITS.get(m.unit, (m.unit, 1))) for m in metrics.METRICS]
 
+_AS_THEY_ARE = ("series", "commit", "disturbed", "version", "epoch", "card", "loses")
 _TIE = 0.9995  # the least ratio to a peer that is still written 1.00
 _VALUE_DIGITS = 6  # pages compute changes from values
 _METRIC_DIGITS = 5  # and show three or four digits of these
@@ -31,29 +34,42 @@ def measure_points(history: History) -> pd.DataFrame:
     against_peer = [derived[metric.name] for metric in metrics.METRICS if metric.of_best_peer]
     parent = _parents_by_track(history)[history.column("track"), history.column("commit")]
     lengths = [series.rows.stop - series.rows.start for series in history.series]
-    return points[kept].assign(
+    columns = {
+        **{name: history.column(name) for name in kept},
         **derived,
-        series=np.repeat(np.arange(len(lengths), dtype=np.int32), lengths),
-        loses=np.any(np.less(against_peer, _TIE), axis=0),
-        parent=parent,
-        change=_changes_from(history, parent),
-    )
-
-
-def point_table(measures: pd.DataFrame, rows: Rows) -> dict[str, Any]:
-    """These rows for `pointsOf` in scripts/catalog.js. A column of equal values is just that."""
-    part = measures.take(rows)
-    as_stored = "series", "commit", "disturbed", "version", "epoch", "card", "best_peer", "loses"
-    columns = {name: part[name].to_numpy() for name in as_stored}
-    columns["status"] = np.array(STATUS_NAMES)[part["status"]]
-    columns["value"] = numbers(part["value"].to_numpy(), _VALUE_DIGITS)
-    for metric, _, factor in SHOWN_METRICS:
-        columns[metric.name] = numbers(part[metric.name].to_numpy() * factor, _METRIC_DIGITS)
-    lists = {name: column.tolist() for name, column in columns.items()}
-    return {
-        "length": len(rows),
-        "columns": {name: v[0] if v.count(v[0]) == len(v) else v for name, v in lists.items()},
+        "series": np.repeat(np.arange(len(lengths), dtype=np.int32), lengths),
+        "loses": np.any(np.less(against_peer, _TIE), axis=0),
+        "parent": parent,
+        "change": _changes_from(history, parent),
     }
+    return pd.DataFrame(columns, copy=False)
+
+
+class PointTables:
+    """Rows of the measures, for `pointsOf` in scripts/catalog.js."""
+
+    def __init__(self, measures: pd.DataFrame) -> None:
+        # Going through pandas for each of a thousand commits would be the main cost.
+        self._columns: dict[str, tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]] = {
+            **{name: (measures[name].to_numpy(), np.asarray) for name in _AS_THEY_ARE},
+            "status": (measures["status"].to_numpy(), np.array(STATUS_NAMES).take),
+            "best_peer": (
+                measures["best_peer"].cat.codes.to_numpy(),
+                measures["best_peer"].cat.categories.to_numpy(object).take,
+            ),
+            "value": (measures["value"].to_numpy(), partial(numbers, digits=_VALUE_DIGITS)),
+        }
+        for metric, _, factor in SHOWN_METRICS:
+            write = partial(numbers, digits=_METRIC_DIGITS, factor=factor)
+            self._columns[metric.name] = measures[metric.name].to_numpy(), write
+
+    def of(self, rows: Rows) -> dict[str, Any]:
+        """A column of equal values is given as that one value."""
+        columns = {}
+        for name, (column, write) in self._columns.items():
+            values = write(column[rows]).tolist()
+            columns[name] = values[0] if values.count(values[0]) == len(values) else values
+        return {"length": len(rows), "columns": columns}
 
 
 def overall_change(history: History, series: Series) -> float:

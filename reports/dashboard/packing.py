@@ -27,10 +27,13 @@ def number(value: float | None) -> float | None:
     return float(f"{value:.6g}") if value is not None and math.isfinite(value) else None
 
 
-def numbers(values: np.ndarray, digits: int) -> np.ndarray:
-    """Each to so many significant digits, or None."""
+def numbers(values: np.ndarray, digits: int, factor: float = 1) -> np.ndarray:
+    """Each times `factor` and to so many significant digits, or None."""
     with np.errstate(all="ignore"):
+        values = values * factor
         decimals = digits - 1 - np.floor(np.log10(np.abs(values)))
-        scale = 10.0 ** np.clip(decimals, 0, _LARGEST_EXACT_POWER)
-        rounded = np.where(decimals > _LARGEST_EXACT_POWER, values, np.rint(values * scale) / scale)
+        scale = 10.0 ** np.abs(decimals)
+        fine, coarse = np.rint(values * scale) / scale, np.rint(values / scale) * scale
+        rounded = np.where(decimals >= 0, fine, coarse)
+    rounded = np.where(np.abs(decimals) <= _LARGEST_EXACT_POWER, rounded, values)
     return np.where(np.isfinite(values), rounded.astype(object), np.array(None))
