@@ -86,7 +86,7 @@ function zoomRange(zoomKey) {
 
 /** Keeps what lies within the zoom, and decides where each point is drawn. */
 function layOut(
-  { lines, steps = [], marks = [], levels = [], log, outliers, ...rest },
+  { lines, steps = [], marks = [], levels = [], keep = [], log, outliers, ...rest },
   [from, to],
 ) {
   const within = (commit) => commit >= from && commit <= to;
@@ -105,7 +105,10 @@ function layOut(
   log &&= values.flat().every((value) => value > 0);
   const span = valueSpan(
     values,
-    steps.flatMap((step) => (step.commit > first ? [step.before, step.value] : step.value)),
+    [
+      ...keep,
+      ...steps.flatMap((step) => (step.commit > first ? [step.before, step.value] : step.value)),
+    ],
     { outliers, log },
   );
   const placed = (point) => {

@@ -141,8 +141,10 @@ function addBackdrop(figure, { suspects, levels, marks, span }, y, colour) {
   }
   if (levels.length) {
     const ends = levels.map(({ first, last }) => [first - 0.4, last + 0.4]);
-    const band = ({ from, to, noise }) =>
-      [from * (1 - noise), to * (1 - noise), to * (1 + noise), from * (1 + noise)].map(y);
+    const band = ({ from, to, noise }) => {
+      const ratio = Math.exp(noise);
+      return [from / ratio, to / ratio, to * ratio, from * ratio].map(y);
+    };
     const color = colour("--quiet");
     figure.patches({
       xs: ends.map(([a, b]) => [a, b, b, a]),
@@ -197,7 +199,7 @@ function addLines(figure, { lines }, y, colour) {
     const measured = kind("measured");
     const size = measured.length > 150 ? 3 : measured.length > 40 ? 4 : 6;
     figure.line({
-      ...where(measured),
+      ...where(points.filter(({ kind }) => kind === "measured" || kind === "beyond")),
       line_color: color,
       line_width: 1.3,
       line_alpha: lines.length > 1 ? 0.9 : 0.5,

@@ -62,13 +62,17 @@ function levelsOf({ series, levels, changes }) {
   const steps = changes.filter(
     (change) => change.shape === "step" || change.shape === "unconfirmed",
   );
-  return levels.map(([first, last, from, to]) => ({
-    first: steps.find((step) => step.since === first && step.commit < last)?.commit ?? first,
-    last: steps.find((step) => step.commit === last && step.since > first)?.since ?? last,
-    from,
-    to,
-    noise: series.margin ?? 0,
-  }));
+  return levels.map(([first, last, from, to]) => {
+    const inside = steps.filter((step) => step.since >= first && step.commit <= last);
+    const isAfter = (step) => Math.abs(from - step.after) < Math.abs(from - step.before);
+    return {
+      first: inside.findLast(isAfter)?.commit ?? first,
+      last: inside.find((step) => !isAfter(step))?.since ?? last,
+      from,
+      to,
+      noise: series.margin ?? 0,
+    };
+  });
 }
 
 function stepNote(change, series) {

@@ -46,10 +46,11 @@ function difference(before, after) {
     ...[before, after].flatMap((point) => [point.series.margin, otherCard ? cardMargin : 0]),
   );
   // Noise is a ratio either way, so that swapping the two sides swaps the outcome and no more.
-  const distance =
-    before.value > 0 && after.value > 0 ? Math.abs(Math.log1p(change)) : Math.abs(change);
+  const isRatio = before.value > 0 && after.value > 0;
+  const distance = Math.abs(isRatio ? Math.log1p(change) : change);
   const counts = distance > noise && Math.expm1(distance) >= after.case.threshold;
-  return { outcome: counts ? toneOf(change, after.case) : "same", change, noise, distance };
+  const shown = isRatio ? Math.abs(Math.expm1(change < 0 ? -noise : noise)) : noise;
+  return { outcome: counts ? toneOf(change, after.case) : "same", change, noise: shown, distance };
 }
 
 function obstacle(before, after) {

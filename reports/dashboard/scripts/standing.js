@@ -127,6 +127,7 @@ function trend(tracks, trends) {
   const content = () => ({
     label: "of the newest",
     unit: "%",
+    keep: [100], // a jump at the newest commit is the news, not an outlier
     lines: lines.slice(0, MOST_TREND_LINES),
   });
   const cut =

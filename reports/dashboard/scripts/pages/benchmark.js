@@ -107,7 +107,11 @@ function explorer(own, series, historyOf) {
         ]),
       measured.length > RECENT[0] && rangeSelect(measured),
     ),
-    el("div.panel.tall", chart(`History of ${series.case.name}`, "zoom", content)),
+    el(
+      "div.panel.tall",
+      el("h2", series.case.label),
+      chart(`History of ${series.case.name}`, "zoom", content),
+    ),
     el(
       "div.toolbar",
       checkbox("Log scale", "log"),

@@ -21,13 +21,24 @@ export function render({ commit: index, entries }) {
     for (const part of plots.children) part.hidden = Number(part.dataset.track) !== chosen().index;
   });
   const cards = narrowed(readEntries(entries), () => true).map(card);
+  const heading = el("h2", "Results");
+  const jump = (text, target) =>
+    el("button.link", { onclick: () => target.scrollIntoView() }, text);
   return [
+    view(["machine"], () => {
+      const plotted = plots.querySelector(`[data-track="${chosen().index}"]`);
+      return el(
+        "p.actions",
+        cards.length > 0 && jump("Go to the results", heading),
+        plotted && jump("Go to the plots", plots),
+      );
+    }),
     cards.length > 0 && [
       el("h2", "Changes that point to this commit"),
       cards,
       glossary(cardColumns),
     ],
-    el("h2", "Results"),
+    heading,
     el(
       "div.toolbar",
       searchBox("A case, or a size such as 2^24 or 16M"),
