@@ -11,7 +11,7 @@ from reports.analysis.history import History, Series
 from reports.analysis.life import Change
 from reports.dashboard.cards import describe_change
 from reports.dashboard.gallery import Plot
-from reports.dashboard.measures import overall_change
+from reports.dashboard.measures import overall_change, peer_ratios
 from reports.dashboard.packing import number
 from reports.dashboard.pages import Pages
 from reports.dashboard.parallel import run_all
@@ -47,6 +47,7 @@ def write_benchmark_pages(pages: Pages) -> None:
                     for at in levels
                 ],
                 "changes": [describe_change(pages, change) for change in changes[series]],
+                "peers": peer_ratios(history, series),
                 "marks": _marks(history, series, breaks[series]),
             }
             start = stop

@@ -11,7 +11,7 @@ from reports.analysis.cards import CARD_MARGIN
 from reports.analysis.commits import Commit
 from reports.analysis.history import History
 from reports.analysis.kernels import RESOURCES
-from reports.dashboard.measures import SHOWN_METRICS, overall_change
+from reports.dashboard.measures import SHOWN_METRICS, TIE, overall_change
 from reports.dashboard.packing import number
 from reports.dashboard.pages import Pages
 from reports.dashboard.sweeps import value_labels
@@ -55,6 +55,7 @@ def describe_catalog(pages: Pages) -> dict[str, Any]:
         ],
         "scales": text.SCALES,
         "cardMargin": CARD_MARGIN,
+        "tie": TIE,
     }
 
 
@@ -147,7 +148,8 @@ def _cases(pages: Pages) -> Items:
             labels = map("=".join, zip(case.names, values, strict=True)) if case.names else values
             described[index] = {
                 "benchmark": benchmarks[name],
-                "key": case.params,
+                # In an address, an empty key would mean that no case was chosen.
+                "key": case.params or ("()" if len(cases) > 1 else ""),
                 "label": ", ".join(labels),
                 "names": case.names,
                 "values": values,

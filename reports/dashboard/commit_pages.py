@@ -16,6 +16,7 @@ from reports.dashboard.gallery import Plot
 from reports.dashboard.packing import number
 from reports.dashboard.pages import Pages
 from reports.dashboard.parallel import run_all
+from reports.dashboard.roofline import describe_roofline
 from reports.results import stored
 
 _MOST_PLOTTED = 20  # commits
@@ -93,12 +94,14 @@ def _conditions(pages: Pages, rows: Rows) -> dict[str, Any]:
     """Of one track at one commit."""
     history = pages.history
     sources = [history.results.sources[i] for i in np.unique(history.column("source")[rows])]
-    newest = max(sources, key=lambda source: source.started)
+    sources.sort(key=lambda source: source.started)
+    newest = sources[-1]
     return {
         "parent": int(pages.measures["parent"].iat[rows[0]]),
         "driver": newest.driver,
         "card": newest.card,
         "dependencies": dict(newest.dependencies),
+        "roofline": describe_roofline(pages, rows, sources),
         "copyBandwidth": number(newest.copy_bandwidth),
         "flags": sorted({n for s in sources for n in (s.flags & stored.DISTURBANCES).names}),
     }

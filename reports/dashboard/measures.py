@@ -11,7 +11,7 @@ import pandas as pd
 from reports.analysis.history import History, Rows, Series
 from reports.dashboard.packing import numbers
 from reports.results import metrics
-from reports.results.folder import STATUS_NAMES
+from reports.results.folder import PEER_COLUMNS, STATUS_NAMES
 from reports.results.table import derive
 from reports.text import relative_change
 
@@ -20,7 +20,7 @@ _SHOWN_UNITS = {"share": ("%", 100), "ratio": ("×", 1)}
 SHOWN_METRICS = [(m, *_SHOWN_UNITS.get(m.unit, (m.unit, 1))) for m in metrics.METRICS]
 
 _AS_THEY_ARE = ("series", "commit", "disturbed", "version", "epoch", "card", "loses")
-_TIE = 0.9995  # the least ratio to a peer that is still written 1.00
+TIE = 0.9995  # the least ratio to a peer that is still written 1.00
 _VALUE_DIGITS = 6  # pages compute changes from values
 _METRIC_DIGITS = 5  # and show three or four digits of these
 _EDGE_POINTS = 3  # the fewest that outvote an outlier
@@ -31,6 +31,10 @@ def measure_points(history: History) -> pd.DataFrame:
     points = history.points
     kept = ["track", "case", "commit", "status", "value", "disturbed", "version", "epoch", "card"]
     derived = derive(points, history.cases)
+    has_flops = np.isfinite(history.column("flops"))
+    for metric in metrics.METRICS:
+        if metric.misleads_with_flops:
+            derived[metric.name][has_flops] = np.nan
     against_peer = [derived[metric.name] for metric in metrics.METRICS if metric.of_best_peer]
     parent = _parents_by_track(history)[history.column("track"), history.column("commit")]
     lengths = [series.rows.stop - series.rows.start for series in history.series]
@@ -38,7 +42,7 @@ def measure_points(history: History) -> pd.DataFrame:
         **{name: history.column(name) for name in kept},
         **derived,
         "series": np.repeat(np.arange(len(lengths), dtype=np.int32), lengths),
-        "loses": np.any(np.less(against_peer, _TIE), axis=0),
+        "loses": np.any(np.less(against_peer, TIE), axis=0),
         "parent": parent,
         "change": _changes_from(history, parent),
     }
@@ -70,6 +74,17 @@ class PointTables:
             values = write(column[rows]).tolist()
             columns[name] = values[0] if values.count(values[0]) == len(values) else values
         return {"length": len(rows), "columns": columns}
+
+
+def peer_ratios(history: History, series: Series) -> dict[str, list[float | None]]:
+    """For each peer that the series ever had, its time over ours at each of the series' rows."""
+    value, ratios = history.column("value")[series.rows], {}
+    for name in history.points.columns:
+        if name.startswith(PEER_COLUMNS):
+            ratio = history.column(name)[series.rows] / np.where(value > 0, value, np.nan)
+            if np.isfinite(ratio).any():
+                ratios[name.removeprefix(PEER_COLUMNS)] = numbers(ratio, _METRIC_DIGITS).tolist()
+    return ratios
 
 
 def overall_change(history: History, series: Series) -> float:

@@ -14,6 +14,7 @@ export const {
   resources,
   scales,
   cardMargin,
+  tie,
 } = catalog;
 
 for (const list of [commits, tracks, benchmarks, cases, series]) {

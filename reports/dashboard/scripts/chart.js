@@ -3,80 +3,55 @@
 // `lines` each have a `name` and `points`, and a point has a `commit`, a `track`, a `value` (null if
 // it failed), its `text` and `notes`. `steps`, `marks`, `levels` and `suspects` give commits by number.
 
-import { failure, get, set, watch } from "lookback/address.js";
+import { get, set } from "lookback/address.js";
 import { extremes, valueSpan } from "lookback/axes.js";
+import { erase, lineStyle } from "lookback/bokeh.js";
 import { commits, findCommit } from "lookback/catalog.js";
 import { el, fill } from "lookback/dom.js";
-import { draw, erase, lineStyle, MARKS } from "lookback/drawing.js";
-import { addReadout } from "lookback/readout.js";
+import { draw, MARKS } from "lookback/drawing.js";
+import { keyItem, liveFigure, redraw } from "lookback/figure.js";
+import { commitAddress } from "lookback/links.js";
 
-const HINT = "Arrow keys read the points, and Enter opens a point's commit.";
 const EDGE = 0.04; // of the height: where points beyond the scale are drawn
-
-const redraws = new WeakMap();
-
-// Plots are costly, so each waits until it is nearly in sight.
-const approaching = new IntersectionObserver(
-  (entries) => {
-    for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
-      approaching.unobserve(target);
-      redraws.get(target)();
-    }
-  },
-  { rootMargin: "100px" },
-);
 
 /** `content()` promises what to draw. `zoomKey` names the plot's zoom in the address. */
 export function chart(title, zoomKey, content) {
-  const canvas = el("div.canvas");
-  const frame = el(
-    "div.frame",
-    { id: `plot-${zoomKey}`, tabindex: 0, role: "application", "aria-label": `${title}. ${HINT}` },
-    canvas,
-  );
-  const caption = el("figcaption");
-  const figure = el("figure.chart", frame, caption);
-  let shown = { lines: [] },
-    queue = Promise.resolve();
-
   function zoomTo(low, high) {
-    const [first, last] = [
-      commits[Math.max(Math.ceil(low), 0)],
-      commits[Math.min(Math.floor(high), commits.length - 1)],
-    ];
+    const first = commits[Math.max(Math.ceil(low), 0)];
+    const last = commits[Math.min(Math.floor(high), commits.length - 1)];
     if (first?.index <= last?.index) set({ [zoomKey]: `${first.key}..${last.key}` });
-    else redraw();
+    redraw(figure); // Bokeh has zoomed, even where the address stays as it was
   }
 
   function unzoom() {
     set({ [zoomKey]: "" });
-    frame.focus();
+    figure.firstChild.focus();
   }
 
-  async function paint() {
+  const figure = liveFigure(title, zoomKey, async (canvas, caption) => {
     const scene = layOut(await content(), zoomRange(zoomKey));
     const reset =
       Boolean(get(zoomKey)) && el("button.link", { onclick: unzoom }, "Show all commits");
-    shown = { lines: [] };
     fill(caption, scene ? key(scene) : "There is no value to draw here. ", reset);
-    if (scene) shown = { lines: scene.lines, place: await draw(canvas, scene, zoomTo) };
-    else erase(canvas);
-  }
-
-  function redraw() {
-    figure.ariaBusy = "true";
-    const turn = (queue = queue.then(paint).catch((error) => fill(caption, failure(error))));
-    turn.then(() => turn === queue && (figure.ariaBusy = null));
-  }
-
-  redraws.set(figure, redraw);
-  addReadout(frame, () => shown);
-  return watch(figure, [zoomKey], () => schedule(figure));
+    if (!scene) return erase(canvas);
+    const place = await draw(canvas, scene, zoomTo);
+    return {
+      lines: scene.lines,
+      place,
+      describe,
+      addressOf: (point) => commitAddress(point.commit, point.track),
+    };
+  });
+  return figure;
 }
 
-function schedule(figure) {
-  figure.ariaBusy = "true";
-  approaching.observe(figure);
+function describe({ commit, name, text, notes }) {
+  return [
+    el("div", el("b", text), name && ` · ${name}`),
+    el("div", el("span.hash", commit.short), ` ${commit.day}`),
+    commit.subject && el("div", commit.subject),
+    notes.map((note) => el("div.quiet", note)),
+  ];
 }
 
 function zoomRange(zoomKey) {
@@ -118,7 +93,12 @@ function layOut(
     return { kind: point.commit.aside ? "aside" : "measured", drawn: point.value };
   };
   for (const line of lines)
-    line.points = line.points.map((point) => ({ ...point, ...placed(point), name: line.name }));
+    line.points = line.points.map((point) => ({
+      ...point,
+      ...placed(point),
+      name: line.name,
+      x: point.commit.index,
+    }));
   return {
     ...rest,
     lines,
@@ -134,22 +114,14 @@ function layOut(
 
 /** Explains only what the plot holds. */
 function key({ lines, steps, marks, levels, suspects }) {
-  const item = (symbol, colour, text) =>
-    el(
-      "span.key",
-      el("i", { style: `color: var(${colour})`, "aria-hidden": "true" }, symbol),
-      text,
-    );
+  const item = (symbol, colour, text) => keyItem({ symbol, colour }, text);
   const has = (kind) => lines.some((line) => line.points.some((point) => point.kind === kind));
   const step = (tone, text) => {
     const found = steps.find((one) => one.tone === tone);
     return found && item(found.rises ? "▲" : "▼", `--${tone}`, text);
   };
   return [
-    lines.length > 1 &&
-      lines.map((line, number) =>
-        item(lineStyle(number).symbol, lineStyle(number).colour, line.name),
-      ),
+    lines.length > 1 && lines.map((line, number) => keyItem(lineStyle(number), line.name)),
     levels.length > 0 && item("━", "--quiet", "level and noise"),
     suspects && item("▮", "--loss", "suspects"),
     step("worse", "regression"),
@@ -163,14 +135,3 @@ function key({ lines, steps, marks, levels, suspects }) {
     has("failed") && item("×", "--worse", "failed"),
   ];
 }
-
-// A drawing has its colours and the number of its labels built in.
-function redrawAll() {
-  for (const figure of document.querySelectorAll("figure.chart")) schedule(figure);
-}
-let width = innerWidth;
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redrawAll);
-addEventListener("resize", () => {
-  if (width !== innerWidth) redrawAll();
-  width = innerWidth;
-});

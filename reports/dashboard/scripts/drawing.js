@@ -1,18 +1,13 @@
-// Draws a plot over commits. This is the only module that knows of Bokeh.
+// Draws a plot over commits, as chart.js has laid it out.
 
-import { commitLabels, logTicks } from "lookback/axes.js";
+import { commitLabels } from "lookback/axes.js";
+import { colour, lineStyle, newFigure, show, textStyle } from "lookback/bokeh.js";
 import { scaleFor } from "lookback/format.js";
-import { loadScript } from "lookback/load.js";
 
-const COLOURS = 8; // `--line0` and so on, in the style sheet
-const MARKERS = [
-  ["circle", "●"],
-  ["square", "■"],
-  ["diamond", "◆"],
-];
 const MOST_MARKERS = 40; // on each of several lines, which more would hide
 const MOST_LABELLED_STEPS = 8;
-const STEP_LABEL_PIXELS = 70;
+const STEP_LABEL_PIXELS = 60;
+const Y_AXIS_PIXELS = 60;
 
 /** How each kind of mark looks along the plot's top edge, and in its key. */
 export const MARKS = {
@@ -21,50 +16,25 @@ export const MARKS = {
   card: { marker: "circle", symbol: "○", label: "other card" },
 };
 
-const plots = new Map(); // by the element that holds each
-let library;
-
-export function lineStyle(number) {
-  const [marker, symbol] = MARKERS[number % MARKERS.length];
-  return { colour: `--line${number % COLOURS}`, marker, symbol };
-}
-
-/** `scene` is what chart.js lays out. Resolves to a function that gives a point's place in `node`. */
+/** Resolves to a function that gives a point's place in `node`. */
 export async function draw(node, scene, onZoom) {
-  await (library ??= loadScript("bokeh.js"));
-  const style = getComputedStyle(node);
-  const colour = (name) => style.getPropertyValue(name).trim();
-  const [divisor, unitName] = scaleFor(
-    scene.log ? Math.sqrt(scene.span.low * scene.span.high) : scene.span.high,
-    scene.unit,
-  );
+  const { first, last, span, log } = scene;
+  const [divisor, unit] = scaleFor(log ? Math.sqrt(span.low * span.high) : span.high, scene.unit);
   const y = (value) => value / divisor;
-  const edge = Math.max(0.5, 0.015 * (scene.last - scene.first));
-  const figure = Bokeh.Plotting.figure({
-    sizing_mode: "stretch_both",
-    toolbar_location: null,
-    tools: [],
-    context_menu: null,
-    x_range: [scene.first - edge, scene.last + edge],
-    y_range: [y(scene.span.low), y(scene.span.high)],
-    y_axis_type: scene.log ? "log" : "linear",
-    y_axis_label: unitName ? `${scene.label} (${unitName})` : scene.label,
-    background_fill_color: null,
-    border_fill_color: null,
-    outline_line_color: null,
-    min_border: 4,
-    min_border_right: 12,
-  });
-  const font = {
-    font: style.fontFamily,
-    font_size: "11px",
-    font_style: "normal",
-    color: colour("--quiet"),
-  };
-  styleAxes(figure, scene, node.clientWidth, font, colour("--rule"));
-  addBackdrop(figure, scene, y, colour);
-  addLines(figure, scene, y, colour);
-  addSteps(figure, scene, y, colour, font, node.clientWidth);
+  const edge = Math.max(0.5, 0.015 * (last - first));
+  const figure = await newFigure(
+    { range: [first - edge, last + edge] },
+    {
+      range: [y(span.low), y(span.high)],
+      log,
+      label: unit ? `${scene.label} (${unit})` : scene.label,
+    },
+  );
+  const width = node.clientWidth - Y_AXIS_PIXELS;
+  labelCommits(figure, commitLabels(first, last, width));
+  addBackdrop(figure, scene, y);
+  addLines(figure, scene, y);
+  addSteps(figure, scene, y, width);
 
   // On a touch screen a drag must scroll the page.
   if (!matchMedia("(pointer: coarse)").matches) {
@@ -73,60 +43,24 @@ export async function draw(node, scene, onZoom) {
     figure.toolbar.active_drag = zoom;
     figure.on_event("rangesupdate", ({ x0, x1 }) => onZoom(x0, x1));
   }
-  erase(node);
-  const plot = await Bokeh.Plotting.show(figure, node);
-  plots.set(node, plot);
-  return (point) => [
-    plot.frame.x_scale.compute(point.commit.index),
-    plot.frame.y_scale.compute(y(point.drawn)),
-  ];
+  const pixel = await show(figure, node);
+  return (point) => pixel(point.x, y(point.drawn));
 }
 
-/** Bokeh holds on to every plot, so those that have left the page go too. */
-export function erase(node) {
-  for (const [holder, plot] of plots) {
-    if (holder === node || !holder.isConnected) {
-      plot.remove();
-      plots.delete(holder);
-    }
-  }
-}
-
-function styleAxes(figure, scene, width, font, rule) {
-  for (const axis of [...figure.xaxes, ...figure.yaxes]) {
-    axis.setv({
-      ...prefixed("major_label_text_", font),
-      ...prefixed("axis_label_text_", font),
-      axis_line_color: null,
-      major_tick_line_color: null,
-      minor_tick_line_color: null,
-      major_tick_out: 0,
-    });
-  }
-  const labels = commitLabels(scene.first, scene.last, width - 60);
+function labelCommits(figure, labels) {
+  figure.xgrid.grid_line_color = null;
   figure.xaxes[0].setv({
     ticker: new Bokeh.FixedTicker({ ticks: [...labels.keys()] }),
     major_label_overrides: labels,
-    axis_line_color: rule,
-    major_tick_line_color: rule,
+    axis_line_color: colour("--rule"),
+    major_tick_line_color: colour("--rule"),
     major_tick_in: 0,
     major_tick_out: 4,
   });
-  figure.yaxes[0].formatter = new Bokeh.BasicTickFormatter({
-    power_limit_high: 7,
-    power_limit_low: -5,
-  });
-  const ticks = scene.log ? logTicks(figure.y_range.start, figure.y_range.end) : [];
-  const ticker = ticks.length
-    ? new Bokeh.FixedTicker({ ticks })
-    : new Bokeh.BasicTicker({ desired_num_ticks: 4 });
-  figure.yaxes[0].ticker = figure.ygrid.ticker = ticker;
-  figure.xgrid.grid_line_color = null;
-  figure.ygrid.grid_line_color = rule;
 }
 
 /** The suspected commits, the levels with their noise, and the marks. */
-function addBackdrop(figure, { suspects, levels, marks, span }, y, colour) {
+function addBackdrop(figure, { suspects, levels, marks, span }, y) {
   const [bottom, top] = [y(span.low), y(span.high)];
   if (suspects) {
     figure.quad({
@@ -185,9 +119,9 @@ function addBackdrop(figure, { suspects, levels, marks, span }, y, colour) {
   }
 }
 
-function addLines(figure, { lines }, y, colour) {
+function addLines(figure, { lines }, y) {
   const where = (points) => ({
-    x: points.map((point) => point.commit.index),
+    x: points.map((point) => point.x),
     y: points.map((point) => y(point.drawn)),
   });
   const scatter = (points, style) =>
@@ -217,7 +151,7 @@ function addLines(figure, { lines }, y, colour) {
   });
 }
 
-function addSteps(figure, { steps, first, last }, y, colour, font, width) {
+function addSteps(figure, { steps, first, last }, y, width) {
   if (!steps.length) return;
   const tones = (list) => list.map((step) => colour(`--${step.tone}`));
   figure.scatter({
@@ -247,7 +181,7 @@ function addSteps(figure, { steps, first, last }, y, colour, font, width) {
     y_offset: labelled.map((step, i) => (leftwards[i] ? 0 : step.rises ? 12 : -12)),
     x_offset: leftwards.map((left) => (left ? -10 : 10)),
     text_align: leftwards.map((left) => (left ? "right" : "left")),
-    ...prefixed("text_", font),
+    ...textStyle(),
     text_color: tones(labelled),
     text_font_style: "bold",
     text_baseline: "middle",
@@ -255,10 +189,4 @@ function addSteps(figure, { steps, first, last }, y, colour, font, width) {
     background_fill_alpha: 0.85,
     padding: 1,
   });
-}
-
-function prefixed(prefix, properties) {
-  return Object.fromEntries(
-    Object.entries(properties).map(([name, value]) => [prefix + name, value]),
-  );
 }

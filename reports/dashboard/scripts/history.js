@@ -28,7 +28,7 @@ export function historyContent(histories, measure, nameOf = () => "") {
     label: measure.label,
     unit: measure.unit,
     lines: histories.map((history) => ({
-      name: nameOf(history.series),
+      name: history.name ?? nameOf(history.series),
       points: linePoints(history, measure),
     })),
     levels: alone ? levelsOf(histories[0]) : [],

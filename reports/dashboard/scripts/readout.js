@@ -1,12 +1,14 @@
-// Reading a plot's points with the pointer or the arrow keys, and opening the commit of one.
+// Reading a plot's points with the pointer or the arrow keys, and opening the page of one.
 
 import { el, fill } from "lookback/dom.js";
-import { commitAddress } from "lookback/links.js";
 
 const REACH_PIXELS = 60;
 const DRAG_PIXELS = 4; // a press that moves further is a zoom, not a click
 
-/** `current()` gives the lines that are drawn now, and the function that places a point. */
+/**
+ * `current()` gives what is drawn now: `lines` of `points` in order of their `x`, and the functions
+ * of a point `place`, `describe` and `addressOf`.
+ */
 export function addReadout(frame, current) {
   const ring = el("div.ring", { hidden: true });
   const label = el("div.readout", { role: "status", hidden: true });
@@ -17,14 +19,7 @@ export function addReadout(frame, current) {
     ring.hidden = label.hidden = !point;
     frame.classList.toggle("pointing", Boolean(point));
     if (!point) return;
-    const { commit, name, text, notes } = point;
-    fill(
-      label,
-      el("div", el("b", text), name && ` · ${name}`),
-      el("div", el("span.hash", commit.short), ` ${commit.day}`),
-      commit.subject && el("div", commit.subject),
-      notes.map((note) => el("div.quiet", note)),
-    );
+    fill(label, current().describe(point));
     const [x, y] = current().place(point);
     const above = y > frame.clientHeight / 2;
     const left = Math.max(
@@ -50,7 +45,7 @@ export function addReadout(frame, current) {
   }
 
   function open(point, event) {
-    const address = commitAddress(point.commit, point.track);
+    const address = current().addressOf(point);
     if (event.ctrlKey || event.metaKey) window.open(address);
     else location.assign(address);
   }
@@ -68,7 +63,7 @@ export function addReadout(frame, current) {
       at = points.indexOf(chosen);
     const inLine = (offset) => {
       const other = lines.at((row + offset) % lines.length);
-      return other.find((point) => point.commit.index >= chosen?.commit.index) ?? other.at(-1);
+      return other.find((point) => point.x >= chosen?.x) ?? other.at(-1);
     };
     return {
       ArrowLeft: at < 0 ? points.at(-1) : points[Math.max(at - 1, 0)],
@@ -94,7 +89,7 @@ export function addReadout(frame, current) {
     },
     blur: () => choose(undefined),
     keydown: (event) => {
-      if (event.key === "Enter" && chosen) open(chosen, event);
+      if (event.key === "Enter" && chosen && current().lines.length) open(chosen, event);
       if (event.key === "Escape") choose(undefined);
       const point = !event.altKey && afterKey(event.key);
       if (point) {

@@ -1,87 +1,9 @@
-import shutil
-from urllib.parse import urlencode
-
 import pytest
 
 from reports.dashboard import gallery
 from reports.report import make_report
+from tests.reports.dashboard.reader import CHROMIUM, DESKTOP, Reader
 from tests.reports.dashboard.story import write_story
-
-DESKTOP = {"width": 1280, "height": 720}
-
-# A plot that is out of sight stays busy until it comes near.
-SETTLED = """async () => {
-  const inSight = ({ top, bottom }) => top < innerHeight && bottom > 0;
-  const awaited = (node) => !node.matches("figure") || inSight(node.getBoundingClientRect());
-  do await new Promise(requestAnimationFrame);
-  while ([...document.querySelectorAll("[aria-busy]")].some(awaited));
-}"""
-
-
-class Reader:
-    """A browser tab, whose steps each wait for the page to finish."""
-
-    def __init__(self, page, index):
-        self.page, self.index = page, index
-
-    def open(self, name="index", settings=(), index=None):
-        """`name` is the start of a page's file name."""
-        index = index or self.index
-        [path] = [index] if name == "index" else index.parent.glob(f"pages/{name}*.html")
-        self.visit(path.as_uri() + (f"#{urlencode(settings)}" if settings else ""))
-
-    def visit(self, address):
-        if address.split("#")[0] == self.page.url.split("#")[0]:
-            self.page.goto("about:blank")
-        self.page.goto(address)
-        self.settle()
-
-    def settle(self):
-        self.page.evaluate(SETTLED)
-
-    def follow(self, link):
-        with self.page.expect_navigation():
-            link.click()
-        self.settle()
-
-    def press(self, name, within="body"):
-        self.page.locator(f"{within} button", has_text=name).first.click()
-        self.settle()
-
-    def choose(self, control, option):
-        self.page.locator(f'[id="choose-{control}"]').select_option(option)
-        self.settle()
-
-    def search(self, query):
-        self.page.get_by_role("searchbox").fill(query)
-        self.settle()
-
-    def back(self):
-        self.page.go_back()
-        self.settle()
-
-    def texts(self, selector):
-        return [" ".join(text.split()) for text in self.page.locator(selector).all_inner_texts()]
-
-    def column(self, heading):
-        """Of the page's last sortable table."""
-        cells = self.page.locator("table.sorted").last.locator(
-            f'> tbody > tr > [data-heading="{heading}"]'
-        )
-        return [" ".join(text.split()) for text in cells.all_inner_texts()]
-
-    def read_plot(self, *keys):
-        """What the first plot says after these keys."""
-        self.page.locator(".frame").first.focus()
-        self.settle()
-        for key in keys:
-            self.page.keyboard.press(key)
-        return self.texts(".readout:visible")[0]
-
-    def marked_point(self):
-        """The place on the screen of the point that was read last."""
-        box = self.page.locator(".ring:visible").bounding_box()
-        return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 
 @pytest.fixture(scope="session")
@@ -97,12 +19,11 @@ def report(tmp_path_factory):
 @pytest.fixture(scope="module")
 def tab():
     """One for many tests, which spares compiling the scripts again."""
-    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "chrome"))), None)
-    if path is None:
+    if CHROMIUM is None:
         pytest.skip("Chromium is not on PATH")
     playwright = pytest.importorskip("playwright.sync_api")
     with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=path)
+        browser = driver.chromium.launch(executable_path=CHROMIUM)
         yield browser.new_page(offline=True)
         browser.close()
 

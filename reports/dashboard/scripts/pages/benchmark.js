@@ -10,6 +10,7 @@ import { el } from "lookback/dom.js";
 import { historyContent, loadHistories, measuresOf } from "lookback/history.js";
 import { kernelTable } from "lookback/kernels.js";
 import { commitLink, compareAddress, seriesAddress } from "lookback/links.js";
+import { peerHistories, peerTable } from "lookback/peers.js";
 import { loadResult } from "lookback/results.js";
 import { caseText, matcher } from "lookback/search.js";
 import { sortedTable } from "lookback/table.js";
@@ -59,14 +60,20 @@ function choose(own) {
 function explorer(own, series, historyOf) {
   const cases = [...new Set(own.map((one) => one.case))];
   const siblings = own.filter((one) => one.case === series.case);
+  const peers = peerHistories(historyOf(series));
   const overlays = overlaysOf(own, series).filter((overlay) => overlay.series.length > 1);
+  if (peers.length)
+    overlays.push({ key: "peers", label: "its peers", series: [], nameOf: () => "ours" });
   const overlay = overlays.find(({ key }) => key === get("over"));
   const histories = [series, ...(overlay?.series ?? []).filter((one) => one !== series)].map(
     (one) => historyOf(one),
   );
+  const ofPeers = overlay?.key === "peers";
+  if (ofPeers) histories.push(...peers);
+  // Peers have times and nothing else.
   const measures = measuresOf(
     series.case,
-    histories.flatMap((history) => history.points),
+    ofPeers ? [] : histories.flatMap((history) => history.points),
   );
   const measure = measures.find(({ key }) => key === get("metric")) ?? measures[0];
   const content = () => ({
@@ -169,7 +176,8 @@ function rangeSelect(measured) {
   });
 }
 
-async function details({ series, points, changes }) {
+async function details(history) {
+  const { series, points, changes } = history;
   const { track } = series;
   const newest = points.at(-1).commit;
   const kernels =
@@ -234,6 +242,7 @@ async function details({ series, points, changes }) {
         { name: "changes", initial: "-commit" },
       ),
     ],
+    peerTable(history),
     kernels && [
       el("h2", "Kernels of one call, at ", commitLink(newest, track)),
       kernelTable(kernels),

@@ -8,6 +8,7 @@ import { searchBox, select, trackOptions, unknown } from "lookback/controls.js";
 import { el } from "lookback/dom.js";
 import { commitLink, compareAddress } from "lookback/links.js";
 import { loadResult } from "lookback/results.js";
+import { roofline } from "lookback/roofline.js";
 import { runFacts } from "lookback/runs.js";
 import { glossary } from "lookback/table.js";
 
@@ -57,6 +58,7 @@ async function results(commit, track) {
   return [
     unknown("result of this commit on", "machine", track.name === get("machine")),
     runFacts(result),
+    roofline(result),
     el(
       "p.quiet",
       parent

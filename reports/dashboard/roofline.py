@@ -1,0 +1,38 @@
+"""The roofline of one track at one commit, as `scripts/roofline.js` reads it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from reports.analysis.history import Rows
+from reports.dashboard.packing import number
+from reports.dashboard.pages import Pages
+from reports.results import stored
+from reports.results.folder import Source
+
+
+def describe_roofline(pages: Pages, rows: Rows, sources: Sequence[Source]) -> dict[str, Any] | None:
+    """None unless some case gave its operations and bytes. `sources` has the newest last."""
+    column = pages.history.column
+    if not (column("flops")[rows] > 0).any():
+        return None
+    measures = pages.measures.take(rows)
+    rates = 1e12 * measures["tflop_per_s"].to_numpy()
+    shares = measures["fraction_of_roof"].to_numpy()
+    timed = np.isfinite(rates) & (rates > 0)
+    placed = timed & (column("bytes")[rows] > 0)
+    precisions = dict(enumerate(stored.PRECISIONS))
+    cases = [
+        {
+            "offset": at,
+            "x": number(column("flops")[rows[at]] / column("bytes")[rows[at]]),
+            "rate": number(rates[at]),
+            "share": number(shares[at]),
+            "precision": precisions.get(column("precision")[rows[at]]),
+        }
+        for at in np.flatnonzero(placed).tolist()
+    ]
+    ceilings = {name: number(rate) for source in sources for name, rate in source.ceilings.items()}
+    unplaced = int(np.count_nonzero(timed & ~placed))
+    return {"cases": cases, "ceilings": ceilings, "unplaced": unplaced} if cases else None
