@@ -23,12 +23,16 @@ FEWEST_RECORDINGS, MOST_RECORDINGS, RECORDING_SECONDS = 3, 7, 0.01
 # An idle GPU takes a moment to raise its clocks.
 IDLE_SECONDS, WAKING_SECONDS = 0.5, 0.01
 RESTED_TIME_FACTOR = 2  # rests take most of a rule's time, which would leave the fewest samples
-YARDSTICK_SAMPLES, PROBE_SAMPLES = 9, 3
-# Beyond these, two microseconds between streams, or the longest spin, are under 0.5% of a call.
-LONGEST_CORRECTED, LONGEST_PROBED = 400e-6, 0.4
-CLEAREST_LAUNCH = (
-    0.5e-6  # a launch must add this much to the events' own time, to be told from none
-)
+RESTED_SPIN = 1e-3  # a host that has slept is several times slower to queue a call
+SPIN_GROWTH = 8  # the most that late launches may lengthen the spin by
+YARDSTICK_SAMPLES, PROBE_SAMPLES, RECORDED_SAMPLES = 9, 3, 7
+YARDSTICK_SPIN = 300e-6
+LONGEST_JOIN = 3.2e-6  # that holding and joining the streams adds to a reading
+# Beyond these, that is under 1% of a call, or under 2% for the rare stream that takes all of it.
+LONGEST_CORRECTED, LONGEST_RECORDED = 400e-6, 150e-6
+CLEARLY_SHORTER = 0.8  # what our stream alone reads, over the whole, is under this by no chance
+LONGEST_PROBED = 0.4  # beyond it, the longest spin hides under 0.5% of a call
+CLEAREST_LAUNCH = 0.5e-6  # what a launch must add to a reading, to be told from none
 LONGEST_IDLE_WAIT = 30e-6  # for a GPU that has nothing left to do
 
 
@@ -59,29 +63,46 @@ class Gpu(Host):
 
     def _time_by_events(self, call: Action, restore: Action | None, rule: Rule) -> Samples:
         queuing = self._warm_up(call, restore, rule)
-        spin, hidden = min(_spin_for(queuing), LONGEST_SPIN), []
-
-        def sample() -> float:
-            reading = self._read(call, restore, spin)
-            hidden.append(reading.hidden)
-            return reading.seconds
-
-        samples = self._collect(sample, rule)
+        spin = min(_spin_for(queuing), LONGEST_SPIN)
+        samples = self._sample(call, restore, rule, spin)
         if not self._watch.sees_all_streams:
             self._require_one_stream(call, restore)
-        hidden = hidden[-len(samples.values) :]
-        # A few late launches are hiccups of the host. If most are late, the call itself waits.
-        if 2 * sum(hidden) <= len(hidden):
-            if self._outlasts_spin_on_host(call, restore, queuing):
-                return self.wall_time(call, restore, rule)
-            samples.flags |= Flag.SYNCHRONISES
-            return samples
-        samples.values = [v for v, kept in zip(samples.values, hidden, strict=True) if kept]
+        if Flag.SYNCHRONISES in samples.flags:
+            on_host = self._outlasts_spin_on_host(call, restore, queuing)
+            return self.wall_time(call, restore, rule) if on_host else samples
         median = statistics.median(samples.values)
         if median <= self._no_work:  # the spin has hidden all that the call does
             return self.wall_time(call, restore, rule)
-        if median < LONGEST_CORRECTED and self._is_all_elsewhere(call, restore, spin):
-            samples.values = [max(v - self._hop, self._no_work) for v in samples.values]
+        if median >= LONGEST_CORRECTED:
+            return samples
+        # Holding and joining the other streams takes time too, which is no part of the call.
+        alone = self._least_alone(call, restore, spin)
+        if alone <= self._no_work or alone + LONGEST_JOIN < CLEARLY_SHORTER * median:
+            waits = self._waits_around(call, restore, spin, median)
+            samples.values = [max(value - waits, self._no_work) for value in samples.values]
+        elif self._watch.stream.ptr and median - alone < LONGEST_JOIN:
+            return self._sample(call, restore, rule, spin, alone=True)
+        return samples
+
+    def _sample(
+        self, call: Action, restore: Action | None, rule: Rule, spin: float, alone: bool = False
+    ) -> Samples:
+        hidden, longest = [], min(SPIN_GROWTH * spin, LONGEST_SPIN)
+
+        def sample() -> float:
+            nonlocal spin
+            reading = self._read(call, restore, self._spin_now(spin), alone)
+            hidden.append(reading.hidden)
+            spin = spin if reading.hidden else min(2 * spin, longest)
+            return reading.seconds
+
+        samples = self._collect(sample, rule)
+        hidden = hidden[-len(samples.values) :]
+        # A few late launches are hiccups of the host. If most are late, the call itself waits.
+        if 2 * sum(hidden) > len(hidden):
+            samples.values = [v for v, kept in zip(samples.values, hidden, strict=True) if kept]
+        else:
+            samples.flags |= Flag.SYNCHRONISES
         return samples
 
     def _time_jax(self, call: Action, restore: Action | None, rule: Rule) -> Samples:
@@ -129,27 +150,22 @@ class Gpu(Host):
             samples.flags |= Flag.RESTED
         return samples
 
+    def _spin_now(self, spin: float) -> float:
+        return max(spin, RESTED_SPIN) if self._pacer.resting else spin
+
     def _read(
-        self, call: Action, restore: Action | None, spin: float, join: bool = True
+        self, call: Action, restore: Action | None, spin: float, alone: bool = False
     ) -> Reading:
         self._watch.prepare(restore, self.warm)
-        return self._watch.read(call, spin, join)
+        return self._watch.read(call, spin, alone)
 
-    def _yardstick(self, call: Action) -> float:
-        spin = 10 * SHORTEST_SPIN
-        readings = (self._read(call, None, spin) for _ in range(YARDSTICK_SAMPLES))
+    def _yardstick(self, call: Action, alone: bool = True) -> float:
+        readings = (self._read(call, None, YARDSTICK_SPIN, alone) for _ in range(YARDSTICK_SAMPLES))
         return statistics.median(reading.seconds for reading in readings)
-
-    def _launch_on(self, stream: Any) -> float:
-        def launch() -> None:
-            with stream:
-                self.bare_launch()
-
-        return self._yardstick(launch)
 
     @functools.cached_property
     def _launch(self) -> float:
-        return self._launch_on(self._watch.stream)
+        return self._yardstick(self.bare_launch)
 
     @functools.cached_property
     def _no_work(self) -> float:
@@ -158,19 +174,46 @@ class Gpu(Host):
         gap = self._launch - nothing
         return nothing + gap / 3 if gap > CLEAREST_LAUNCH else 0.0
 
-    @functools.cached_property
-    def _hop(self) -> float:
-        """What the waits from our stream to another, and back, add to a reading."""
-        other = self.xp.cuda.Stream(non_blocking=True)
-        return max(0.0, self._launch_on(other) - self._launch)
-
-    def _is_all_elsewhere(self, call: Action, restore: Action | None, spin: float) -> bool:
+    def _least_alone(self, call: Action, restore: Action | None, spin: float) -> float:
+        """What our own stream reads. A late launch only adds to it."""
+        readings = []
         for _ in range(PROBE_SAMPLES):
-            reading = self._read(call, restore, spin, join=False)
+            readings.append(self._read(call, restore, spin, alone=True).seconds)
             self.synchronize()
-            if reading.hidden and reading.seconds <= self._no_work:
-                return True
-        return False
+        return min(readings)
+
+    def _waits_around(
+        self, call: Action, restore: Action | None, spin: float, median: float
+    ) -> float:
+        """For a call that ends on another stream. On an H200 they take 0.5 us for most streams
+        and 2.6 us for a few, and only the length of the kernels themselves can tell which."""
+        profiler = find_profiler() if median < LONGEST_RECORDED else None
+        if profiler is None or not profiler.complete:
+            return self._usual_waits
+        self.profiled = True
+        with profiler.record():
+            spin = max(spin, YARDSTICK_SPIN)
+
+            def length(work: Action, before: Action | None) -> float:
+                records = (
+                    self._record(work, before, spin, profiler) for _ in range(RECORDED_SAMPLES)
+                )
+                return statistics.median(map(span, records))
+
+            # What it would read on our own stream.
+            expected = length(call, restore) + self._launch - length(self.bare_launch, None)
+        return min(max(median - expected, 0.0), LONGEST_JOIN)
+
+    @functools.cached_property
+    def _usual_waits(self) -> float:
+        def waits(stream: Any) -> float:
+            def launch() -> None:
+                with stream:
+                    self.bare_launch()
+
+            return self._yardstick(launch, alone=False) - self._launch
+
+        return max(0.0, min(waits(self.xp.cuda.Stream(non_blocking=True)) for _ in range(2)))
 
     def _outlasts_spin_on_host(self, call: Action, restore: Action | None, queuing: float) -> bool:
         """Whether it starts no GPU work, which only a spin that covers it can show."""
@@ -226,7 +269,7 @@ class Gpu(Host):
         self._watch.prepare(restore, self.warm)
         self.synchronize()
         with profiler.record() as recording:
-            self._watch.hold(spin)
+            self._watch.hold(self._spin_now(spin))
             call()
             self.synchronize()
         if recording.dropped:

@@ -10,7 +10,7 @@ from typing import Any, cast
 
 from .backend import open_backend
 from .benchmark import Benchmark
-from .case import CaseResult, record_kernels, stored, measure_own
+from .case import CaseResult, measure_own, record_kernels, stored
 from .ceilings import measure_ceilings
 from .format import stored as rows
 from .format.metrics import AMOUNTS, METRICS

@@ -1,45 +1,57 @@
 """Measure one class for stock asv, from within its `setup_cache`."""
 
+import contextlib
 import itertools
 import json
 import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import json5
 
-from . import provenance
 from .backend import SweepError
 from .params import labels
+
+Plan = dict[str, Any]
+Events = Iterator[dict[str, Any]]
 
 CONFIG_NAMES = ("asv.conf.json", "asv.conf.jsonc")
 
 
-def supervise(suite: Path, plan: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """The events of one plan, from a new supervisor: asv's process has imported the whole suite."""
+@contextlib.contextmanager
+def supervisor(suite: Path, preload: Sequence[str] = ()) -> Iterator[Callable[[Plan], Events]]:
+    """A new one, since asv's process has imported the whole suite. Gives what runs a plan in it."""
     with tempfile.TemporaryDirectory(prefix="lookback-") as links:
         # The harness may lie in the suite, whose own folder must stay off the path.
         Path(links, suite.name).symlink_to(suite.resolve())
         env = {**os.environ, "PYTHONPATH": os.pathsep.join([links, *filter(None, sys.path)])}
-        env[provenance.VARIABLE] = provenance.commit_named_by_asv()
         code = f"from {__package__}.supervisor import main; main()"
-        command = [sys.executable, "-P", "-c", code, str(suite.resolve())]
+        command = [sys.executable, "-P", "-c", code, str(suite.resolve()), *preload]
         pipe = subprocess.PIPE
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=env, text=True) as process:
-            assert process.stdin is not None and process.stdout is not None
-            with process.stdin:
-                process.stdin.write(json.dumps(plan) + "\n")
-            for event in map(json.loads, process.stdout):
-                if event["event"] == "fatal":
-                    raise SweepError(event["text"])
-                if event["event"] == "end":
-                    return
-                yield event
-        raise SweepError(f"the sweep stopped with status {process.returncode}")
+            yield partial(_events, process)
+
+
+def _events(process: subprocess.Popen[str], plan: Plan) -> Events:
+    assert process.stdin is not None and process.stdout is not None
+    print(json.dumps(plan), file=process.stdin, flush=True)
+    for event in map(json.loads, process.stdout):
+        if event["event"] == "fatal":
+            raise SweepError(event["text"])
+        if event["event"] == "end":
+            return
+        yield event
+    raise SweepError(f"the sweep stopped with status {process.wait()}")
+
+
+def supervise(suite: Path, plan: Plan) -> Events:
+    with supervisor(suite) as run:
+        yield from run(plan)
 
 
 def sweep(cls: Any) -> list[dict[str, Any]]:

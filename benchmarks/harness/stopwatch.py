@@ -42,11 +42,11 @@ class Stopwatch:
         """Time on CuPy's current stream from now on, even if a call makes another one current."""
         self.stream = self._xp.cuda.get_current_stream()
 
-    def read(self, call: Action, spin: float, join: bool = True) -> Reading:
-        """After `prepare`. Without `join`, work on other streams is not waited for."""
-        self.hold(spin)
+    def read(self, call: Action, spin: float, alone: bool = False) -> Reading:
+        """After `prepare`. With `alone`, other streams are neither held nor waited for."""
+        self.hold(spin, alone)
         call()
-        if join:
+        if not alone:
             self._join()
         self._stop.record(self.stream)
         hidden = not self._start.done
@@ -75,13 +75,13 @@ class Stopwatch:
         with self.stream:
             self._evict((self._blocks,), (256,), arguments)
 
-    def hold(self, seconds: float) -> None:
+    def hold(self, seconds: float, alone: bool = False) -> None:
         """Keep every stream, even one that is made later, waiting for this long."""
         cycles = self._xp.int64(seconds * self._cycles_per_second)
         with self.stream:
             self._spin((1,), (1,), (cycles,))
         self._start.record(self.stream)
-        if self.sees_all_streams:
+        if self.sees_all_streams and not alone:
             self._for_context("cuCtxWaitEvent", self._start)
 
     def _join(self) -> None:

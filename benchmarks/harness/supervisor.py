@@ -1,6 +1,6 @@
 """Run plans, each class in a process of its own, and replace one that a case kills or hangs.
 
-`main` takes the suite's folder as its argument, and a plan on each line of its input:
+`main` takes the suite's folder and any libraries to preload, and a plan on each line of its input:
 
     {"jobs": [...], "quick": bool, "peers": bool, "kernels": bool, "preload": [library, ...]}
 
@@ -35,11 +35,12 @@ def _class_of(job: Job) -> tuple[str, str]:
 
 
 class _Sweep:
-    def __init__(self, pool: Pool, plan: dict[str, Any]) -> None:
+    def __init__(self, pool: Pool, plan: dict[str, Any], copy_cost: Any = None) -> None:
         self._pool = pool
         self._jobs = deque({**job, "number": n} for n, job in enumerate(plan["jobs"]))
         self._options = {key: value for key, value in plan.items() if key != "jobs"}
-        self._copy_cost: Any = None
+        # A plan without kernels wants nothing but times, and makes do with an earlier plan's copy.
+        self.copy_cost = None if plan.get("kernels", True) else copy_cost
         self._ceilings: Event | None = None
         self._trace_crashes = 0
         self._worker: Worker | None = None
@@ -78,9 +79,9 @@ class _Sweep:
         """As many of the next class's cases as one process may time. Gives those it holds back."""
         classes = [key for key, _ in itertools.groupby(self._jobs, _class_of)]
         worker = self._new_worker(*(module for module, _ in classes))
-        if self._copy_cost is None:
+        if self.copy_cost is None:
             for event in worker.ask("copy_cost", START_TIMEOUT, quick=self._options.get("quick")):
-                self._copy_cost = event["cost"]
+                self.copy_cost = event["cost"]
         held: list[tuple[Job, Event]] = []
         deadline = perf_counter() + LONGEST_HELD
         while self._jobs and _class_of(self._jobs[0]) == classes[0]:
@@ -114,13 +115,12 @@ class _Sweep:
             worker.fault = "its CUDA context is spoiled"
         values = case["values"]
         values[FLAGS_ROW] = TRIED + values.get(FLAGS_ROW, 0)
-        if values.get(job["method"]) is not None and self._copy_cost:
-            values[COPY_ROW] = self._copy_cost
+        if values.get(job["method"]) is not None and self.copy_cost:
+            values[COPY_ROW] = self.copy_cost
         case |= {"event": "case", "number": job["number"], "versions": done.get("versions", {})}
         return case, done
 
     def _needs_ceilings(self, case: Event) -> bool:
-        """A plan without kernels wants nothing but times."""
         return bool(case["values"].get(FLOPS_ROW) and self._options.get("kernels", True))
 
     def _add_ceilings(self, case: Event) -> None:
@@ -185,13 +185,17 @@ def main() -> None:
         errors = {row: printable(text) for row, text in event.get("errors", {}).items()}
         print(json.dumps(event | texts | notes | {"errors": errors}), file=output)
 
-    pool = Pool(Path(sys.argv[1]))
+    pool, copy_cost = Pool(Path(sys.argv[1])), None
+    for library in sys.argv[2:]:
+        pool.preload(library)
     try:
         for plan in map(json.loads, plans):
             for library in plan.get("preload", ()):
                 pool.preload(library)
-            for event in _Sweep(pool, plan).run():
+            for event in (sweep := _Sweep(pool, plan, copy_cost)).run():
                 emit(event)
+            copy_cost = sweep.copy_cost or copy_cost
             emit({"event": "end"})
     except SweepError as error:
         emit({"event": "fatal", "text": str(error)})
+    os._exit(0)  # taking PyTorch down in good order takes a second

@@ -11,7 +11,7 @@ from primitives.profiler.records import Activity, StreamClock
 
 US = 1e-6
 # As an H200 shows them: two bare events read 1.2 us, and a launch adds 1.6.
-EVENT, LAUNCH, HOP, HOST_CALL = 1.2 * US, 1.6 * US, 1.1 * US, 3 * US
+EVENT, LAUNCH, HOP, HOST_CALL = 1.2 * US, 1.6 * US, 0.25 * US, 3 * US
 FULL_CLOCK = 2000.0
 
 
@@ -19,7 +19,7 @@ class SimulatedGpu:
     def __init__(self, monkeypatch, old_driver=False):
         self.now, self.heat, self.hot_at = 1.0, 0.0, 1.0
         self.streams, self.events, self.recordings = [], [], []
-        self.barrier = 0.0, None  # what every stream waits for, and whose event that was
+        self.barrier, self.barriers = 0.0, {}  # what every stream waits for, and who has done so
         self.default = self.current = self.stream()
         driver = SimpleNamespace(cuCtxGetCurrent=lambda context: 0)
         if not old_driver:
@@ -56,17 +56,19 @@ class SimulatedGpu:
 
     def _begin(self, stream):
         self.now += HOST_CALL
-        time, owner = self.barrier
-        return max(self.now, stream.end, time + HOP * (stream is not owner))
+        time, self.barriers[id(stream)] = self.barriers.get(id(stream), self.barrier), 0.0
+        return max(self.now, stream.end, time + stream.hop * (stream is not self.default))
 
     def stream(self, non_blocking=True):
         world = self
 
         class Stream:
-            end = 0.0
+            end, hop, ptr = 0.0, HOP, len(world.streams)
 
             def wait_event(self, event):
-                ends = (end + HOP * (other is not self) for other, end in event.captured)
+                ends = (
+                    end + other.hop * (other is not world.default) for other, end in event.captured
+                )
                 self.end = max(self.end, *ends)
 
             def __enter__(self):
@@ -87,7 +89,6 @@ class SimulatedGpu:
 
             def record(self, stream):
                 self.time = stream.end = world._begin(stream) + EVENT
-                self.stream = stream
 
             def synchronize(self):
                 world.now = max(world.now, self.time) + HOST_CALL
@@ -100,7 +101,7 @@ class SimulatedGpu:
 
     def _hold_all(self, context, event):
         event = self.events[event.value - 1]
-        self.barrier = event.time, event.stream
+        self.barrier, self.barriers = event.time, {}
 
     @contextlib.contextmanager
     def _record(self):

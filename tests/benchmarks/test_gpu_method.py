@@ -15,6 +15,7 @@ OVERHEAD = 2.8  # microseconds, of two events and a launch
 
 @pytest.fixture
 def world(monkeypatch):
+    monkeypatch.setattr(method, "find_profiler", lambda: None)
     return SimulatedGpu(monkeypatch)
 
 
@@ -33,10 +34,27 @@ def test_every_stream_reads_as_the_default_one(world, where, length):
     assert found == (pytest.approx(length + OVERHEAD, abs=0.01), 0)
 
 
+@pytest.mark.parametrize("current", [False, True])
+def test_so_does_a_stream_that_is_slow_to_wait_for(world, monkeypatch, current):
+    monkeypatch.setattr(method, "find_profiler", lambda: world.profiler)
+    side = world.stream()
+    side.hop, world.current = 1.3 * US, side if current else world.default
+    found = time(lambda: world.launch(20 * US, side))
+    assert found == (pytest.approx(20 + OVERHEAD, abs=0.01), 0)
+
+
+def test_a_host_that_is_slower_than_in_the_warm_up_is_still_hidden(world):
+    delays = itertools.chain([0] * FULL.warm_calls, itertools.repeat(200 * US))
+    found, flags = time(lambda: (world.wait(next(delays)), world.launch(500 * US)))
+    assert found == pytest.approx(500 + OVERHEAD) and Flag.SYNCHRONISES not in flags
+
+
 def test_streams_that_are_never_joined_are_all_waited_for(world):
     side = world.stream()
     found, _ = time(lambda: (world.launch(100 * US), world.launch(500 * US, side)))
     assert 500 < found < 506
+    found, _ = time(lambda: (world.launch(4 * US), world.launch(20 * US, side)))
+    assert found == pytest.approx(20 + OVERHEAD, abs=0.01)
 
 
 def test_a_restore_on_another_stream_is_not_timed(world):

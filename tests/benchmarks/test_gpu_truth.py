@@ -3,9 +3,11 @@
 A kernel's true length is CUPTI's, which the first test holds against the GPU's own timer.
 """
 
+import contextlib
 import importlib.util
 import itertools
 import statistics
+import threading
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,16 +15,17 @@ import pytest
 
 from benchmarks.harness.format.stored import FLAGS_ROW, Flag
 from benchmarks.harness.params import labels
-from benchmarks.harness.stock import supervise
+from benchmarks.harness.stock import supervisor
 from tests.benchmarks.known_work import LENGTHS, spin
 
 pytestmark = pytest.mark.gpu
 
-STEPS = [["default", "side"], [8_000, 200_000]]
+ON_OUR_STREAM = ["'default'", "'default again'", "'current'", "'graph'"]
+STEPS = [["default", "side"], [200_000, 8_000]]
 CLASSES = {
     "Streams": (
         "cupy",
-        [["default", "side", "current", "new", "split", "graph", "default again"], LENGTHS],
+        [["default", "side", "current", "new", "split", "side graph", "default again"], LENGTHS],
     ),
     "OnHost": ("cupy", [300, 5000]),
     "Contradicted": ("cupy", []),
@@ -33,32 +36,53 @@ CLASSES = {
     "Matmul": ("torch", ["first", "allows TF32", "later", "allows TF32 last"]),
     "LaterSleep": ("torch", []),
     "LaterMatmul": ("torch", ["plain"]),
-    "Compiled": ("torch", [2**25 + 1024 * step for step in range(10)]),
+    "Compiled": ("torch", [2**25 + 1024 * step for step in range(9)]),
     "Triton": ("triton", STEPS),
     "Numba": ("numba", STEPS),
     "Jax": ("jax", ["blocks", "returns", "drops", "no JAX"]),
 }
 
 
+# Each group has a supervisor, which imports these while the groups before it are measured.
+GROUPS = {
+    ("cupy",): [],
+    ("jax", "numba"): ["jax", "numba"],
+    ("torch", "triton"): ["torch", "torch._dynamo", "torch._inductor.config", "triton"],
+}
+
+
+def jobs_of(libraries):
+    jobs = []
+    for name, (library, params) in CLASSES.items():
+        if library in libraries and importlib.util.find_spec(library):
+            job = {"module": f"known_work.with_{library}", "class": name, "method": "track_time"}
+            # A short call on another stream starts CUPTI, after which a case needs a new process.
+            cases = itertools.product(*labels(params))
+            cases = sorted(cases, key=lambda case: "20" in case and case[0] not in ON_OUR_STREAM)
+            jobs += [{**job, "params": case, "timeout": 60} for case in cases]
+    return jobs
+
+
 @pytest.fixture(scope="module")
 def results():
     pytest.importorskip("cupti")
-    jobs = [
-        {"module": f"known_work.with_{library}", "class": name, "params": case}
-        | {"method": "track_time", "timeout": 60}
-        for name, (library, params) in CLASSES.items()
-        if importlib.util.find_spec(library)
-        for case in itertools.product(*labels(params))
-    ]
-    found = [{"kernels": {}, "notes": []} for _ in jobs]
-    with pytest.MonkeyPatch.context() as patch:
+    found = {}
+    with pytest.MonkeyPatch.context() as patch, contextlib.ExitStack() as stack:
         patch.setenv("LOOKBACK_BACKEND", "cuda")
         patch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-        for event in supervise(Path(__file__).with_name("known_work"), {"jobs": jobs}):
-            if "number" in event:
-                case = found[event["number"]]
-                case |= event | {"notes": case["notes"] + event["notes"]}
-    return {(job["class"], *job["params"]): case for job, case in zip(jobs, found, strict=True)}
+        suite = Path(__file__).with_name("known_work")
+        runs = [stack.enter_context(supervisor(suite, preload)) for preload in GROUPS.values()]
+        if importlib.util.find_spec("torch"):  # for the tests in other files
+            importing = threading.Thread(target=importlib.import_module, args=["torch"])
+            importing.start()
+            stack.callback(importing.join)
+        for run, jobs in zip(runs, map(jobs_of, GROUPS), strict=True):
+            for event in run({"jobs": jobs}):
+                if "number" in event:
+                    job = jobs[event["number"]]
+                    case = found.setdefault((job["class"], *job["params"]), {"kernels": {}})
+                    case |= event | {"notes": case.get("notes", []) + event["notes"]}
+    return found
 
 
 @pytest.fixture

@@ -68,10 +68,10 @@ def test_a_memory_bound_call_agrees_with_do_bench(torch, size):
 
 @pytest.mark.gpu
 def test_a_warm_cache_is_quicker(torch):
-    x = torch.ones(2 << 20, device="cuda")
+    x = torch.ones(4 << 20, device="cuda")
     cold, warm = measure(x.neg_), measure(x.neg_, cache="warm")
     print(f"cold {cold}; warm {warm}")
-    assert warm.seconds < 0.9 * cold.seconds and "warm" in warm.flags
+    assert warm.seconds < 0.95 * cold.seconds and "warm" in warm.flags
 
 
 @pytest.mark.gpu

@@ -7,21 +7,24 @@ from . import LENGTHS, spin
 
 
 class Streams(Benchmark):
-    params = [["default", "side", "current", "new", "split", "graph", "default again"], LENGTHS]
+    params = [
+        ["default", "side", "current", "new", "split", "side graph", "default again"],
+        LENGTHS,
+    ]
 
     def setup(self, where, length):
         self.side = self.xp.cuda.Stream(non_blocking=True)
         spin(1)
         if where == "current":
             self.side.use()
-        if where == "graph":
+        if where == "side graph":
             with self.side:
                 self.side.begin_capture()
                 spin(length)
                 self.graph = self.side.end_capture()
 
     def run(self, where, length):
-        if where == "graph":
+        if where == "side graph":
             self.graph.launch(self.side)
         elif where == "new":
             spin(length, self.xp.cuda.Stream(non_blocking=True))

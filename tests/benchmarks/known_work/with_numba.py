@@ -3,7 +3,10 @@ from numba import cuda
 
 from benchmarks import Benchmark
 
+numpy.row_stack = numpy.vstack  # numba-cuda still uses it, and NumPy 2.5 has dropped it
 
+
+@cuda.jit
 def churn(values, steps):
     value = values[0]
     for _ in range(steps):
@@ -12,13 +15,13 @@ def churn(values, steps):
 
 
 class Numba(Benchmark):
-    params = [["default", "side"], [8_000, 200_000]]
+    params = [["default", "side"], [200_000, 8_000]]
 
     def setup(self, where, steps):
         self.x = cuda.to_device(numpy.zeros(1, "float32"))
         self.side = self.xp.cuda.Stream(non_blocking=True)
         stream = cuda.external_stream(self.side.ptr) if where == "side" else 0
-        self.launch = cuda.jit(churn)[1, 1, stream]
+        self.launch = churn[1, 1, stream]
 
     def run(self, where, steps):
         self.launch(self.x, steps)

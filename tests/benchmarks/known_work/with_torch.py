@@ -62,7 +62,7 @@ def fuse(graph, inputs):
 
 
 class Compiled(Benchmark):
-    params = [2**25 + 1024 * step for step in range(10)]
+    params = [2**25 + 1024 * step for step in range(9)]
 
     def setup(self, size):
         self.x = torch.zeros(size, device="cuda")

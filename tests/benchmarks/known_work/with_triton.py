@@ -14,7 +14,7 @@ def churn(values, steps):
 
 
 class Triton(Benchmark):
-    params = [["default", "side"], [8_000, 200_000]]
+    params = [["default", "side"], [200_000, 8_000]]
 
     def setup(self, where, steps):
         self.x = torch.zeros(1, device="cuda")

@@ -72,9 +72,8 @@ def test_asv_stores_the_same_rows_as_lookback_run_and_publishes_both(project, as
     ours = project.stored()[f"{commit}-dirty"]
     assert ours.run.hardware == stock.run.hardware and stock.run.copy_bandwidth > 0
     for name in {*ours.data["results"], *stock.data["results"]}:
-        if name.endswith(
-            (KERNELS_ROW, CARD_ROW, VERSIONS_ROW)
-        ):  # `lookback run` has a plainer place for them
+        # `lookback run` has a plainer place for the first three, and stores no empty row.
+        if name.endswith((KERNELS_ROW, CARD_ROW, VERSIONS_ROW, FLOPS_ROW)):
             continue
         assert all(ours.row(name)[key] == stock.row(name)[key] for key in ("params", "version"))
 
