@@ -1,9 +1,20 @@
 """Rivals, FLOPs, memory and a class's own numbers, from a user's class to the table and the CSV."""
 
+import inspect
+import sys
+from types import SimpleNamespace
+
 import pytest
 
+from benchmarks import Benchmark
+from benchmarks.harness import rows
+from lookback.run.checkout import Revision
+from lookback.run.collector import Collector, Request
 from lookback.run.launch import sweep
+from lookback.run.store import Platform
+from lookback.run.table import Table
 from reports import load_results
+from reports.results import stored
 
 SUITE = """
     import time
@@ -71,3 +82,34 @@ def test_one_job_gives_a_time_and_its_series_and_only_the_time_takes_companions(
         (1, {"track_peak_memory": 512}),
         (1, {"a": 1}),
     ]
+
+
+def test_on_a_gpu_peak_memory_is_a_benchmark_and_a_column(tmp_path, monkeypatch):
+    from asv_runner.discovery import _get_benchmark
+
+    class Work(Benchmark):
+        params = [1, 2]
+
+        def run(self, size):
+            pass
+
+    assert Work.track_peak_memory is None or rows.probe().backend == "cuda"
+    gpu = stored.Hardware("cuda", "H200")
+    monkeypatch.setattr(rows, "probe", lambda: gpu)
+    methods = inspect.getmembers(Work, inspect.isfunction)
+    found = (_get_benchmark(name, sys.modules[__name__], Work, f) for name, f in methods)
+    definitions = {
+        each.name: {key: v for key, v in vars(each).items() if key[0] != "_" and not callable(v)}
+        for each in filter(None, found)
+    }
+    collector = Collector(Request(tmp_path), Platform(gpu), Revision("a" * 40, 0), definitions)
+    values = {"track_time": 1e-3, "track_case_flags": 0, "track_peak_memory": 3 << 20}
+    events = [{"event": "case", "values": values, "error": "", "notes": []}] * 2
+    for case in sweep(SimpleNamespace(events=lambda _: events), definitions, collector.todo(), {}):
+        collector.add(case)
+    collector.save()
+
+    text = Table(collector.outcome.path, definitions, collector.outcome.selection).plain()
+    assert text.count("3.00 MiB") == 2 and "peak memory" in text and "track_peak" not in text
+    table = load_results(tmp_path)
+    assert table[table["unit"] == "bytes"]["value"].tolist() == [3 << 20] * 2
