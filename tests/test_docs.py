@@ -33,5 +33,6 @@ def test_links(page):
         headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
         return anchor in (re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings)
 
-    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text())
+    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose)
     assert [link for link in links if not exists(*link)] == []
