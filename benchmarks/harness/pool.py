@@ -14,6 +14,7 @@ from typing import Any
 
 from .backend import SweepError
 from .probe import probe
+from .profiling import ALIAS, import_shipped
 from .worker import serve
 
 Event = dict[str, Any]
@@ -123,10 +124,11 @@ class Pool:
         if not self._can_fork or library in sys.modules:
             return
         try:
-            importlib.import_module(library)
+            (import_shipped if library == ALIAS else importlib.import_module)(library)
         except Exception as error:  # a worker that needs it reports this with its case
-            absent = isinstance(error, ModuleNotFoundError) and error.name == library
-            self._can_fork = absent
+            self._can_fork = isinstance(error, ModuleNotFoundError) and f"{library}.".startswith(
+                f"{error.name}."
+            )
         self._can_fork = self._can_fork and not _cuda_has_started()
 
     def take(self, modules: Sequence[str]) -> Worker:

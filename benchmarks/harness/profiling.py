@@ -37,11 +37,17 @@ def _shipped_package() -> str:
     measured = getattr(sys.modules.get("primitives"), "__file__", None)
     if not SHIPPED.is_file() or (measured and SHIPPED.samefile(measured)):
         return "primitives"
-    spec = importlib.util.spec_from_file_location(ALIAS, SHIPPED)
-    assert spec is not None and spec.loader is not None
-    sys.modules[ALIAS] = package = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(package)
+    import_shipped(ALIAS)
     return ALIAS
+
+
+def import_shipped(name: str) -> None:
+    """The harness's own copy of `primitives`, where it has one. This does not start CUPTI."""
+    if name not in sys.modules and SHIPPED.is_file():
+        spec = importlib.util.spec_from_file_location(name, SHIPPED)
+        assert spec is not None and spec.loader is not None
+        sys.modules[name] = package = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(package)
 
 
 def _profiler_of(package: str, shipped: Profiler | None = None) -> Profiler | None:

@@ -24,6 +24,8 @@ from .backend import SweepError
 from .format.stored import COPY_ROW, FLAGS_ROW, FLOPS_ROW, TRIED
 from .messages import printable
 from .pool import START_TIMEOUT, Event, Pool, Worker
+from .probe import probe
+from .profiling import ALIAS
 from .worker import Job
 
 MOST_TRACE_CRASHES = 3  # more than these are the profiler's fault, and each costs a new process
@@ -35,18 +37,21 @@ def _class_of(job: Job) -> tuple[str, str]:
 
 
 class _Sweep:
-    def __init__(self, pool: Pool, plan: dict[str, Any], copy_cost: Any = None) -> None:
+    def __init__(self, pool: Pool, plan: dict[str, Any]) -> None:
         self._pool = pool
         self._jobs = deque({**job, "number": n} for n, job in enumerate(plan["jobs"]))
         self._options = {key: value for key, value in plan.items() if key != "jobs"}
-        # A plan without kernels wants nothing but times, and makes do with an earlier plan's copy.
-        self.copy_cost = None if plan.get("kernels", True) else copy_cost
+        # A plan without kernels wants nothing but times.
+        self._in_full = plan.get("kernels", True)
+        self._copy_cost: Any = None
         self._ceilings: Event | None = None
         self._trace_crashes = 0
         self._worker: Worker | None = None
 
     def run(self) -> Iterator[Event]:
         try:
+            if self._jobs and self._in_full and probe().backend == "cuda":
+                self._pool.preload(ALIAS)
             if self._jobs and self._options.get("peers"):
                 yield from self._build_peers()
             while self._jobs:
@@ -79,9 +84,9 @@ class _Sweep:
         """As many of the next class's cases as one process may time. Gives those it holds back."""
         classes = [key for key, _ in itertools.groupby(self._jobs, _class_of)]
         worker = self._new_worker(*(module for module, _ in classes))
-        if self.copy_cost is None:
+        if self._in_full and self._copy_cost is None:
             for event in worker.ask("copy_cost", START_TIMEOUT, quick=self._options.get("quick")):
-                self.copy_cost = event["cost"]
+                self._copy_cost = event["cost"]
         held: list[tuple[Job, Event]] = []
         deadline = perf_counter() + LONGEST_HELD
         while self._jobs and _class_of(self._jobs[0]) == classes[0]:
@@ -92,7 +97,7 @@ class _Sweep:
             if done.get("again"):
                 break
             job = self._jobs.popleft()
-            job["traced"] = done.get("traced") and self._options.get("kernels", True)
+            job["traced"] = done.get("traced") and self._in_full
             if held or job["traced"] or self._needs_ceilings(case):
                 held.append((job, case))
                 yield {"event": "status", "text": f"{job['class']}({', '.join(job['params'])})"}
@@ -115,13 +120,13 @@ class _Sweep:
             worker.fault = "its CUDA context is spoiled"
         values = case["values"]
         values[FLAGS_ROW] = TRIED + values.get(FLAGS_ROW, 0)
-        if values.get(job["method"]) is not None and self.copy_cost:
-            values[COPY_ROW] = self.copy_cost
+        if values.get(job["method"]) is not None and self._copy_cost:
+            values[COPY_ROW] = self._copy_cost
         case |= {"event": "case", "number": job["number"], "versions": done.get("versions", {})}
         return case, done
 
     def _needs_ceilings(self, case: Event) -> bool:
-        return bool(case["values"].get(FLOPS_ROW) and self._options.get("kernels", True))
+        return bool(case["values"].get(FLOPS_ROW) and self._in_full)
 
     def _add_ceilings(self, case: Event) -> None:
         if not self._needs_ceilings(case):
@@ -185,16 +190,15 @@ def main() -> None:
         errors = {row: printable(text) for row, text in event.get("errors", {}).items()}
         print(json.dumps(event | texts | notes | {"errors": errors}), file=output)
 
-    pool, copy_cost = Pool(Path(sys.argv[1])), None
+    pool = Pool(Path(sys.argv[1]))
     for library in sys.argv[2:]:
         pool.preload(library)
     try:
         for plan in map(json.loads, plans):
             for library in plan.get("preload", ()):
                 pool.preload(library)
-            for event in (sweep := _Sweep(pool, plan, copy_cost)).run():
+            for event in _Sweep(pool, plan).run():
                 emit(event)
-            copy_cost = sweep.copy_cost or copy_cost
             emit({"event": "end"})
     except SweepError as error:
         emit({"event": "fatal", "text": str(error)})

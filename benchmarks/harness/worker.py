@@ -30,8 +30,11 @@ from .sampling import FULL, QUICK
 
 Job = dict[str, Any]
 
-#: Each takes from half a second to several to import, and starts neither CUDA nor a thread.
-SLOW_LIBRARIES = ("torch", "torch._dynamo", "torch._inductor.config", "triton", "jax", "numba")
+#: Each takes from a tenth of a second to several to import, and does not start CUDA.
+SLOW_LIBRARIES = (
+    *("torch", "torch._dynamo", "torch._inductor.config", "triton", "jax", "numba"),
+    *("ml_dtypes", "cuda.bindings.driver", "cupti.cupti"),
+)
 # The variables that those may read as they are imported. They set those of their caches themselves.
 _LIBRARY_VARIABLE = re.compile(r"(?!.*_CACHE_DIR)(JAX|XLA|(PY)?TORCH|TRITON|NUMBA|OMP|MKL|KMP)")
 
