@@ -63,7 +63,7 @@ class Summary:
     def _ask(self, task: str, **arguments: Any) -> Any:
         path = os.pathsep.join(filter(None, [str(_HOME), os.environ.get("PYTHONPATH")]))
         done = subprocess.run(
-            [sys.executable, "-P", "-m", "lookback.importing.fixture", task],
+            [sys.executable, "-P", "-m", "lookback.importing.fixture_results", task],
             input=json.dumps({"root": str(self._config.rootpath), **arguments}),
             cwd=self._config.invocation_params.dir,
             env={**os.environ, "PYTHONPATH": path},

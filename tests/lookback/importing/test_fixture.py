@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from lookback.importing import fixture
+from lookback.importing import fixture_results
 from lookback.run.installation import HOME
 from pytest_lookback.params import axes_of
 from reports import load_results
@@ -104,14 +104,14 @@ def finish(project, revision, seconds):
         "cases": [{"series": [], "rows": rows, "kernels": kernels}],
         "probe": probe | {"gpus": "uuid"},
     }
-    return fixture.finish(str(project.root), [test], revision)
+    return fixture_results.finish(str(project.root), [test], revision)
 
 
 def test_the_gate_judges_uncommitted_code_which_is_not_stored_as_a_commit(project):
-    said, _ = finish(project, fixture.revision(project.root), 1e-5)
+    said, _ = finish(project, fixture_results.revision(project.root), 1e-5)
     assert re.search(r"10.1 µs +99.5 +10% +4.00 KiB", said)
     project.write("untracked.py", "")
-    assert "uncommitted" in finish(project, fixture.revision(project.root), 2e-5)[0]
+    assert "uncommitted" in finish(project, fixture_results.revision(project.root), 2e-5)[0]
     assert project.stored().keys() == {project.first, f"{project.first}-dirty"}
     assert project.stored()[project.first].values("test_a.test_a.track_peak_memory") == [4096]
     status, said = project.lookback("check", "HEAD", f"{project.first[:8]}-dirty")
@@ -120,7 +120,7 @@ def test_the_gate_judges_uncommitted_code_which_is_not_stored_as_a_commit(projec
 
 @pytest.mark.parametrize("change", [lambda p: p.library(11), lambda p: p.commit("Second")])
 def test_a_change_during_the_run_stores_nothing(project, change):
-    revision = fixture.revision(project.root)
+    revision = fixture_results.revision(project.root)
     change(project)
     assert "changed while the tests ran" in finish(project, revision, 1.0)[1]
     assert not project.stored()
