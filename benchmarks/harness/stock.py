@@ -14,6 +14,7 @@ from typing import Any
 
 import json5
 
+from . import provenance
 from .backend import SweepError
 from .params import labels
 
@@ -30,6 +31,7 @@ def supervisor(suite: Path, preload: Sequence[str] = ()) -> Iterator[Callable[[P
         # The harness may lie in the suite, whose own folder must stay off the path.
         Path(links, suite.name).symlink_to(suite.resolve())
         env = {**os.environ, "PYTHONPATH": os.pathsep.join([links, *filter(None, sys.path)])}
+        env[provenance.VARIABLE] = provenance.commit_named_by_asv()
         code = f"from {__package__}.supervisor import main; main()"
         command = [sys.executable, "-P", "-c", code, str(suite.resolve()), *preload]
         pipe = subprocess.PIPE
