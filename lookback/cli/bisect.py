@@ -20,14 +20,14 @@ def bisect(
     threshold: ThresholdOption = None,
 ) -> None:
     """Find the commit between GOOD and BAD that made some cases slower."""
-    from lookback.gate.measurer import open_measurer
     from lookback.gate.render import text_table
     from lookback.gate.search import find_culprit
+    from lookback.gate.start import open_measurer
     from lookback.gate.verdicts import Comparison
     from reports.analysis.ancestry import read_log
 
     results = results_folder()
-    with open_measurer(bench, results, settings_for(results, threshold)) as measurer:
+    with open_measurer([good, bad], bench, results, settings_for(results, threshold)) as measurer:
         good, bad = measurer.resolve(good), measurer.resolve(bad)
         parents, subjects = read_log(measurer.repo, [bad]) if measurer.repo else ({}, {})
         if bad not in parents:

@@ -52,8 +52,6 @@ def check(
 
     Exits with 1 if it is or if a case newly fails, and with 2 if nothing could be compared.
     """
-    from lookback.gate import render
-
     results = results or results_folder()
     settings = settings_for(results, threshold)
     if run:
@@ -65,6 +63,8 @@ def check(
         from reports.analysis.history import open_history
 
         comparison = compare_stored(open_history(results, settings), base, head, bench or [])
+    from lookback.gate import render
+
     styles = {"text": render.as_text, "markdown": render.as_markdown, "json": render.as_json}
     show(styles[form](comparison))
     raise typer.Exit(comparison.exit_status)
@@ -88,14 +88,15 @@ def show(text: str) -> None:
 def _measured(
     base: str, head: str, bench: list[str], results: Path, settings: "Settings", keep: Path | None
 ) -> "Comparison":
-    from lookback.gate.allowance import honour_acceptances
-    from lookback.gate.measurer import open_measurer
-    from lookback.gate.rerun import compare_by_running
-    from lookback.gate.verdicts import Comparison
+    from lookback.gate.start import open_measurer
 
     if keep and keep.exists() and (not keep.is_dir() or any(keep.iterdir())):
         raise UserError(f"--keep {keep} is in use. Name a new or empty folder.")
-    with open_measurer(bench, results, settings, keep) as measurer:
+    with open_measurer([base, head], bench, results, settings, keep) as measurer:
+        from lookback.gate.allowance import honour_acceptances
+        from lookback.gate.rerun import compare_by_running
+        from lookback.gate.verdicts import Comparison
+
         if head == "HEAD" and measurer.resolve(".") != measurer.resolve(head):
             print(
                 "Uncommitted changes are left out. Write . for HEAD to judge them.", file=sys.stderr

@@ -1,11 +1,10 @@
 """Measure commits on this machine for the gate. Nothing goes into the user's results."""
 
-import contextlib
 import math
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from lookback.gate.rerun import Reading
@@ -16,14 +15,11 @@ from lookback.run.suite import cases_of, names_of, without
 from lookback.run.terminal import printable
 from reports.analysis.history import Track
 from reports.analysis.noise import assumed_noise
-from reports.errors import UserError
 from reports.results.folder import SKIPPED, read_folder
 from reports.results.kernels import KernelReader
 from reports.results.suite import Case, Suite
 from reports.settings import Policy, Settings
 from reports.text import count, plain
-
-WORKING_TREE = "."
 
 
 class LocalMeasurer:
@@ -42,10 +38,7 @@ class LocalMeasurer:
 
     def resolve(self, name: str) -> str:
         """The hash of a commit, or for `.` that or the label of the working tree."""
-        if ".." in name:
-            raise UserError(f"{name!r} is a range, where one commit is needed")
-        project = self._session.project
-        revision = project.working_tree if name == WORKING_TREE else project.revisions(name)[0]
+        revision = self._session.project.revision(name)
         self._revisions[revision.label or revision.commit] = revision
         return revision.label or revision.commit
 
@@ -123,15 +116,3 @@ class LocalMeasurer:
             if note not in self._said:
                 print(printable(note), file=sys.stderr)
                 self._said.add(note)
-
-
-@contextlib.contextmanager
-def open_measurer(
-    bench: Sequence[str], results: Path, settings: Settings, keep: Path | None = None
-) -> Iterator[LocalMeasurer]:
-    with (
-        Session.open(outputs=[results, keep or results]) as session,
-        # One turn for all, so that each commit's harness lives on from one run to the next.
-        session.runner.turn(lambda text: print(text, file=sys.stderr)),
-    ):
-        yield LocalMeasurer(session, bench, settings, keep)

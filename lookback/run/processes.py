@@ -49,9 +49,16 @@ class Guarded:
 
     def events(self, plan: Mapping[str, Any]) -> Iterator[Event]:
         """Send a plan, and yield what the process prints until it says "end"."""
-        assert self._process.stdout is not None
+        self.send(plan)
+        yield from self.replies()
+
+    def send(self, plan: Mapping[str, Any]) -> None:
         with contextlib.suppress(BrokenPipeError):  # its log says why
             print(json.dumps(plan), file=self._plans, flush=True)
+
+    def replies(self) -> Iterator[Event]:
+        """To the oldest plan that has not ended."""
+        assert self._process.stdout is not None
         for event in map(json.loads, self._process.stdout):
             if event["event"] == "fatal":
                 raise UserError(event["text"])

@@ -134,6 +134,12 @@ class Project(Sources):
             raise UserError(f"cannot measure {spec!r} without {self._no_repo}")
         return checkout.list_revisions(self.repo, spec)
 
+    def revision(self, name: str) -> Revision:
+        """One commit, or for `.` the working tree."""
+        if ".." in name:
+            raise UserError(f"{name!r} is a range, where one commit is needed")
+        return self.working_tree if name == "." else self.revisions(name)[0]
+
     def export(self, revision: Revision, target: Path) -> list[str]:
         assert self.repo is not None
         try:

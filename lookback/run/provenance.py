@@ -41,15 +41,19 @@ class Provenance:
         code = f"from _lookback_hooks.origins import start\nstart({rules!a})\n"
         (folder / "sitecustomize.py").write_text(code)
 
+    def entries(self, offset: int) -> tuple[list[tuple[str, str]], int]:
+        """Those of the log from `offset` on, and the offset of the next."""
+        with self._log.open("rb") as log:
+            log.seek(offset)
+            lines = [line for line in log if line.endswith(b"\n")]
+        entries = [ast.literal_eval(line.decode()) for line in dict.fromkeys(lines)]
+        return entries, offset + sum(map(len, lines))
+
     def verify(self) -> None:
         """Call before using what a process gave. Raises if it met code from anywhere else."""
-        with self._log.open("rb") as log:
-            log.seek(self._read)
-            lines = [line for line in log if line.endswith(b"\n")]
-        self._read += sum(map(len, lines))
+        entries, self._read = self.entries(self._read)
         known = len(self._imported)
-        for line in dict.fromkeys(lines):
-            kind, text = ast.literal_eval(line.decode())
+        for kind, text in entries:
             self._started = True
             if kind == origins.IMPORTED:
                 self._imported.add(text)
@@ -76,7 +80,8 @@ def inherited_path() -> list[str]:
 
 
 def installed_versions() -> dict[str, str]:
-    """Of every distribution that a benchmark could import."""
+    """Of every distribution that a benchmark could import. Takes a second or two among hundreds."""
+    versions.versions_of((), inherited_path())  # indexes their files now, for `verify`
     found = [each.metadata for each in metadata.distributions(path=[*inherited_path(), *sys.path])]
     return {canonicalize_name(each["Name"] or ""): each["Version"] for each in reversed(found)}
 
@@ -94,15 +99,26 @@ class InstalledProject:
     def __init__(self, names: Iterable[str], own_folders: set[Path]) -> None:
         self.modules: dict[str, str] = {}  # the files that were copied or built, by module
         self.clones: list[Path] = []  # that editable installs lead to
-        wanted = set(map(canonicalize_name, names))
-        for distribution in metadata.distributions(path=[*inherited_path(), *sys.path]):
-            origin = json.loads(distribution.read_text("direct_url.json") or "{}")
-            source = Path(unquote(urlsplit(origin.get("url", "")).path)).resolve()
-            is_own = "dir_info" in origin and source in own_folders
-            if is_own or canonicalize_name(distribution.name or "") in wanted:
-                self.modules |= _modules_of(distribution)
-                if origin.get("dir_info", {}).get("editable"):
-                    self.clones.append(source)
+        path = [*inherited_path(), *sys.path]
+        # By name, which needs no look at the metadata of the others.
+        named = (each for name in names for each in metadata.distributions(name=name, path=path))
+        built_here = (
+            each for each in metadata.distributions(path=path) if _source(each)[0] in own_folders
+        )
+        for distribution in (*named, *built_here):
+            self.modules |= _modules_of(distribution)
+            source, is_editable = _source(distribution)
+            if source and is_editable:
+                self.clones.append(source)
+
+
+def _source(distribution: metadata.Distribution) -> tuple[Path | None, bool]:
+    """The folder that it was installed from, if it was, and whether as editable."""
+    origin = json.loads(distribution.read_text("direct_url.json") or "{}")
+    if "dir_info" not in origin:
+        return None, False
+    folder = Path(unquote(urlsplit(origin["url"]).path)).resolve()
+    return folder, origin["dir_info"].get("editable", False)
 
 
 def _modules_of(distribution: metadata.Distribution) -> Iterator[tuple[str, str]]:

@@ -8,13 +8,14 @@ from collections.abc import Callable, Generator, Iterator
 
 from reports.results import stored
 
-from . import launch, locks, suite
+from . import launch, locks
 from .build import BuildError
 from .checkout import Revision
 from .launch import SKIPPED, Measured
 from .processes import Guarded
 from .provenance import installed_versions
 from .sources import Layout, Prepared, Sources
+from .startup import Startup
 from .store import Platform
 from .suite import Listing, Selection
 
@@ -45,39 +46,64 @@ class Runner:
         harness_probe = {key: value for key, value in probe.items() if key != "gpus"}
         sources.harness_variables["_LOOKBACK_PROBE"] = json.dumps(harness_probe)
         self._card = stored.card_of(probe["gpus"].partition(",")[0])
-        self.platform = platform_of(probe, installed_versions(), sources.layout)
+        self._probe = probe
         self._on_gpu = probe["backend"] == "cuda"
         is_locked = self._on_gpu or lock_host
         self._device = locks.device_name(probe["backend"], probe["gpus"]) if is_locked else ""
         self._lock: int | None = None
         self._has_turn = False
         self._harnesses: dict[str, Guarded] = {}
+        self._startups: dict[str, Startup | BuildError] = {}
         self.listings: dict[str, Listing] = {}  # by commit
+
+    @functools.cached_property
+    def platform(self) -> Platform:
+        return platform_of(self._probe, installed_versions(), self._sources.layout)
+
+    def start(self, revision: Revision, say: Say, *, with_harness: bool = True) -> None:
+        """Build it and begin its `listing`, and within a `turn` its harness too."""
+        if revision.commit in self.listings or revision.commit in self._startups:
+            return
+        try:
+            prepared = self._sources.prepare(revision, say)
+        except BuildError as error:
+            self._startups[revision.commit] = error
+            return
+        say(f"finding the benchmarks at {revision.name}")
+        with_harness = with_harness and self._has_turn
+        self._startups[revision.commit] = Startup(prepared, self._lock, with_harness=with_harness)
 
     def listing(self, revision: Revision, say: Say) -> Listing:
         """The working tree's benchmarks, with the parameters that they have at this revision."""
-        if revision.commit not in self.listings:
-            is_current = revision.commit == self._sources.working_tree.commit
-            find = self._discover if is_current else self._discover_at_commit
-            self.listings[revision.commit] = find(revision, say)
-        return self.listings[revision.commit]
-
-    def _discover(self, revision: Revision, say: Say) -> Listing:
-        prepared = self._sources.prepare(revision, say)
-        say(f"finding the benchmarks at {revision.name}")
-        listing = suite.discover(prepared)
-        listing.notes += prepared.notes
-        listing.other_benchmarks = prepared.other_benchmarks
+        if revision.commit in self.listings:
+            return self.listings[revision.commit]
+        working_tree = self._sources.working_tree
+        self.start(revision, say)
+        if revision.commit == working_tree.commit:
+            listing = self._finish_startup(revision)
+        else:
+            self.start(working_tree, say, with_harness=False)
+            current = self.listing(working_tree, say).definitions
+            try:
+                listing = self._finish_startup(revision)
+            except BuildError as error:
+                listing = Listing({}, {"": str(error).partition("\n")[0]}, notes=[str(error)])
+            listing.undefined = [name for name in current if name not in listing.definitions]
+            listing.definitions = current | listing.definitions
+        self.listings[revision.commit] = listing
         return listing
 
-    def _discover_at_commit(self, revision: Revision, say: Say) -> Listing:
-        current = self.listing(self._sources.working_tree, say).definitions
-        try:
-            listing = self._discover(revision, say)
-        except BuildError as error:
-            listing = Listing({}, {"": str(error).partition("\n")[0]}, notes=[str(error)])
-        listing.undefined = [name for name in current if name not in listing.definitions]
-        listing.definitions = current | listing.definitions
+    def _finish_startup(self, revision: Revision) -> Listing:
+        startup = self._startups.pop(revision.commit)
+        if isinstance(startup, BuildError):
+            raise startup
+        with contextlib.closing(startup):
+            self.platform  # noqa: B018 (slow, and there is nothing else to do meanwhile)
+            listing = startup.finish()
+            if startup.harness:
+                self._harnesses[revision.commit], startup.harness = startup.harness, None
+        listing.notes += startup.prepared.notes
+        listing.other_benchmarks = startup.prepared.other_benchmarks
         return listing
 
     @contextlib.contextmanager
@@ -98,6 +124,9 @@ class Runner:
             yield
 
     def _end_turn(self) -> None:
+        while self._startups:
+            if isinstance(startup := self._startups.popitem()[1], Startup):
+                startup.close()
         while self._harnesses:  # they hold the lock too
             self._harnesses.popitem()[1].close()
         self._has_turn, self._lock = False, None
@@ -144,7 +173,7 @@ class Runner:
                 yield from launch.sweep(harness, definitions, ours, options)
                 stack.pop_all()
             self._harnesses[revision.commit] = harness
-            if len(self._harnesses) > HARNESSES_KEPT:
+            while len(self._harnesses) > HARNESSES_KEPT:
                 self._harnesses.pop(next(iter(self._harnesses))).close()
         if plain := {name: todo[name] for name in todo if name not in ours}:
             config, quick = self._sources.config, options["quick"]

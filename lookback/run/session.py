@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from reports.errors import UserError
@@ -33,11 +34,12 @@ class Session:
     @contextlib.contextmanager
     def open(cls, start: Path | None = None, outputs: Sequence[Path] = ()) -> Iterator["Session"]:
         """`outputs` are folders that the run writes, which do not make the tree dirty."""
-        probe = installation.probe()
-        if probe["problem"]:
-            raise UserError(probe["problem"])
-        with Project.open(start, outputs) as project:
-            yield cls(project, probe)
+        with ThreadPoolExecutor(1) as pool:
+            probing = pool.submit(installation.probe)  # starts CUDA, which takes a second
+            with Project.open(start, outputs) as project:
+                if problem := probing.result()["problem"]:
+                    raise UserError(problem)
+                yield cls(project, probing.result())
 
     def measure(
         self, revision: Revision, request: Request, progress: Progress | None = None
@@ -49,29 +51,37 @@ class Session:
             if progress:
                 progress(done, total, activity)
 
-        current = runner.listing(self.project.working_tree, say)
-        notes = require_cases(current, request.bench, request.quick)
-        collector = Collector(request, runner.platform, revision, current.definitions)
-        collector.add_notes(notes)
-        outcome = collector.outcome
-        outcome.path.parent.mkdir(parents=True, exist_ok=True)  # fail before measuring, not after
-        if not request.force and not collector.with_untraced(collector.todo()):
-            return outcome  # with nothing exported or built
-        try:
-            listing = runner.listing(revision, say)
-            collector.redefine(listing.definitions)
-            with runner.turn(say), contextlib.ExitStack() as stack:
-                stack.callback(collector.save)
+        with contextlib.ExitStack() as stack:
+            if revision.commit == self.project.working_tree.commit:
+                # So that its harness can start while the benchmarks are being found.
+                self.project.prepare(revision, say)
+                stack.enter_context(runner.turn(say))
+            current = runner.listing(self.project.working_tree, say)
+            notes = require_cases(current, request.bench, request.quick)
+            collector = Collector(request, runner.platform, revision, current.definitions)
+            collector.add_notes(notes)
+            outcome = collector.outcome
+            outcome.path.parent.mkdir(parents=True, exist_ok=True)  # fail before measuring
+            if not request.force and not collector.with_untraced(collector.todo()):
+                return outcome  # with no commit exported or built
+            try:
+                stack.enter_context(runner.turn(say))
+                listing = runner.listing(revision, say)
+                collector.redefine(listing.definitions)
                 # Only now: a run that had its turn first may have stored some.
                 todo = collector.with_untraced(collector.todo())
                 total = count_cases(todo)
-                events = runner.measure(revision, todo, **request.options)
-                for event in stack.enter_context(contextlib.closing(events)):
-                    if isinstance(event, Measured):
-                        collector.add(event)
-                        done = outcome.measured
-                    say(event if isinstance(event, str) else event.activity)
-        except KeyboardInterrupt:
-            raise Interrupted(outcome) from None
+                with contextlib.closing(
+                    runner.measure(revision, todo, **request.options)
+                ) as events:
+                    for event in events:
+                        if isinstance(event, Measured):
+                            collector.add(event)
+                            done = outcome.measured
+                        say(event if isinstance(event, str) else event.activity)
+            except KeyboardInterrupt:
+                raise Interrupted(outcome) from None
+            finally:
+                collector.save()
         collector.add_notes(listing.notes)
         return outcome

@@ -183,7 +183,7 @@ class Sources(abc.ABC):
                 part for part in parts if not part.name or not Path(checkout, part, ".git").exists()
             )
             own_folders = {Path(checkout, part) for part in own}
-        return InstalledProject((n for n in names if isinstance(n, str)), own_folders)
+        return InstalledProject((n for n in names if n and isinstance(n, str)), own_folders)
 
     def _rules(
         self, revision: Revision, tree: Path, suite: Path, roots: list[Path], is_built: bool

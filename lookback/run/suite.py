@@ -1,21 +1,13 @@
 """Ask asv what a suite holds, and choose cases from it."""
 
 import itertools
-import json
 import re
-import sys
-import tempfile
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from reports.errors import UserError
 from reports.results import stored
-
-from .installation import last_error
-from .processes import run_guarded
-from .sources import Prepared
 
 Definition = dict[str, Any]  # one entry of benchmarks.json
 Selection = dict[str, list[int]]  # positions among a benchmark's cases, by its name
@@ -58,24 +50,6 @@ class Listing:
     def error_of(self, benchmark: str) -> str:
         starts = (start for start in self.errors if f"{benchmark}.".startswith(f"{start}."))
         return self.errors.get(max(starts, key=len, default=""), "")
-
-
-def discover(prepared: Prepared) -> Listing:
-    suite = prepared.suite
-    with tempfile.TemporaryDirectory(prefix="lookback-") as folder:
-        output = Path(folder, "found.json")
-        command = [sys.executable, prepared.provenance.asv_script, "discover", suite, output]
-        status, log = run_guarded(list(map(str, command)), prepared.env)
-        prepared.provenance.verify()
-        if status:
-            return Listing({}, {"": prepared.shorten(last_error(log)) or f"exit status {status}"})
-        found = json.loads(output.read_text())
-    errors = {start: prepared.shorten(last_error(text)) for start, text in found["errors"].items()}
-    return Listing(
-        {definition["name"]: definition for definition in found["definitions"]},
-        errors,
-        found["lost"],
-    )
 
 
 def select(definitions: Mapping[str, Definition], bench: Sequence[str], quick: bool) -> Selection:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 # The kinds of entry in the log.
 STARTED, IMPORTED, NOTE, REFUSED = "started", "imported", "note", "refused"
 
-_HARNESS = ("lookback_bench", "_lookback_hooks", "_lookback_primitives")
+_OWN_PACKAGES = ("lookback_bench", "_lookback_hooks", "_lookback_primitives")
 _REMEDY = (
     'Put the commands that make it in lookback.toml, under [run], as build = ["..."]. '
     "They then run in each commit"
@@ -71,7 +71,7 @@ class Origins:
         top = name.partition(".")[0]
         if name == os.path.basename(self.suite):
             return PathFinder.find_spec(name, [os.path.dirname(self.suite)])
-        if top in _HARNESS or top == os.path.basename(self.suite):
+        if top in _OWN_PACKAGES or top == os.path.basename(self.suite):
             return None
         if top in sys.stdlib_module_names:
             return self._standard(name) if path is None else None
@@ -251,7 +251,7 @@ def _watch_loaded_sources(origins: Origins) -> None:
     usual = SourceFileLoader.get_code
 
     def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
-        if not name or name.partition(".")[0] not in _HARNESS:
+        if not name or name.partition(".")[0] not in _OWN_PACKAGES:
             loader.path = origins.file_to_read(loader.path)
         in_suite = _is_under(loader.path, origins.suite)
         if in_suite and not origins.is_working_tree:

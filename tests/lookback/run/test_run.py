@@ -223,6 +223,28 @@ def test_the_version_and_short_help_are_offered(empty_project):
     assert status == 0 and "scheduler" in output
 
 
+def test_the_harness_does_a_slow_import_while_the_benchmarks_are_found(
+    project, tmp_path, monkeypatch
+):
+    # The first import goes on only once a second process has begun the same.
+    library = f"""
+        import os, time
+        os.mkdir("{tmp_path}/marks/" + str(os.getpid()))
+        for _ in range(3000):
+            if len(os.listdir("{tmp_path}/marks")) > 1:
+                break
+            time.sleep(0.02)
+        else:
+            raise SystemExit("it was imported alone")
+    """
+    (tmp_path / "marks").mkdir()
+    project.write("../site/triton/__init__.py", library)
+    monkeypatch.setenv("ASV_PYTHONPATH", str(tmp_path / "site"))
+    project.write("benchmarks/first.py", "import triton")
+    status, output = project.lookback("run", "--quick")
+    assert status == 0 and "1 measured" in output
+
+
 def test_a_table_is_printed_in_an_ascii_locale(project):
     project.library(10, work="time.sleep(1e-5)")
     run = project.start("run", "--quick", PYTHONIOENCODING="ascii")

@@ -1,0 +1,38 @@
+"""Start both commits at once. pandas and SciPy are imported only then, while they load."""
+
+import contextlib
+import functools
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lookback.run.session import Session
+from reports.settings import Settings
+
+if TYPE_CHECKING:
+    from lookback.gate.measurer import LocalMeasurer
+
+
+@contextlib.contextmanager
+def open_measurer(
+    commits: Sequence[str],
+    bench: Sequence[str],
+    results: Path,
+    settings: Settings,
+    keep: Path | None = None,
+) -> Iterator["LocalMeasurer"]:
+    say = functools.partial(print, file=sys.stderr)
+    # One turn for all, so that each commit's harness lives on from one run to the next.
+    with Session.open(outputs=[results, keep or results]) as session, session.runner.turn(say):
+        revisions = [session.project.revision(name) for name in commits]
+        for revision in revisions:
+            session.runner.start(revision, say)
+        session.runner.start(session.project.working_tree, say, with_harness=False)
+
+        from lookback.gate.measurer import LocalMeasurer
+
+        measurer = LocalMeasurer(session, bench, settings, keep)
+        for revision in revisions:
+            session.runner.listing(revision, say)
+        yield measurer

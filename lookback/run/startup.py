@@ -1,0 +1,91 @@
+"""Find a revision's benchmarks while its harness does the same slow imports beside that."""
+
+import json
+import sys
+import threading
+from pathlib import Path
+
+from . import launch
+from .hooks import origins
+from .installation import last_error
+from .processes import Guarded
+from .sources import Prepared
+from .suite import Listing
+
+#: Each takes seconds to import, and the harness forks its workers from a process that has.
+SLOW_LIBRARIES = ("torch", "triton", "jax", "numba")
+POLL = 0.05  # seconds
+
+
+def _likely_harness(suite: Path) -> str | None:
+    """From the text alone, since a file may do its slow imports before it names the harness."""
+    if (suite / "harness/supervisor.py").is_file():
+        return f"{suite.name}.harness"
+    sources = (path.read_bytes() for path in suite.rglob("*.py") if path.is_file())
+    return "lookback_bench.harness" if any(b"lookback_bench" in s for s in sources) else None
+
+
+class Startup:
+    """Begins at once, and runs beside its maker. `lock` is for the harness, if one is wanted."""
+
+    def __init__(self, prepared: Prepared, lock: int | None, *, with_harness: bool) -> None:
+        self.prepared = prepared
+        self._package = _likely_harness(prepared.suite) if with_harness else None
+        self.harness = (
+            launch.start_harness(prepared, self._package, lock) if self._package else None
+        )
+        self._output = prepared.provenance.folder / "found.json"
+        command = [prepared.provenance.asv_script, "discover", prepared.suite, self._output]
+        self._discovery = Guarded([sys.executable, *map(str, command)], prepared.env)
+        self._preloaded: list[str] = []
+        self._over = threading.Event()
+        self._follower = threading.Thread(target=self._follow)
+        self._follower.start()
+
+    def _follow(self) -> None:
+        """The hooks log each import as it begins, which tells what the harness will need."""
+        offset = 0
+        while self.harness and not self._over.wait(POLL):
+            entries, offset = self.prepared.provenance.entries(offset)
+            imported = (
+                Path(text).parent.name for kind, text in entries if kind == origins.IMPORTED
+            )
+            for library in imported:
+                if library in SLOW_LIBRARIES and library not in self._preloaded:
+                    self.harness.send({"jobs": [], "preload": [library]})
+                    self._preloaded.append(library)
+
+    def finish(self) -> Listing:
+        """When this returns, nothing is left running that could disturb a sample."""
+        prepared = self.prepared
+        status, log = self._discovery.finish()
+        self._stop_following()
+        prepared.provenance.verify()
+        if status:
+            self._end_harness()
+            return Listing({}, {"": prepared.shorten(last_error(log)) or f"exit status {status}"})
+        found = json.loads(self._output.read_text())
+        used = {each["lookback"]["harness"] for each in found["definitions"] if "lookback" in each}
+        if self.harness and used == {self._package}:
+            self.harness.send({"jobs": []})
+            for _ in range(len(self._preloaded) + 1):
+                list(self.harness.replies())
+        else:
+            self._end_harness()
+        errors = {key: prepared.shorten(last_error(text)) for key, text in found["errors"].items()}
+        return Listing({each["name"]: each for each in found["definitions"]}, errors, found["lost"])
+
+    def _stop_following(self) -> None:
+        self._over.set()
+        self._follower.join()
+
+    def close(self) -> None:
+        """Ends the harness too, unless it has been taken."""
+        self._stop_following()
+        self._discovery.close()
+        self._end_harness()
+
+    def _end_harness(self) -> None:
+        if self.harness:
+            self.harness.close()
+            self.harness = None
