@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -33,15 +32,26 @@ def supervisor(suite: Path, preload: Sequence[str] = ()) -> Iterator[Callable[[P
         env = {**os.environ, "PYTHONPATH": os.pathsep.join([links, *filter(None, sys.path)])}
         env[provenance.VARIABLE] = provenance.commit_named_by_asv()
         code = f"from {__package__}.supervisor import main; main()"
-        command = [sys.executable, "-P", "-c", code, str(suite.resolve()), *preload]
+        command = [sys.executable, "-P", "-c", code, str(suite.resolve())]
         pipe = subprocess.PIPE
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=env, text=True) as process:
-            yield partial(_events, process)
+            # It starts on these at once, and its answer is read with that to the first real plan.
+            _send(process, {"jobs": [], "preload": preload})
+            answer = _events(process)
+
+            def run(plan: Plan) -> Events:
+                _send(process, plan)
+                return itertools.chain(answer, _events(process))
+
+            yield run
 
 
-def _events(process: subprocess.Popen[str], plan: Plan) -> Events:
-    assert process.stdin is not None and process.stdout is not None
+def _send(process: subprocess.Popen[str], plan: Plan) -> None:
     print(json.dumps(plan), file=process.stdin, flush=True)
+
+
+def _events(process: subprocess.Popen[str]) -> Events:
+    assert process.stdout is not None
     for event in map(json.loads, process.stdout):
         if event["event"] == "fatal":
             raise SweepError(event["text"])

@@ -1,6 +1,6 @@
 """Run plans, each class in a process of its own, and replace one that a case kills or hangs.
 
-`main` takes the suite's folder and any libraries to preload, and a plan on each line of its input:
+`main` takes the suite's folder as its argument, and a plan on each line of its input:
 
     {"jobs": [...], "quick": bool, "peers": bool, "kernels": bool, "preload": [library, ...]}
 
@@ -191,8 +191,6 @@ def main() -> None:
         print(json.dumps(event | texts | notes | {"errors": errors}), file=output)
 
     pool = Pool(Path(sys.argv[1]))
-    for library in sys.argv[2:]:
-        pool.preload(library)
     try:
         for plan in map(json.loads, plans):
             for library in plan.get("preload", ()):
