@@ -1,4 +1,7 @@
-"""Parallel primitives: our own CUDA kernels for arrays on a GPU, NumPy for those on the host."""
+"""Parallel primitives: our own CUDA kernels for arrays on a GPU, NumPy for those on the host.
+
+PYTEST_DONT_REWRITE, or pytest warns if this was imported first, since the wheel has a plugin.
+"""
 
 from . import jit, profiler
 from .cast import array_cast

@@ -1,4 +1,7 @@
-"""Read asv results, detect changes in them, and write reports."""
+"""Read asv results, detect changes in them, and write reports.
+
+PYTEST_DONT_REWRITE, or pytest warns if this was imported first, since the wheel has a plugin.
+"""
 
 from typing import TYPE_CHECKING
 

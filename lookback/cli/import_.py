@@ -20,7 +20,7 @@ MOST_FAILURES_SHOWN = 20
 
 
 def import_(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="The tools' JSON files.")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="The tools' JSON files.")],
     commit: Annotated[
         str | None,
         typer.Option(

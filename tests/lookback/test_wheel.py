@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 import zipfile
-from importlib import metadata
 from importlib.util import find_spec
 
 import pytest
@@ -43,11 +42,13 @@ def test_the_wheel_holds_every_source_file_and_no_generic_package(site):
         assert files(site / package) == files(HOME / folder)
 
 
-def test_the_wheel_offers_the_plugin_to_pytest(site):
-    (found,) = metadata.distributions(path=[str(site)])
-    assert [e.value for e in found.entry_points.select(group="pytest11")] == [
-        "pytest_lookback.plugin"
-    ]
+def test_the_wheel_offers_a_plugin_that_suits_a_program_which_has_imported_ours(site, tmp_path):
+    (tmp_path / "test_one.py").write_text("def test_one(lookback): pass")
+    code = "import lookback, lookback_bench, primitives, pytest, reports; exit(pytest.main())"
+    env = {**os.environ, "PYTHONPATH": f"{site}:{os.environ.get('PYTHONPATH', '')}"}
+    command = [sys.executable, "-c", code, "-W", "error::pytest.PytestAssertRewriteWarning"]
+    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_a_quick_run_in_an_empty_folder_gives_a_report(site, empty_project):
