@@ -14,7 +14,7 @@ from reports.analysis.history import History
 from reports.results.table import METRIC_COLUMNS, TEXT_COLUMNS, tidy_table
 from reports.text import csv_cell
 
-_CHUNK_ROWS = 50_000
+_CHUNK_ROWS = 10_000
 
 
 def write_csv(history: History, path: Path) -> None:

@@ -19,6 +19,7 @@ _HOST_NOISE = 0.08  # array code on a CPU shares caches and memory with whatever
 _GPU_NOISE = 0.004
 _GPU_JITTER_SECONDS = 0.15e-6
 _LEAST_PAIRS = 16
+_MOST_MOVES = 50_000  # more would cost memory, and tell no more
 _FEW_VALUES_MARGIN = 1.5  # a few values often agree better than the next ones will
 _POOLED_MARGIN = 1.5  # for cases noisier than the rest
 _MOST_POOLED = 0.15  # cases that move apart by more than this were moved by the code
@@ -69,20 +70,18 @@ def assumed_noise(points: pd.DataFrame, backend: str, units: ArrayLike) -> NDArr
         usual[on_device] = np.hypot(_GPU_NOISE, _GPU_JITTER_SECONDS / size[on_device])
         usual[timed & ~on_device] = _HOST_NOISE
 
-    moves = pd.DataFrame(
-        {
-            "group": pd.factorize(unit)[0] * 2 + (timed & (size < SHORT_SECONDS)),
-            "commit": points["commit"].to_numpy(),
-            "move": pd.Series(np.log(size)).groupby(points["case"].to_numpy()).diff(),
-        }
-    )
+    moves = np.diff(np.log(size), prepend=np.nan)
+    moves[1:][np.diff(points["case"].to_numpy()) != 0] = np.nan
+    commits = points["commit"].to_numpy()
+    groups = pd.factorize(unit)[0] * 2 + (timed & (size < SHORT_SECONDS))
     noise = usual.copy()
-    for _, group in moves.groupby("group"):
-        pooled = _scatter(group.dropna().sort_values("commit", kind="stable"))
+    for group in np.unique(groups):
+        members = groups == group
+        known = np.flatnonzero(members & ~np.isnan(moves))
+        newest = known[np.argsort(commits[known], kind="stable")[-_MOST_MOVES:]]
+        pooled = _scatter(moves[newest], commits[newest])
         if not math.isnan(pooled):
-            noise[group.index] = np.maximum(
-                usual[group.index], min(_POOLED_MARGIN * pooled, _MOST_POOLED)
-            )
+            noise[members] = np.maximum(usual[members], min(_POOLED_MARGIN * pooled, _MOST_POOLED))
     noise = np.hypot(np.nan_to_num(noise, nan=DEFAULT_NOISE), timed * _machine_noise(points))
     return np.hypot(noise, np.nan_to_num(relative_error(points)))
 
@@ -98,13 +97,12 @@ def relative_error(points: pd.DataFrame) -> NDArray[np.float64]:
     return np.asarray(points["error"] / size.where(size > 0), float)
 
 
-def _scatter(moves: pd.DataFrame) -> float:
+def _scatter(move: NDArray[np.float64], commit: NDArray[np.integer]) -> float:
     """The lesser of two estimates, each of which a real change to many cases can inflate.
 
     One is a low quantile of the gaps between cases, which a change of one size leaves alone. The
     other is how far cases move in the rarer direction, since noise goes both ways.
     """
-    move, commit = moves["move"].to_numpy(), moves["commit"].to_numpy()
     gaps = np.concatenate(
         [np.abs(move[k:] - move[:-k])[commit[k:] == commit[:-k]] for k in range(1, 5)]
     )
