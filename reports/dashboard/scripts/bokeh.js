@@ -78,6 +78,15 @@ export async function newFigure(x, y) {
   return figure;
 }
 
+/** `shapes` all have the same properties of Bokeh's glyph `kind`, and `shared` has any others. */
+export function addShapes(figure, kind, shapes, shared = {}) {
+  if (!shapes.length) return;
+  const names = Object.keys(shapes[0]);
+  const data = Object.fromEntries(names.map((name) => [name, shapes.map((shape) => shape[name])]));
+  const fields = Object.fromEntries(names.map((field) => [field, { field }]));
+  figure[kind]({ ...shared, ...fields, source: new Bokeh.ColumnDataSource({ data }) });
+}
+
 /** Resolves to a function that gives the pixel of a pair of values. */
 export async function show(figure, node) {
   erase(node);

@@ -1,7 +1,7 @@
 // Draws a plot over commits, as chart.js has laid it out.
 
 import { commitLabels } from "lookback/axes.js";
-import { colour, lineStyle, newFigure, show, textStyle } from "lookback/bokeh.js";
+import { addShapes, colour, lineStyle, newFigure, show, textStyle } from "lookback/bokeh.js";
 import { scaleFor } from "lookback/format.js";
 
 const MOST_MARKERS = 40; // on each of several lines, which more would hide
@@ -32,9 +32,18 @@ export async function draw(node, scene, onZoom) {
   );
   const width = node.clientWidth - Y_AXIS_PIXELS;
   labelCommits(figure, commitLabels(first, last, width));
-  addBackdrop(figure, scene, y);
-  addLines(figure, scene, y);
-  addSteps(figure, scene, y, width);
+  // Each call of Bokeh's costs tens of milliseconds, so there is one for each kind of shape.
+  addShapes(figure, "patches", areas(scene, y));
+  addShapes(figure, "multi_line", strokes(scene, y));
+  addShapes(figure, "scatter", markers(scene, y));
+  addShapes(figure, "text", stepLabels(scene, y, width), {
+    ...textStyle(),
+    text_font_style: "bold",
+    text_baseline: "middle",
+    background_fill_color: colour("--paper"),
+    background_fill_alpha: 0.85,
+    padding: 1,
+  });
 
   // On a touch screen a drag must scroll the page.
   if (!matchMedia("(pointer: coarse)").matches) {
@@ -59,134 +68,113 @@ function labelCommits(figure, labels) {
   });
 }
 
-/** The suspected commits, the levels with their noise, and the marks. */
-function addBackdrop(figure, { suspects, levels, marks, span }, y) {
-  const [bottom, top] = [y(span.low), y(span.high)];
-  if (suspects) {
-    figure.quad({
-      left: [suspects[0]],
-      right: [suspects[1]],
-      bottom,
-      top,
-      fill_color: colour("--loss"),
-      fill_alpha: 0.14,
-      line_color: null,
-    });
-  }
-  if (levels.length) {
-    const ends = levels.map(({ first, last }) => [first - 0.4, last + 0.4]);
-    const band = ({ from, to, noise }) => {
-      const ratio = Math.exp(noise);
-      return [from / ratio, to / ratio, to * ratio, from * ratio].map(y);
+/** The suspected commits, and the noise around each level. */
+function areas({ suspects, levels, span }, y) {
+  const area = ([left, right], values, name, fill_alpha) => ({
+    xs: [left, right, right, left],
+    ys: values.map(y),
+    fill_color: colour(name),
+    fill_alpha,
+    line_alpha: 0,
+  });
+  const bands = levels.map((level) => {
+    const { from, to } = level;
+    const ratio = Math.exp(level.noise);
+    return area(reach(level), [from / ratio, to / ratio, to * ratio, from * ratio], "--quiet", 0.2);
+  });
+  return suspects
+    ? [area(suspects, [span.low, span.low, span.high, span.high], "--loss", 0.14), ...bands]
+    : bands;
+}
+
+function reach({ first, last }) {
+  return [first - 0.4, last + 0.4];
+}
+
+function strokes({ lines, levels, marks, span }, y) {
+  const stroke = (xs, values, line_color, line_alpha, line_dash = "solid") => ({
+    xs,
+    ys: values.map(y),
+    line_color,
+    line_alpha,
+    line_dash,
+    line_width: 1.2,
+  });
+  const quiet = colour("--quiet");
+  return [
+    ...levels.map((level) => stroke(reach(level), [level.from, level.to], quiet, 0.8)),
+    ...marks
+      .filter(({ type }) => MARKS[type].dash)
+      .map(({ type, commit }) =>
+        stroke([commit - 0.5, commit - 0.5], [span.low, span.high], quiet, 0.6, MARKS[type].dash),
+      ),
+    ...lines.map(({ points }, number) => {
+      const joined = points.filter(({ kind }) => kind === "measured" || kind === "beyond");
+      return stroke(
+        joined.map(({ x }) => x),
+        joined.map(({ drawn }) => drawn),
+        colour(lineStyle(number).colour),
+        lines.length > 1 ? 0.9 : 0.5,
+      );
+    }),
+  ];
+}
+
+function markers({ lines, marks, steps, span }, y) {
+  const [quiet, worse] = ["--quiet", "--worse"].map(colour);
+  const place = (x, value, marker, size, color, filled) => ({
+    x,
+    y: y(value),
+    marker,
+    size,
+    line_color: color,
+    fill_color: color,
+    fill_alpha: Number(filled),
+  });
+  const ofLine = ({ points }, number) => {
+    const style = lineStyle(number);
+    const color = colour(style.colour);
+    const size = points.length > 150 ? 3 : points.length > MOST_MARKERS ? 4 : 6;
+    const looks = {
+      measured: (lines.length === 1 || points.length <= MOST_MARKERS) && [
+        style.marker,
+        size,
+        color,
+        true,
+      ],
+      aside: [style.marker, 7, color, false],
+      beyond: ["asterisk", 8, color, false],
+      failed: ["x", 8, worse, false],
     };
-    const color = colour("--quiet");
-    figure.patches({
-      xs: ends.map(([a, b]) => [a, b, b, a]),
-      ys: levels.map(band),
-      fill_color: color,
-      fill_alpha: 0.2,
-      line_color: null,
-    });
-    figure.multi_line({
-      xs: ends,
-      ys: levels.map(({ from, to }) => [y(from), y(to)]),
-      line_color: color,
-      line_width: 1,
-    });
-  }
-  for (const [type, { marker, dash }] of Object.entries(MARKS)) {
-    const x = marks.filter((mark) => mark.type === type).map((mark) => mark.commit - 0.5);
-    if (!x.length) continue;
-    const line_color = colour("--quiet");
-    if (dash)
-      figure.segment({
-        x0: x,
-        x1: x,
-        y0: bottom,
-        y1: top,
-        line_color,
-        line_dash: dash,
-        line_alpha: 0.6,
-      });
-    figure.scatter({
-      x,
-      y: y(span.at(0.97)),
-      marker,
-      size: 7,
-      line_color,
-      fill_color: colour("--paper"),
-    });
-  }
+    return points
+      .filter(({ kind }) => looks[kind])
+      .map(({ x, drawn, kind }) => place(x, drawn, ...looks[kind]));
+  };
+  return [
+    ...marks.map(({ type, commit }) =>
+      place(commit - 0.5, span.at(0.97), MARKS[type].marker, 7, quiet, false),
+    ),
+    ...lines.flatMap(ofLine),
+    ...steps.map(({ commit, value, rises, tone, sure }) =>
+      place(commit, value, rises ? "triangle" : "inverted_triangle", 11, colour(`--${tone}`), sure),
+    ),
+  ];
 }
 
-function addLines(figure, { lines }, y) {
-  const where = (points) => ({
-    x: points.map((point) => point.x),
-    y: points.map((point) => y(point.drawn)),
-  });
-  const scatter = (points, style) =>
-    points.length && figure.scatter({ ...where(points), ...style });
-  lines.forEach(({ points }, number) => {
-    const { colour: name, marker } = lineStyle(number);
-    const color = colour(name);
-    const kind = (wanted) => points.filter((point) => point.kind === wanted);
-    const measured = kind("measured");
-    const size = measured.length > 150 ? 3 : measured.length > 40 ? 4 : 6;
-    figure.line({
-      ...where(points.filter(({ kind }) => kind === "measured" || kind === "beyond")),
-      line_color: color,
-      line_width: 1.3,
-      line_alpha: lines.length > 1 ? 0.9 : 0.5,
-    });
-    if (lines.length === 1 || measured.length <= MOST_MARKERS)
-      scatter(measured, { marker, size, color });
-    scatter(kind("aside"), { marker, size: 7, line_color: color, fill_color: null });
-    scatter(kind("beyond"), { marker: "asterisk", size: 8, color });
-    scatter(kind("failed"), {
-      marker: "x",
-      size: 7,
-      line_color: colour("--worse"),
-      line_width: 1.5,
-    });
-  });
-}
-
-function addSteps(figure, { steps, first, last }, y, width) {
-  if (!steps.length) return;
-  const tones = (list) => list.map((step) => colour(`--${step.tone}`));
-  figure.scatter({
-    x: steps.map((step) => step.commit),
-    y: steps.map((step) => y(step.value)),
-    size: 11,
-    marker: steps.map((step) => (step.rises ? "triangle" : "inverted_triangle")),
-    line_color: tones(steps),
-    fill_color: tones(steps),
-    fill_alpha: steps.map((step) => (step.sure ? 1 : 0.1)),
-  });
+/** The first steps that have room get their size written beside them. */
+function stepLabels({ steps, first, last }, y, width) {
   const apart = (STEP_LABEL_PIXELS / width) * (last - first + 1);
   const labelled = [];
   for (const step of steps) {
-    if (
-      labelled.length < MOST_LABELLED_STEPS &&
-      labelled.every((other) => Math.abs(other.commit - step.commit) > apart)
-    )
+    if (labelled.every((other) => Math.abs(other.commit - step.commit) > apart))
       labelled.push(step);
   }
-  const leftwards = labelled.map((step) => step.commit - first + 0.5 > apart);
-  figure.text({
-    x: labelled.map((step) => step.commit),
-    y: labelled.map((step) => y(step.value)),
-    text: labelled.map((step) => step.label),
-    // To the right lies the new level, which the label must clear.
-    y_offset: labelled.map((step, i) => (leftwards[i] ? 0 : step.rises ? 12 : -12)),
-    x_offset: leftwards.map((left) => (left ? -10 : 10)),
-    text_align: leftwards.map((left) => (left ? "right" : "left")),
-    ...textStyle(),
-    text_color: tones(labelled),
-    text_font_style: "bold",
-    text_baseline: "middle",
-    background_fill_color: colour("--paper"),
-    background_fill_alpha: 0.85,
-    padding: 1,
+  return labelled.slice(0, MOST_LABELLED_STEPS).map(({ commit, value, label, rises, tone }) => {
+    // To the right lies the new level, which a label there must clear.
+    const side =
+      commit - first + 0.5 > apart
+        ? { text_align: "right", x_offset: -10, y_offset: 0 }
+        : { text_align: "left", x_offset: 10, y_offset: rises ? 12 : -12 };
+    return { x: commit, y: y(value), text: label, text_color: colour(`--${tone}`), ...side };
   });
 }

@@ -2,7 +2,7 @@
 
 import { get } from "lookback/address.js";
 import { extremes } from "lookback/axes.js";
-import { colour, erase, lineStyle, newFigure, show, textStyle } from "lookback/bokeh.js";
+import { addShapes, colour, erase, lineStyle, newFigure, show, textStyle } from "lookback/bokeh.js";
 import { el, fill } from "lookback/dom.js";
 import { keyItem, liveFigure } from "lookback/figure.js";
 import { count, number, quantity } from "lookback/format.js";
@@ -71,17 +71,12 @@ async function paint(result, canvas, caption) {
   };
   const figure = await newFigure(x, y);
   addRoof(figure, memory, ceilings, x.range, y.range);
-  lines.forEach(({ points: own }, i) => {
-    const { marker, colour: name } = lineStyle(i);
-    figure.scatter({
-      x: own.map((point) => point.x),
-      y: own.map((point) => point.y),
-      marker,
-      size: 8,
-      color: colour(name),
-      alpha: 0.85,
-    });
+  const dots = lines.flatMap(({ points: own }, i) => {
+    const style = lineStyle(i);
+    const [marker, fill_color] = [style.marker, colour(style.colour)];
+    return own.map((point) => ({ x: point.x, y: point.y, marker, fill_color }));
   });
+  addShapes(figure, "scatter", dots, { size: 9, line_color: colour("--paper") });
   const pixel = await show(figure, canvas);
   return {
     lines,
@@ -97,23 +92,22 @@ function widened(values) {
 }
 
 function addRoof(figure, memory, ceilings, [left, right], [bottom, top]) {
-  const line = (x, y) =>
-    figure.line({ x, y, line_color: colour("--ink"), line_width: 1.2, line_alpha: 0.75 });
   const peak = ceilings[0]?.y ?? top;
-  if (memory) line([bottom / memory, peak / memory], [bottom, peak]);
+  const slope = memory ? [{ xs: [bottom / memory, peak / memory], ys: [bottom, peak] }] : [];
+  const levels = ceilings.map(({ y }) => ({ xs: [memory ? y / memory : left, right], ys: [y, y] }));
+  addShapes(figure, "multi_line", [...slope, ...levels], {
+    line_color: colour("--quiet"),
+    line_width: 1.5,
+  });
+
   const labels = [];
   for (const { name, y } of ceilings) {
-    line([memory ? y / memory : left, right], [y, y]);
     const above = labels.at(-1);
     if (above && Math.log(above.y / y) < SAME_HEIGHT * Math.log(top / bottom))
       above.text += `, ${name}`;
-    else labels.push({ y, text: name });
+    else labels.push({ x: right, y, text: name });
   }
-  if (!labels.length) return;
-  figure.text({
-    x: right,
-    y: labels.map((label) => label.y),
-    text: labels.map((label) => label.text),
+  addShapes(figure, "text", labels, {
     ...textStyle(),
     text_align: "right",
     text_baseline: "bottom",

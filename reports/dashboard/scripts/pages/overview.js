@@ -71,16 +71,15 @@ export function render({ entries, failures, trends }) {
 
   function lists(query) {
     const matches = matcher(query);
-    const chosen = chosenTracks();
+    const [chosen, only] = [chosenTracks(), findTrack(get("machine"))];
     const found = (one, text) =>
       !query || matches(`${caseText(one.case)} ${trackText(one.track)} ${text}`);
     const causes = (entry) =>
       query ? entry.suspects.map((index) => commitText(commits[index])).join(" ") : "";
     const keep = (change, entry) =>
-      (!findTrack(get("machine")) || chosen.includes(change.series.track)) &&
-      found(change.series, causes(entry));
+      (!only || change.series.track === only) && found(change.series, causes(entry));
     // Whoever chose a retired machine wants to see what is open on it.
-    const listOf = ({ state }) => (state === "retired" && chosen[0].retired ? "open" : state);
+    const listOf = ({ state }) => (state === "retired" && only?.retired ? "open" : state);
     const byState = Map.groupBy(narrowed(entries, keep), listOf);
     byState.set(
       "failing",
