@@ -92,6 +92,7 @@ export async function show(figure, node) {
   erase(node);
   const plot = await Bokeh.Plotting.show(figure, node);
   plots.set(node, plot);
+  plot.canvas_view.events_el.tabIndex = -1; // the frame around it takes the keys
   return (x, y) => [plot.frame.x_scale.compute(x), plot.frame.y_scale.compute(y)];
 }
 

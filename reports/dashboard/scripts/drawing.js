@@ -45,13 +45,10 @@ export async function draw(node, scene, onZoom) {
     padding: 1,
   });
 
-  // On a touch screen a drag must scroll the page.
-  if (!matchMedia("(pointer: coarse)").matches) {
-    const zoom = new Bokeh.BoxZoomTool({ dimensions: "width" });
-    figure.add_tools(zoom);
-    figure.toolbar.active_drag = zoom;
-    figure.on_event("rangesupdate", ({ x0, x1 }) => onZoom(x0, x1));
-  }
+  const zoom = new Bokeh.BoxZoomTool({ dimensions: "width" });
+  figure.add_tools(zoom);
+  figure.toolbar.active_drag = zoom;
+  figure.on_event("rangesupdate", ({ x0, x1 }) => onZoom(x0, x1));
   const pixel = await show(figure, node);
   return (point) => pixel(point.x, y(point.drawn));
 }

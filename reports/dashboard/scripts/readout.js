@@ -80,14 +80,14 @@ export function addReadout(frame, current) {
     pointerleave: (event) => event.pointerType !== "touch" && choose(undefined),
     pointerdown: (event) => (pressed = event),
     pointerup: (event) => {
-      if (!pressed || event.button || Math.abs(event.clientX - pressed.clientX) > DRAG_PIXELS)
-        return;
+      const moved = Math.hypot(event.clientX - pressed?.clientX, event.clientY - pressed?.clientY);
+      if (event.button || !(moved <= DRAG_PIXELS)) return;
       const point = nearest(event);
       // A finger cannot hover, so its first tap only reads the point.
       if (point && (point === chosen || event.pointerType !== "touch")) open(point, event);
       else choose(point);
     },
-    blur: () => choose(undefined),
+    blur: (event) => frame.contains(event.relatedTarget) || choose(undefined),
     keydown: (event) => {
       if (event.key === "Enter" && chosen && current().lines.length) open(chosen, event);
       if (event.key === "Escape") choose(undefined);

@@ -4,6 +4,7 @@ import math
 
 from reports.report import make_report
 from tests.reports.dashboard import story
+from tests.reports.dashboard.reader import Reader
 from tests.reports.dashboard.story import H100, HOSTILE, L4, short
 from tests.reports.folders import row
 
@@ -26,6 +27,21 @@ def test_hover_reads_a_point_and_a_click_opens_its_commit(reader):
     with reader.page.expect_navigation():
         reader.page.mouse.click(*place)
     assert reader.texts("h1") == [f"{short(10)} {HOSTILE}"]
+
+
+def test_a_finger_reads_a_point_and_scrolls_past_the_plot(tab, report):
+    phone = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
+    with tab.context.browser.new_context(**phone) as context:
+        reader = Reader(context.new_page(), report)
+        reader.open("scan", LARGE_SCAN)
+        x, y = point_of(reader, 0)
+        reader.page.touchscreen.tap(x, y)
+        assert reader.texts(".readout:visible")[0].startswith(f"100 µs {short(0)}")
+        session = context.new_cdp_session(reader.page)
+        for kind, rise in [("touchStart", 0), ("touchMove", 40), ("touchMove", 80)]:
+            touch = {"type": kind, "touchPoints": [{"x": x, "y": y - rise}]}
+            session.send("Input.dispatchTouchEvent", touch)
+        reader.page.wait_for_function("scrollY > 0")
 
 
 def test_a_drag_zooms_and_the_zoom_survives_reload_and_back(reader):

@@ -137,6 +137,9 @@ def test_the_keyboard_reaches_the_search_the_sort_and_a_point_s_commit(reader):
         keyboard.press(key)
         reader.settle()
     assert reader.column("Case") == ["dtype=int32, size=2²⁴", "dtype=int32, size=2¹⁰"]
+    reader.read_plot("End")
+    keyboard.press("Tab")
+    assert reader.page.evaluate("document.activeElement.id") == "choose-log"
     reader.read_plot("End", "ArrowLeft")
     with reader.page.expect_navigation():
         keyboard.press("Enter")
