@@ -2,7 +2,7 @@ import pytest
 
 from reports.dashboard import gallery
 from reports.report import make_report
-from tests.reports.dashboard.reader import CHROMIUM, DESKTOP, Reader
+from tests.reports.dashboard.reader import CHROMIUM, DESKTOP, Reader, launch
 from tests.reports.dashboard.story import write_story
 
 
@@ -16,14 +16,14 @@ def report(tmp_path_factory):
 
 
 # Playwright's event loop must not outlive these tests, since others run their own.
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def tab():
-    """One for many tests, which spares compiling the scripts again."""
+    """One for all tests, which spares compiling the scripts again."""
     if CHROMIUM is None:
         pytest.skip("Chromium is not on PATH")
     playwright = pytest.importorskip("playwright.sync_api")
     with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=CHROMIUM)
+        browser = launch(driver)
         yield browser.new_page(offline=True)
         browser.close()
 
@@ -38,6 +38,7 @@ def reader(tab, report):
     }
     for event, listener in listeners.items():
         tab.on(event, listener)
+    tab.goto("about:blank")
     tab.set_viewport_size(DESKTOP)
     tab.emulate_media(color_scheme="light")
     yield Reader(tab, report)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from tests.reports.dashboard.reader import CHROMIUM, DESKTOP, Reader
+from tests.reports.dashboard.reader import DESKTOP, Reader, launch
 
 
 def pages_of(report):
@@ -24,7 +24,7 @@ def pages_of(report):
 
 
 def measure(driver, path):
-    browser = driver.chromium.launch(executable_path=CHROMIUM)
+    browser = launch(driver)
     page = browser.new_page(viewport=DESKTOP, offline=True)
     session = page.context.new_cdp_session(page)
     session.send("Performance.enable")

@@ -15,6 +15,11 @@ SETTLED = """async () => {
 }"""
 
 
+def launch(driver):
+    # Without the flag, Chromium emulates a GPU on the CPU.
+    return driver.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu"])
+
+
 class Reader:
     """A browser tab, whose steps each wait for the page to finish."""
 
@@ -28,9 +33,8 @@ class Reader:
         self.visit(path.as_uri() + (f"#{urlencode(settings)}" if settings else ""))
 
     def visit(self, address):
-        if address.split("#")[0] == self.page.url.split("#")[0]:
-            self.page.goto("about:blank")
-        self.page.goto(address)
+        """Where only the part after `#` differs, the page stays loaded, as it does for people."""
+        self.page.goto(address if "#" in address else f"{address}#")
         self.settle()
 
     def settle(self):

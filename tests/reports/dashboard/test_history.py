@@ -41,7 +41,7 @@ def test_a_finger_reads_a_point_and_scrolls_past_the_plot(tab, report):
         for kind, rise in [("touchStart", 0), ("touchMove", 40), ("touchMove", 80)]:
             touch = {"type": kind, "touchPoints": [{"x": x, "y": y - rise}]}
             session.send("Input.dispatchTouchEvent", touch)
-        reader.page.wait_for_function("scrollY > 0")
+        reader.page.wait_for_function("scrollY > 0", polling=100)
 
 
 def test_a_drag_zooms_and_the_zoom_survives_reload_and_back(reader):

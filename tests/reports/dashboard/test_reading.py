@@ -115,6 +115,7 @@ def test_filter_and_sort_survive_leaving_back_and_being_sent(reader):
     for _ in ("second sort", "first sort", "typing"):
         reader.back()
     assert state()[0] == "" and len(state()[1]) == 13
+    reader.page.goto("about:blank")
     reader.visit(address)
     assert state() == wanted
 
