@@ -1,8 +1,12 @@
 """A value is stored under its own parameters, and a case with none says why."""
 
-import json
-
 import pytest
+
+from lookback.gate.start import open_measurer
+from lookback.run.session import Session
+from lookback.run.suite import require_cases
+from reports.errors import UserError
+from reports.settings import Settings
 
 pytestmark = pytest.mark.usefixtures("no_report")
 
@@ -101,22 +105,25 @@ def test_a_commit_that_lacks_an_import_keeps_its_old_cases_and_explains_the_rest
     assert "\x1b" not in output and "/tmp/lookback-" not in output
 
 
-def test_the_gate_is_told_why_a_case_has_no_value(project, command):
+def test_the_gate_is_told_why_a_case_has_no_value(project, capsys):
     project.write("library.py", "SIZES = [1]")
     project.commit("One size")
     project.write("library.py", "SIZES = [2]")
     suite = "import library\ndef track_size(size): return 1\ntrack_size.params = library.SIZES"
     project.write("benchmarks/work.py", suite)
-    result = command("check", "HEAD", ".", "--run", "--format", "json")
-    notes = {case["params"]: case["note"] for case in json.loads(result.out)["cases"]}
-    assert result.status == 2 and "does not have these parameters" in notes["param1=2"]
-    assert "its own benchmarks/work.py is not used" in result.err
+    with open_measurer(["HEAD"], [], project.results, Settings()) as measurer:
+        readings = {case.params: r for case, r in measurer.measure("HEAD", None).items()}
+    assert readings["param1=1"].value == 1
+    assert "does not have these parameters" in readings["param1=2"].error
+    assert "its own benchmarks/work.py is not used" in capsys.readouterr().err
 
 
 def test_a_broken_file_stops_only_a_run_that_may_want_it(project):
     project.write("benchmarks/other.py", "import absent\nclass Sort: pass")
+    with Session.open() as session:
+        listing = session.runner.listing(session.project.working_tree, print)
     for pattern in ("other", "Sort"):
-        status, output = project.lookback("run", "--quick", "--bench", "Work", "--bench", pattern)
-        assert status == 2 and "No module named 'absent'" in output
-    status, output = project.lookback("run", "--quick", "--bench", "Work")
-    assert status == 0 and "other is left out, as it cannot be loaded: ModuleNotFound" in output
+        with pytest.raises(UserError, match="No module named 'absent'"):
+            require_cases(listing, ["Work", pattern], quick=False)
+    (note,) = require_cases(listing, ["Work"], quick=False)
+    assert note.startswith("other is left out, as it cannot be loaded: ModuleNotFoundError")
