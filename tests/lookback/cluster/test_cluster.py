@@ -193,7 +193,10 @@ def test_local_workers_spread_over_the_gpus_and_listen_on_loopback(project, tmp_
     assert found == {("Model 0", 0), ("Model 1", 1)}
 
 
-def test_a_worker_builds_each_commit_and_refuses_what_it_cannot_prove(project, cluster):
+def test_a_worker_builds_each_commit_and_refuses_what_it_cannot_prove(
+    project, cluster, monkeypatch
+):
+    monkeypatch.setattr("lookback.cluster.dispatch.MOST_ERRORS", 1)
     project.write(".gitignore", "made.py\n_version.py\n")
     project.write("python/pkg/__init__.py", "SIZES = [1, 2]")
     old = project.commit("Add a package")
