@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from reports.results.stored import CARD_ROW, KERNELS_ROW, VERSIONS_ROW
+from reports.results.stored import CARD_ROW, FLOPS_ROW, KERNELS_ROW, VERSIONS_ROW
 
 from lookback.run.installation import HOME, shipped_suite
 from reports.analysis.history import open_history
