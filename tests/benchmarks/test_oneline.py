@@ -52,16 +52,22 @@ def torch():
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("size", [40 << 20, 64 << 20, 256 << 20])
-def test_a_memory_bound_call_agrees_with_do_bench(torch, size):
+@pytest.mark.parametrize(
+    ("size", "flush"), [(256 << 20, "writes"), *((n << 20, "reads") for n in (40, 64, 256))]
+)
+def test_a_memory_bound_call_agrees_with_do_bench(torch, monkeypatch, size, flush):
+    """Its own flush writes, which costs the call about 7 us: over 3% of one under 230 us."""
     do_bench = pytest.importorskip("triton.testing").do_bench
+    if flush == "reads":
+        driver = pytest.importorskip("triton").runtime.driver.active
+        monkeypatch.setattr(driver, "clear_cache", lambda cache: cache.max())
     x, y, out = torch.rand(3, size, device="cuda")
 
     def add():
         torch.add(x, y, out=out)
 
     theirs, ours = do_bench(add, return_mode="median") / 1e3, measure(add, bytes=12 * size)
-    print(f"do_bench {1e6 * theirs:.1f} us, measure {ours}")
+    print(f"do_bench with a flush that {flush}: {1e6 * theirs:.1f} us, measure {ours}")
     assert ours.seconds == pytest.approx(theirs, rel=0.03)
     assert len(ours.kernels) == 1 or "CUPTI" in ours.notes[0]
 
