@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from reports.analysis.history import History, Rows
 from reports.analysis.kernels import RESOURCES, resource, short_name, without_numbers
@@ -13,6 +14,7 @@ from reports.analysis.life import Change
 from reports.dashboard.cards import Card
 from reports.dashboard.catalog import aside_note
 from reports.dashboard.gallery import Plot
+from reports.dashboard.measures import change_since
 from reports.dashboard.packing import number
 from reports.dashboard.pages import Pages
 from reports.dashboard.parallel import run_all
@@ -59,10 +61,24 @@ def _choose_plots(pages: Pages, rows: Rows, steps: list[Change], age: int) -> di
         if len(members) > 1 and (wants_sweeps or (track, name) in moved):
             part = pages.measures.take(members)
             plots = gallery.sweeps(part) if wants_sweeps else []
-            heat = (track, name) in moved and gallery.heat_map(part, "change", "Change from parent")
+            heat = (track, name) in moved and _heat_map(pages, part)
             if plots or heat:
                 chosen[track].append((name, [heat, *plots] if heat else plots))
     return chosen
+
+
+def _parent(pages: Pages, row: int) -> int:
+    column = pages.history.column
+    return int(pages.parents[column("track")[row], column("commit")[row]])
+
+
+def _heat_map(pages: Pages, measures: pd.DataFrame) -> Plot | None:
+    history, parent = pages.history, _parent(pages, measures.index[0])
+    changes = [
+        change_since(history, history.series[series], row, parent)
+        for row, series in zip(measures.index, measures["series"], strict=True)
+    ]
+    return pages.gallery.heat_map(measures.assign(change=changes), "change", "Change from parent")
 
 
 def _write(
@@ -97,7 +113,7 @@ def _conditions(pages: Pages, rows: Rows) -> dict[str, Any]:
     sources.sort(key=lambda source: source.started)
     newest = sources[-1]
     return {
-        "parent": int(pages.measures["parent"].iat[rows[0]]),
+        "parent": _parent(pages, rows[0]),
         "driver": newest.driver,
         "card": newest.card,
         "dependencies": dict(newest.dependencies),

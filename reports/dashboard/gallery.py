@@ -50,7 +50,7 @@ class Gallery:
         found = []
         own = "value", "time" if unit == "seconds" else "value", unit, 1
         for column, label, shown_unit, factor in (own, *_METRICS):
-            values = measures[column].to_numpy() * factor
+            values = measures[column].to_numpy(float) * factor
             lines = [
                 line
                 for line, cases in sweep.lines.items()

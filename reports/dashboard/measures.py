@@ -1,4 +1,4 @@
-"""Every point with its metrics and its change from the commit before."""
+"""Every point with its metrics, and how points differ from earlier ones."""
 
 import math
 from collections.abc import Callable
@@ -23,30 +23,34 @@ _AS_THEY_ARE = ("series", "commit", "disturbed", "version", "epoch", "card", "lo
 TIE = 0.9995  # the least ratio to a peer that is still written 1.00
 _VALUE_DIGITS = 6  # pages compute changes from values
 _METRIC_DIGITS = 5  # and show three or four digits of these
+_CHUNK_ROWS = 20_000  # the formulas' temporaries for a whole history would set the peak of memory
 _EDGE_POINTS = 3  # the fewest that outvote an outlier
 
 
 def measure_points(history: History) -> pd.DataFrame:
     """Rows are those of `history.points`."""
-    points = history.points
     kept = ["track", "case", "commit", "status", "value", "disturbed", "version", "epoch", "card"]
-    derived = derive(points, history.cases)
-    has_flops = np.isfinite(history.column("flops"))
-    for metric in metrics.METRICS:
-        if metric.misleads_with_flops:
-            derived[metric.name][has_flops] = np.nan
-    against_peer = [derived[metric.name] for metric in metrics.METRICS if metric.of_best_peer]
-    parent = _parents_by_track(history)[history.column("track"), history.column("commit")]
+    starts = range(0, len(history.points), _CHUNK_ROWS)
+    derived = pd.concat([_derived(history, slice(at, at + _CHUNK_ROWS)) for at in starts])
     lengths = [series.rows.stop - series.rows.start for series in history.series]
     columns = {
         **{name: history.column(name) for name in kept},
-        **derived,
+        **{name: derived[name].array for name in derived.columns},
         "series": np.repeat(np.arange(len(lengths), dtype=np.int32), lengths),
-        "loses": np.any(np.less(against_peer, TIE), axis=0),
-        "parent": parent,
-        "change": _changes_from(history, parent),
     }
     return pd.DataFrame(columns, copy=False)
+
+
+def _derived(history: History, rows: slice) -> pd.DataFrame:
+    points = history.points.iloc[rows]
+    derived = derive(points, history.cases)
+    against_peer = [derived[metric.name] for metric in metrics.METRICS if metric.of_best_peer]
+    derived["loses"] = np.any(np.less(against_peer, TIE), axis=0)
+    for metric in metrics.METRICS:
+        known = ~(metric.misleads_with_flops & np.isfinite(points["flops"].to_numpy()))
+        with np.errstate(over="ignore"):
+            derived[metric.name] = np.where(known, derived[metric.name], np.nan).astype(np.float32)
+    return pd.DataFrame(derived)
 
 
 class PointTables:
@@ -97,7 +101,7 @@ def overall_change(history: History, series: Series) -> float:
     return relative_change(*(sorted(end)[count // 2] for end in (values[:count], values[-count:])))
 
 
-def _parents_by_track(history: History) -> np.ndarray:
+def parents_by_track(history: History) -> np.ndarray:
     """For each track and commit, the nearest ancestor measured on that track, or -1."""
     measured = np.zeros((len(history.tracks), len(history.commits)), bool)
     measured[history.column("track"), history.column("commit")] = True
@@ -109,13 +113,9 @@ def _parents_by_track(history: History) -> np.ndarray:
     return parents
 
 
-def _changes_from(history: History, parent: np.ndarray) -> np.ndarray:
-    track, case, commit = (history.column(name) for name in ("track", "case", "commit"))
-    series = (track.astype(np.int64) * len(history.cases) + case) * (len(history.commits) + 1)
-    keys, wanted = series + commit, series + parent
-    row = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-    epoch, value = history.column("epoch"), history.column("value")
-    comparable = (keys[row] == wanted) & (epoch[row] == epoch)
-    before = np.where(comparable, value[row], np.nan)
-    with np.errstate(all="ignore"):
-        return np.where(before == value, 0.0, (value - before) / np.abs(before))
+def change_since(history: History, series: Series, row: int, commit: int) -> float:
+    """From the series' value at `commit` to that of `row`, if the two can be compared."""
+    old, epoch, value = history.row_at(series, commit), *map(history.column, ("epoch", "value"))
+    if old is None or epoch[old] != epoch[row]:
+        return math.nan
+    return relative_change(float(value[old]), float(value[row]))

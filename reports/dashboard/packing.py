@@ -30,7 +30,7 @@ def number(value: float | None) -> float | None:
 def numbers(values: np.ndarray, digits: int, factor: float = 1) -> np.ndarray:
     """Each times `factor` and to so many significant digits, or None."""
     with np.errstate(all="ignore"):
-        values = values * factor
+        values = values.astype(float) * factor
         decimals = digits - 1 - np.floor(np.log10(np.abs(values)))
         scale = 10.0 ** np.abs(decimals)
         fine, coarse = np.rint(values * scale) / scale, np.rint(values / scale) * scale

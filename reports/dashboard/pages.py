@@ -9,7 +9,7 @@ from reports import text
 from reports.analysis.changes import Findings
 from reports.analysis.history import History
 from reports.dashboard.gallery import Gallery
-from reports.dashboard.measures import PointTables, measure_points
+from reports.dashboard.measures import PointTables, measure_points, parents_by_track
 from reports.dashboard.packing import write_data
 
 GENERATOR = '<meta name="generator" content="Lookback">'
@@ -29,6 +29,7 @@ class Pages:
         self.folder.mkdir(exist_ok=True)
         self.measures = measure_points(history)
         self.tables = PointTables(self.measures)
+        self.parents = parents_by_track(history)
         self.gallery = Gallery(history, self.folder)
         # People keep links to these pages, so their names never change.
         self.commit_pages = [text.slug(commit.id[:12], commit.id) for commit in history.commits]

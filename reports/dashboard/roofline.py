@@ -18,7 +18,7 @@ def describe_roofline(pages: Pages, rows: Rows, sources: Sequence[Source]) -> di
     if not (column("flops")[rows] > 0).any():
         return None
     measures = pages.measures.take(rows)
-    rates = 1e12 * measures["tflop_per_s"].to_numpy()
+    rates = 1e12 * measures["tflop_per_s"].to_numpy(float)
     shares = measures["fraction_of_roof"].to_numpy()
     timed = np.isfinite(rates) & (rates > 0)
     placed = timed & (column("bytes")[rows] > 0)
