@@ -26,6 +26,15 @@ Describe = Callable[[Any, Sequence[Any], Any], tuple[Hashable, list[int], int]]
 
 
 def _describe_cupy(key: Any, arrays: Sequence[Any], length: Any) -> tuple[Any, list[int], int]:
+    if len(arrays) == 2 and not length:  # the commonest call, for which a loop costs a tenth more
+        a, b = arrays
+        if type(a) is type(b):
+            in_a, in_b = a.data, b.data
+            at_a, at_b, gpu = in_a.ptr, in_b.ptr, in_b.device_id
+            return (
+                key, a.dtype, a.shape, a.strides, at_a % VECTOR_BYTES, in_a.device_id,
+                b.dtype, b.shape, b.strides, at_b % VECTOR_BYTES, at_a == at_b, devices.get(gpu),
+            ), [at_a, at_b], gpu  # fmt: skip
     kind, addresses = type(arrays[0]), []
     for array in arrays:
         if type(array) is kind:

@@ -16,7 +16,7 @@ CALL_ARRAYS = 5
 
 def call_format(arrays: int) -> str:
     """Its bytes as `struct` spells them, where the arrays after the first few are null."""
-    return f"{arrays}Q{8 * (CALL_ARRAYS - arrays)}x3Q"
+    return f"{arrays}P{8 * (CALL_ARRAYS - arrays)}x3P"
 
 
 #: The fields of a kernel's `Params` by name, in its order. Each is one or more 64-bit words.

@@ -23,7 +23,7 @@ _NO_DESTRUCTOR_SYNC, _MOVE_REFERENCE = 1, 1
 
 # A CUlaunchConfig (shape, stream, attributes), the addresses of the two arguments, and a Call.
 # There is one for each number of arrays.
-_FRAMES = [struct.Struct(f"32sQ16sQQ{call_format(n)}") for n in range(CALL_ARRAYS + 1)]
+_FRAMES = [struct.Struct(f"32sP16sPP{call_format(n)}") for n in range(CALL_ARRAYS + 1)]
 _ARGUMENTS_AT, _CALL_AT = 56, 72
 _EARLY_START = (c_uint64 * 9)(_PROGRAMMATIC_SERIALIZATION, 1)  # a CUlaunchAttribute
 
@@ -115,7 +115,8 @@ class _Thread(threading.local):
     def __init__(self) -> None:
         buffer = ctypes.create_string_buffer(_FRAMES[0].size)
         address = ctypes.addressof(buffer)
-        self.frame = (buffer, byref(buffer), byref(buffer, _ARGUMENTS_AT), address + _CALL_AT)
+        view = memoryview(buffer).cast("B")  # which is quicker to pack into
+        self.frame = (view, byref(buffer), byref(buffer, _ARGUMENTS_AT), address + _CALL_AT)
         self.has_context = False
 
 
