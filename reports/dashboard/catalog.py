@@ -166,6 +166,8 @@ def _series(pages: Pages) -> Items:
     slower = (c for c in findings.changes if c.kind == "regression" and c.shape != "unconfirmed")
     still_open = {change.series for change in slower if change.status == "open"} - findings.retired
     unjudged = {s: why for coverage in findings.coverage for s, why in coverage.unjudged.items()}
+    # Cases that a machine in service no longer runs.
+    dropped = {s for s in findings.retired if not findings.coverage[s.track].retired}
     has_peer = (pages.measures["best_peer"] != "").to_numpy()
     loses = pages.measures["loses"].to_numpy()
     described = []
@@ -182,6 +184,7 @@ def _series(pages: Pages) -> Items:
                 "margin": number(findings.margin(series)) if series in findings.noise else None,
                 "overall": number(overall_change(history, series)),
                 "open": series in still_open,
+                "dropped": series in dropped,
                 "unjudged": unjudged.get(series, ""),
                 "loses": bool(loses[last]) if has_peer[last] else None,
                 "hasKernels": source.kernels_file is not None,

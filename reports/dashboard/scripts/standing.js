@@ -12,7 +12,7 @@ const MOST_TREND_LINES = 8; // as many as there are colours
 
 /** `open` are entries, and `failing` is a count. `trends` has, by track, pairs of a commit and the suite's cost there. */
 export function standing(tracks, { open, failing, trends }) {
-  const own = series.filter((one) => tracks.includes(one.track));
+  const own = series.filter((one) => tracks.includes(one.track) && !one.dropped);
   const judged = own.filter((one) => !one.unjudged).length;
   const newest = commits[Math.max(...tracks.map((track) => track.newest.index))];
   const [tone, words] = headline(open.length, failing, judged);

@@ -24,13 +24,13 @@ const FILTERS = [
     label: "Loses to a peer",
     sort: metrics.find((metric) => metric.againstPeer).key,
     help: "Another library does the case faster.",
-    test: ({ series }) => series.loses,
+    test: ({ series }) => series.loses && !series.dropped,
   },
   {
     value: "unjudged",
     label: "Not judged",
     help: "The newest commit could not be judged.",
-    test: ({ series }) => series.unjudged,
+    test: ({ series }) => series.unjudged && !series.dropped,
   },
 ];
 
