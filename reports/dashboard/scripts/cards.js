@@ -13,7 +13,6 @@ import { table } from "lookback/table.js";
 const FIRST_ROWS = 3;
 const LOG_FROM = Math.log(10); // beside a tenfold step, a linear scale hides all the others
 const STATES = ["open", "unconfirmed", "accepted", "retired", "fixed", "faster"]; // the first that any case has is the entry's
-const TAGS = { unconfirmed: "unconfirmed", retired: "no longer measured" };
 
 const level = (key, heading, help) => ({
   key,
@@ -82,6 +81,10 @@ export function card(entry) {
     (key) => new Set(entry.changes.map((change) => change.series.track[key])),
   );
   const cases = new Set(entry.changes.map((change) => change.series.case));
+  const tags = [
+    lead.shape === "unconfirmed" && "unconfirmed",
+    entry.state === "retired" && "no longer measured",
+  ];
   const reach = [
     trackColumn && trackName(lead.series.track),
     cases.size > 1 && `largest of ${count(cases.size, "case")}`,
@@ -97,7 +100,7 @@ export function card(entry) {
       el("h3", changeCell(sizeOf(lead), lead.series.case), " ", caseLink(lead.series)),
       el(
         "p.quiet",
-        TAGS[entry.state] && [el("span.tag", TAGS[entry.state]), " "],
+        tags.filter(Boolean).map((tag) => [el("span.tag", tag), " "]),
         joined(reach, " · "),
       ),
     ),
