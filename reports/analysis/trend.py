@@ -1,9 +1,11 @@
 """How the whole suite moves on each track: the geometric mean of its cases' changes."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 
-from reports.analysis.history import History
+from reports.analysis.history import History, Rows, Series
 
 # A case counts for this many of its track's commits after its last result. Otherwise a run of one
 # case at the newest commit would pass for the whole suite.
@@ -16,27 +18,33 @@ def suite_moves(history: History) -> dict[int, "pd.Series[float]"]:
     Their running sum is the trend, in which new cases, removed ones and breaks make no step. Only
     times count where there are any, since other values may be errors or shares that lie near zero.
     """
-    timed = np.array([case.unit == "seconds" for case in history.cases])
-    worse = np.array([policy.worse for policy in history.policies])
-    counted = history.column("usable") & (history.column("value") > 0)
-    points = history.points.loc[counted, ["track", "case", "commit", "epoch", "value"]]
     moves = {}
-    for track in points["track"].unique().tolist():
-        own = points[points["track"] == track]
-        is_timed = timed[own["case"]]
-        moves[track] = _moves(own[is_timed] if is_timed.any() else own, worse)
+    for track, group in itertools.groupby(history.series, lambda series: series.track):
+        counted = [series for series in group if len(_rows(history, series))]
+        timed = [series for series in counted if history.cases[series.case].unit == "seconds"]
+        if counted:
+            moves[track] = _moves(history, timed or counted)
     return moves
 
 
-def _moves(points: pd.DataFrame, worse: np.ndarray) -> "pd.Series[float]":
-    case, epoch = points["case"].to_numpy(), points["epoch"].to_numpy()
-    commits, place = np.unique(points["commit"], return_inverse=True)
-    cost = np.log(points["value"].to_numpy()) * worse[case]
-    continues = np.diff(case) == 0
-    steps = np.where(continues & (np.diff(epoch) == 0), np.diff(cost), 0)
-    totals = np.bincount(place[1:], steps, len(commits))
+def _rows(history: History, series: Series) -> Rows:
+    usable, value = (history.column(name)[series.rows] for name in ("usable", "value"))
+    return history.rows_of(series)[usable & (value > 0)]
 
-    firsts, lasts = np.sort(place[np.r_[True, ~continues]]), np.sort(place[np.r_[~continues, True]])
+
+def _moves(history: History, group: list[Series]) -> "pd.Series[float]":
+    totals, measured = np.zeros(len(history.commits)), np.zeros(len(history.commits), bool)
+    ends = []
+    for series in group:
+        rows = _rows(history, series)
+        commit, epoch, value = (history.column(name)[rows] for name in ("commit", "epoch", "value"))
+        steps = np.diff(np.log(value)) * history.policies[series.case].worse
+        totals[commit[1:]] += np.where(np.diff(epoch) == 0, steps, 0)
+        measured[commit] = True
+        ends.append(commit[[0, -1]])
+
+    commits = np.flatnonzero(measured)
+    firsts, lasts = np.sort(commits.searchsorted(ends), axis=0).T
     places = np.arange(len(commits))
     cases = firsts.searchsorted(places) - lasts.searchsorted(places - _REMEMBERED_COMMITS)
-    return pd.Series(totals / np.maximum(cases, 1), commits)
+    return pd.Series(totals[commits] / np.maximum(cases, 1), commits)

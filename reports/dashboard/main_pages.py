@@ -53,9 +53,12 @@ def _runs(pages: Pages, suite: dict[tuple[int, int], float]) -> list[dict[str, A
         for change in pages.findings.confirmed
         if change.shape == "step"
     )
-    measures = pages.measures
-    failed = (measures["status"] == FAILED).groupby([measures["track"], measures["commit"]])
-    counts = failed.agg(["sum", "size"]).reset_index().to_numpy().tolist()
+    history = pages.history
+    cases, failed = np.zeros((2, len(history.tracks), len(history.commits)), int)
+    for series in history.series:
+        commits = history.column("commit")[series.rows]
+        cases[series.track, commits] += 1
+        failed[series.track, commits] += history.column("status")[series.rows] == FAILED
     return [
         {
             "track": track,
@@ -63,8 +66,8 @@ def _runs(pages: Pages, suite: dict[tuple[int, int], float]) -> list[dict[str, A
             "suite": number(suite.get((track, commit))),
             "worse": steps["regression", track, commit],
             "better": steps["improvement", track, commit],
-            "failed": failures,
-            "cases": cases,
+            "failed": int(failed[track, commit]),
+            "cases": int(cases[track, commit]),
         }
-        for track, commit, failures, cases in counts
+        for track, commit in np.argwhere(cases).tolist()
     ]
