@@ -13,12 +13,16 @@ from reports.analysis.scale import Floats
 
 _SHORT = 6  # below this many values, steps can be most of the differences
 _SHORT_CAP = 2  # times the assumed noise: more than that is taken for steps
+_LEAST_TRUSTED = 20
+_ASSUMED_SHARE = 1 / 3  # the assumed noise is cautious
+_MOST_ASSUMED = 0.015  # or a very cautious assumption would outweigh steady values
 _LEAST_FOR_SLOPE = 8
 _LEAST_FOR_LOW_START = 30
 _LOW_START = 0.35  # a quantile that stays within one speed even if every other value is slow
 _TRIM_SIGMAS = 3
 _TRIMMING_LOSS = 1.015  # restores the spread that this trimming takes from a normal
 _TRIM_PASSES = 3
+_DIGITS = 15  # smaller differences are rounding, and their squares can vanish
 _TICK_SHARE = 0.07  # of the differences, each way: a smallest move this common is a timer's tick
 _LEAST_SPAN = 6  # differences, on each side of a change of scatter
 _CHANGE_SIGMAS = 3.9  # steady noise passes it in about one series of 50
@@ -44,8 +48,18 @@ def local_scatter(y: Floats, floor: float, assumed: float) -> Floats:
     return scatter
 
 
+def least_scatter(y: Floats, assumed: float) -> float:
+    """A few values can agree by luck, so a short series is held to a part of the assumed noise.
+
+    A series that mostly repeats itself to the last digit is exact, and is held to nothing.
+    """
+    if not _SHORT <= len(y) < _LEAST_TRUSTED or np.median(np.abs(np.diff(y))) == 0:
+        return 0.0
+    return min(_ASSUMED_SHARE * assumed, _MOST_ASSUMED)
+
+
 def _deviation(moves: Floats) -> float:
-    sizes = np.sort(np.abs(moves))
+    sizes = np.sort(np.abs(moves)).round(_DIGITS)
     share = _LOW_START if len(sizes) >= _LEAST_FOR_LOW_START else 0.5
     spread = sizes[int(share * (len(sizes) - 1))] / special.ndtri((1 + share) / 2)
     for _ in range(_TRIM_PASSES):

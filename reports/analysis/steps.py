@@ -20,7 +20,7 @@ from reports.analysis.cards import Cards, fit_cards
 from reports.analysis.levels import OUTLIER_SIGMAS, LevelFinder, Place
 from reports.analysis.noise import DEFAULT_NOISE, NOISE_FLOOR, Noise, critical_t
 from reports.analysis.scale import Floats, Mask
-from reports.analysis.scatter import local_scatter
+from reports.analysis.scatter import least_scatter, local_scatter
 from reports.analysis.wander import Explanations, explain_noise
 
 _FALSE_STEP_RATE = 0.004  # per series
@@ -67,6 +67,7 @@ def fit_series(
     The noise is at least `floor`. `assumed` serves a short series. `card` is each point's.
     """
     n, cards = len(y), fit_cards(y, card)
+    floor = max(floor, least_scatter(y, assumed))
     measured, y = y, y - cards.offsets
     own_scatter = local_scatter(y, floor, assumed)
     scatter = np.maximum(own_scatter, cards.noise)

@@ -53,6 +53,13 @@ def test_a_new_mix_of_runners_is_no_step_but_a_move_to_the_slow_speed_for_good_i
     assert steps(noise(80, 0.005) + 0.2 * np.r_[slow[:35], [1] * 45]) == [35]
 
 
+def test_a_few_values_that_agree_by_luck_make_no_step():
+    y = np.array([0, 1.4, 0.7, 1, 0.3, 0.3, 1.9, 1.8, 2.1, 1.9, 1.8]) / 100
+    y[:6] *= 0.3
+    assert find_moves(fit_series(y, assumed=0.027)) == []
+    assert [move.at for move in find_moves(fit_series(y, assumed=0.004))] == [6]
+
+
 def test_two_low_values_before_the_newest_are_no_level():
     y = noise(26, 0.005)
     y[-3:-1] -= 0.3
