@@ -11,7 +11,7 @@ import pandas as pd
 
 from reports.analysis.changes import Findings
 from reports.analysis.history import History
-from reports.results.table import METRIC_COLUMNS, TEXT_COLUMNS, tidy_table
+from reports.results.table import METRIC_COLUMNS, TEXT_COLUMNS, rows_in_order, tidy_table
 from reports.text import csv_cell
 
 _CHUNK_ROWS = 10_000
@@ -19,20 +19,22 @@ _CHUNK_ROWS = 10_000
 
 def write_csv(history: History, path: Path) -> None:
     """Each distinct text is quoted once, which is several times quicker than `to_csv`."""
-    table = tidy_table(history.results, [commit.id for commit in history.commits])
-    table["date"] = table["date"].astype("category")
-    cells = {name: list(map(_quoted, table[name].cat.categories)) for name in TEXT_COLUMNS}
-    cells["date"] = list(pd.DatetimeIndex(table["date"].cat.categories).strftime("%FT%TZ"))
-    labels = {name: np.array(texts, object) for name, texts in cells.items()}
+    results = history.results
+    rows = rows_in_order(results, [commit.id for commit in history.commits])
+    empty = tidy_table(results, rows[:0])
+    cells = {name: list(map(_quoted, empty[name].cat.categories)) for name in TEXT_COLUMNS}
     with path.open("w", encoding="utf-8", newline="") as file:
-        file.write(",".join(table.columns) + "\n")
-        for start in range(0, len(table), _CHUNK_ROWS):
-            chunk = table.iloc[start : start + _CHUNK_ROWS]
+        file.write(",".join(empty.columns) + "\n")
+        # The whole table at once would set the report's peak of memory.
+        for start in range(0, len(rows), _CHUNK_ROWS):
+            chunk = tidy_table(results, rows[start : start + _CHUNK_ROWS])
+            chunk["date"] = chunk["date"].astype("category")
+            cells["date"] = list(pd.DatetimeIndex(chunk["date"].cat.categories).strftime("%FT%TZ"))
             columns = [
-                labels[name][chunk[name].cat.codes.to_numpy()].tolist()
-                if name in labels
+                np.array(cells[name], object)[chunk[name].cat.codes.to_numpy()].tolist()
+                if name in cells
                 else _numbers(chunk[name].tolist(), ".7g" if name in METRIC_COLUMNS else "")
-                for name in table.columns
+                for name in chunk.columns
             ]
             file.writelines(",".join(row) + "\n" for row in zip(*columns, strict=True))
 

@@ -48,18 +48,22 @@ def load_results(path: str | os.PathLike[str]) -> pd.DataFrame:
     results = read_folder(Path(path))
     for message in results.warnings:
         warnings.warn(message, ResultsWarning, stacklevel=2)
-    table = tidy_table(results, [commit.id for commit in order_commits(results)])
+    rows = rows_in_order(results, [commit.id for commit in order_commits(results)])
+    table = tidy_table(results, rows)
     table = table.astype(dict.fromkeys(TEXT_COLUMNS, str))
     return table.assign(**{name: table[name].mask(table[name] == "") for name in _OFTEN_MISSING})
 
 
-def tidy_table(results: Results, commit_order: Sequence[str]) -> pd.DataFrame:
-    """The table with its text as categories, which keeps millions of rows small."""
+def rows_in_order(results: Results, commit_order: Sequence[str]) -> np.ndarray:
+    """Those of `results.points`, oldest commit first."""
     rank = {commit: i for i, commit in enumerate(commit_order)}
-    sources, cases = results.sources, results.cases
-    source_rank = np.array([rank.get(source.commit, -1) for source in sources], int)
-    points = results.points
-    points = points.iloc[np.argsort(source_rank[points["source"].to_numpy()], kind="stable")]
+    source_rank = np.array([rank.get(source.commit, -1) for source in results.sources], int)
+    return np.argsort(source_rank[results.points["source"].to_numpy()], kind="stable")
+
+
+def tidy_table(results: Results, rows: np.ndarray) -> pd.DataFrame:
+    """These rows of the table, with its text as categories, which keeps millions of rows small."""
+    sources, cases, points = results.sources, results.cases, results.points.iloc[rows]
     source, case = points["source"].to_numpy(), points["case"].to_numpy()
     dates = pd.to_datetime(np.array([s.date // 1000 for s in sources], int), unit="s", utc=True)
     derived = derive(points, cases)
