@@ -15,7 +15,7 @@ export function standing(tracks, { open, failing, trends }) {
   const own = series.filter((one) => tracks.includes(one.track) && !one.dropped);
   const judged = own.filter((one) => !one.unjudged).length;
   const newest = commits[Math.max(...tracks.map((track) => track.newest.index))];
-  const [tone, words] = headline(open.length, failing, judged);
+  const [tone, words] = headline(open.length, failing, judged, own.length);
   const recent = open.filter(
     (entry) => Date.parse(newest.day) - Date.parse(commits[entry.until].day) < WEEK,
   ).length;
@@ -102,12 +102,14 @@ export function standing(tracks, { open, failing, trends }) {
   );
 }
 
-function headline(open, failing, judged) {
+function headline(open, failing, judged, all) {
   if (open) return ["bad", `${count(open, "regression")} ${open === 1 ? "is" : "are"} open`];
   if (failing) return ["bad", `${count(failing, "case")} ${failing === 1 ? "fails" : "fail"}`];
-  return judged
+  if (!judged) return ["unsure", "There is too little history to judge"];
+  // Green is for a verdict on most of the suite.
+  return 2 * judged > all
     ? ["good", "No regression is open"]
-    : ["unsure", "There is too little history to judge"];
+    : ["unsure", `No regression is open in the ${count(judged, "case")} judged`];
 }
 
 function trend(tracks, trends) {

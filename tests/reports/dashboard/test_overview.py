@@ -109,6 +109,7 @@ def test_the_sample_shows_a_real_regression_with_its_kernel(reader, command, tmp
     monkeypatch.setattr(gallery, "ALLOWANCES", {"sweep": 0, "heat": 0})
     assert command("report", "--sample", "--out", tmp_path).status == 0
     reader.open(index=tmp_path / "index.html")
+    assert reader.texts("h1.unsure") == ["No regression is open in the 24 cases judged"]
     [card] = [text for text in reader.texts(".card") if "ddb28f84 Tune the kernels" in text]
     assert "slower segmented_sort.SegmentedSort.track_time mean_length=2048, size=2²⁴" in card
     assert "lookback_sort_local 349 → 389 µs" in card and "Peers" in reader.texts(".facts dt")
