@@ -16,7 +16,9 @@ demo: $(call installed,base)
 	$(PYTHON) -m reports report --sample --open $(ARGS)
 
 test: $(call installed,test)
-	$(PYTHON) -m pytest -n auto --maxprocesses 4 $(ARGS)
+	@# For the processes that tests start, in case Python is told to keep no bytecode.
+	@$(PYTHON) -m compileall -q benchmarks lookback primitives pytest_lookback reports
+	$(PYTHON) -m pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 lint: $(call installed,lint)
 	$(PYTHON) -m ruff check .

@@ -3,6 +3,7 @@
 import re
 
 from lookback.cli.report import SAMPLE
+from reports.dashboard import gallery
 
 
 def test_the_sample_is_small_and_names_no_machine():
@@ -14,6 +15,7 @@ def test_the_sample_is_small_and_names_no_machine():
 
 def test_one_command_opens_it_and_leaves_the_user_s_report_alone(folder, command, monkeypatch):
     opened = []
+    monkeypatch.setattr(gallery, "ALLOWANCES", {"sweep": 3, "heat": 1})  # drawing is slow
     monkeypatch.setattr("webbrowser.open", opened.append)
     result = command("report", "--sample", "--open")
     out = folder.path.with_name("sample-report")

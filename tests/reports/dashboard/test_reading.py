@@ -3,6 +3,7 @@
 import pytest
 
 from reports import text
+from tests.lookback.processes import until
 from tests.reports.dashboard.story import H100, HOSTILE, short
 from tests.reports.folders import commit_id
 
@@ -163,8 +164,11 @@ def test_pages_and_both_kinds_of_plot_follow_the_dark_scheme(reader):
     reader.open("scan")
     light, dark = in_both_schemes(red_of("body", "backgroundColor"))
     assert light > 240 and dark < 40
-    light, dark = in_both_schemes(lambda: page.locator("canvas").first.evaluate(GRID_RED))
-    assert light > 200 and dark < 60
+    # A canvas is painted some frames after the page has settled.
+    canvas = page.locator("canvas").first
+    for scheme, shades in (("light", range(201, 256)), ("dark", range(60))):
+        page.emulate_media(color_scheme=scheme)
+        assert until(lambda shades=shades: canvas.evaluate(GRID_RED) in shades)
     page.goto(next(reader.index.parent.rglob("*.svg")).as_uri())
     light, dark = in_both_schemes(red_of("path", "fill"))
     assert light > 240 and dark < 40
