@@ -83,6 +83,11 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def some(names: Sequence[str], most: int = 3) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
 def scale_for(value: float, unit: str) -> tuple[float, str]:
     """The divisor and the unit's name that suit a value of this size."""
     scales = SCALES.get(unit)

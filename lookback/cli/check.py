@@ -107,4 +107,7 @@ def _measured(
             verdicts = honour_acceptances(
                 measurer, verdicts, settings.accepted, measurer.repo, base, head
             )
-    return Comparison(base, head, verdicts, measurer.processes, settings)
+    unmeasured = measurer.unmeasured_changes(base, head)
+    return Comparison(
+        base, head, verdicts, measurer.processes, settings, unmeasured, measurer.notes
+    )

@@ -33,7 +33,7 @@ class LocalMeasurer:
         self._session, self._bench, self._settings = session, bench, settings
         self._keep = keep
         self._revisions: dict[str, Revision] = {}
-        self._said: set[str] = set()
+        self.notes: list[str] = []
         self._say(*session.project.notes)
 
     def resolve(self, name: str) -> str:
@@ -58,7 +58,7 @@ class LocalMeasurer:
             outcome = self._session.measure(revision, request)
             if self._keep:
                 shutil.copytree(folder, self._keep / f"{self.processes:03}")
-            self._explain(outcome)
+            self._say(*outcome.notes)
             absent = self._absent_cases(request, outcome)
             if not outcome.selection:
                 return absent
@@ -102,17 +102,14 @@ class LocalMeasurer:
             for index in indices
         }
 
-    def _explain(self, outcome: CommitOutcome) -> None:
-        self._say(*outcome.notes)
-        revision = outcome.revision
-        if files := self._session.runner.listings[revision.commit].other_benchmarks:
-            self._say(
-                f"{revision.name} is measured by the working tree's benchmarks, so its own "
-                f"{', '.join(files)} is not used. Keep the code under test outside that folder."
-            )
+    def unmeasured_changes(self, base: str, head: str) -> list[str]:
+        """The files of the suite in which two commits differ, though both ran the same copy."""
+        listings = self._session.runner.listings
+        old, new = (listings[self._revisions[c].commit].other_benchmarks for c in (base, head))
+        return sorted(name for name in old | new if old.get(name) != new.get(name))
 
     def _say(self, *notes: str) -> None:
         for note in notes:
-            if note not in self._said:
+            if note not in self.notes:
                 print(printable(note), file=sys.stderr)
-                self._said.add(note)
+                self.notes.append(note)

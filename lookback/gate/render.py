@@ -9,7 +9,17 @@ from typing import Any
 from lookback.gate.verdicts import Comparison, Verdict, Word
 from reports.analysis.kernels import Explanation
 from reports.settings import direction_note
-from reports.text import aligned, count, markdown, markdown_table, percent, quantity, short
+from reports.text import (
+    aligned,
+    count,
+    markdown,
+    markdown_table,
+    percent,
+    plain,
+    quantity,
+    short,
+    some,
+)
 
 FORMAT = 1
 TITLES: dict[Word, str] = {
@@ -40,7 +50,7 @@ def as_text(comparison: Comparison) -> str:
     lines = []
     for word, verdicts in reversed(list(_groups(comparison))):
         lines += [f"{TITLES[word]} ({len(verdicts)})", *text_table(verdicts, comparison), ""]
-    lines += [*_guesses(comparison), f"{_outcome(comparison)}: {_tally(comparison)}."]
+    lines += [*_caveats(comparison), f"{_outcome(comparison)}: {_tally(comparison)}."]
     return "\n".join([*lines, _basis(comparison)])
 
 
@@ -64,8 +74,8 @@ def text_table(verdicts: Sequence[Verdict], comparison: Comparison) -> list[str]
 def as_markdown(comparison: Comparison) -> str:
     lines = [f"### Benchmarks: {_outcome(comparison).lower()}", ""]
     lines += [f"**{_tally(comparison)}.** {markdown(_basis(comparison))}"]
-    for guess in _guesses(comparison):
-        lines += ["", markdown(guess)]
+    for caveat in _caveats(comparison):
+        lines += ["", markdown(caveat)]
     for word, verdicts in _groups(comparison):
         header, rows, numeric = _table(verdicts, comparison)
         table = _fitting_table(lines, header, rows, numeric)
@@ -79,6 +89,10 @@ def as_markdown(comparison: Comparison) -> str:
             start = "<details open>" if word == "slower" else "<details>"
             lines += ["", f"{start}<summary>What changed among their kernels</summary>"]
             lines += ["", *table, "", "</details>"]
+    if comparison.notes:  # a pull request's readers do not see the log
+        table = _fitting_table(lines, ["Note"], [[note] for note in comparison.notes], 0)
+        lines += ["", "<details><summary>Notes from the runs</summary>", "", *table]
+        lines += ["", "</details>"]
     return "\n".join(lines)
 
 
@@ -126,7 +140,8 @@ def as_json(comparison: Comparison) -> str:
     ]
     whole = {"version": FORMAT, "base": comparison.base, "head": comparison.head}
     outcome = {"passed": comparison.passed, "cases": cases, "judged": comparison.judged}
-    return json.dumps(whole | outcome, indent=1)
+    notes = {"unmeasured": comparison.unmeasured, "notes": comparison.notes}
+    return json.dumps(whole | outcome | notes, indent=1)
 
 
 def _why_as_json(why: Explanation) -> dict[str, Any]:
@@ -164,10 +179,21 @@ def _outcome(comparison: Comparison) -> str:
     if comparison.exit_status:
         return "Failed" if comparison.exit_status == 1 else "Nothing could be compared"
     if not judged:
-        return f"Inconclusive, since none of {cases} could be judged"
+        return "Inconclusive, since no case could be judged"
     if judged < _ENOUGH_JUDGED * len(comparison.main_verdicts):
         return f"Passed, but only {judged:,} of {cases} could be judged"
+    if comparison.unmeasured:
+        return "Passed, but changes in the benchmarks' folder were not measured"
     return "Passed"
+
+
+def _caveats(comparison: Comparison) -> Iterator[str]:
+    if comparison.unmeasured:
+        yield plain(
+            f"The commits differ in {some(comparison.unmeasured)}, but both ran the working "
+            "tree's copy. If code under test is kept there, move it out of the benchmarks' folder."
+        )
+    yield from _guesses(comparison)
 
 
 def _guesses(comparison: Comparison) -> list[str]:

@@ -63,6 +63,8 @@ class Comparison:
     verdicts: list[Verdict]
     processes: int = 0  # started to measure; none for stored results
     settings: Settings = field(default_factory=Settings)
+    unmeasured: Sequence[str] = ()  # files of the suite whose change neither side ran
+    notes: Sequence[str] = ()  # what the runs said
 
     @property
     def counts(self) -> Counter[Word]:

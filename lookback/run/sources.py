@@ -3,12 +3,15 @@
 import abc
 import filecmp
 import functools
+import hashlib
 import os
 import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from reports.text import some
 
 from . import build, installation
 from .checkout import Revision, copy_files, files_outside_git
@@ -19,7 +22,6 @@ from .provenance import InstalledProject, Provenance, inherited_path, library_fo
 EXPORTS_KEPT = 16
 #: A package in one of these is the project's, whatever an installed copy of it is called.
 PACKAGE_HOMES = (".", "src", "python", "lib")
-_NAMES_SHOWN = 3
 
 
 @dataclass
@@ -30,7 +32,8 @@ class Prepared:
     env: dict[str, str]
     provenance: Provenance
     notes: list[str]
-    other_benchmarks: list[str]  # the commit's own files that the working tree's have replaced
+    #: A digest of each of the commit's own files that the working tree's has replaced.
+    other_benchmarks: dict[str, str]
 
     def shorten(self, message: str) -> str:
         """Paths as the user knows them, without the temporary folder."""
@@ -88,7 +91,7 @@ class Sources(abc.ABC):
         folder.mkdir()
         tree, suite = folder / "tree", self.suite
         notes: list[str] = []
-        replaced: list[str] = []
+        replaced: dict[str, str] = {}
         is_current = revision.commit == self.working_tree.commit
         if is_current:
             copy_files(self.tree, self.files, tree)
@@ -96,6 +99,11 @@ class Sources(abc.ABC):
             notes += self.export(revision, tree)
         if suite.is_relative_to(self.tree):
             suite, replaced = self._place_suite(tree, notes)
+        if replaced:
+            notes.append(
+                f"{revision.name} is measured by the working tree's benchmarks, not by its own "
+                f"{some(list(replaced))}. Keep the code under test outside that folder."
+            )
         ignored.copy_versions(tree)
 
         project = tree / layout.subfolder
@@ -123,14 +131,14 @@ class Sources(abc.ABC):
             ignored.link(ignored.code, tree)
         elif not is_built and (left := _visible_binaries(ignored.code)):
             notes.append(
-                f"Commits are measured without {_some(left)}, which git ignores. If they need "
+                f"Commits are measured without {some(left)}, which git ignores. If they need "
                 'that, put its build in lookback.toml, under [run], as build = ["..."].'
             )
         provenance = Provenance(folder / "hooks", harness, rules(roots, is_built))
         env = _environment(layout.variables | self.harness_variables, provenance.folder)
         return Prepared(suite, env, provenance, notes, replaced)
 
-    def _place_suite(self, tree: Path, notes: list[str]) -> tuple[Path, list[str]]:
+    def _place_suite(self, tree: Path, notes: list[str]) -> tuple[Path, dict[str, str]]:
         """Put the working tree's suite where the commit has its own.
 
         Any path that a benchmark makes from `__file__` then leads to the commit's files.
@@ -142,7 +150,7 @@ class Sources(abc.ABC):
                 "benchmark_dir holds the whole project, so what the benchmarks import or read "
                 "relative to themselves is the working tree's. Give them a folder of their own."
             )
-            return self.suite, []
+            return self.suite, {}
         if target.resolve() != target:  # the commit has a link on the way, which may lead anywhere
             next(path for path in reversed([target, *target.parents]) if path.is_symlink()).unlink()
         theirs = tree.with_name("own-suite")
@@ -153,9 +161,9 @@ class Sources(abc.ABC):
             # Lookback's own suite. Its harness finds the profiler beside its real path.
             shutil.rmtree(target / "harness")
             (target / "harness").symlink_to(self.suite / "harness")
-            return target, []
+            return target, {}
 
-        replaced, kernels = [], []
+        replaced, kernels = {}, []
         for own in files_outside_git(theirs):
             name = own.relative_to(theirs)
             ours = target / name
@@ -165,9 +173,9 @@ class Sources(abc.ABC):
                 own.replace(ours)
                 kernels.append(str(inside / name))
             else:
-                replaced.append(str(inside / name))
+                replaced[str(inside / name)] = hashlib.sha256(own.read_bytes()).hexdigest()
         if kernels:
-            notes.append(f"Each commit is measured with its own {_some(kernels)}.")
+            notes.append(f"Each commit is measured with its own {some(kernels)}.")
         return target, replaced
 
     @functools.cached_property
@@ -227,8 +235,3 @@ def _visible_binaries(code: list[Path]) -> list[str]:
     """The hooks speak for Python modules, and hidden folders hold the caches of tools."""
     shown = (name for name in code if not any(part.startswith(".") for part in name.parts))
     return [str(name) for name in shown if name.suffix != ".py"]
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + more

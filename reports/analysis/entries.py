@@ -7,7 +7,7 @@ from reports.analysis.changes import Findings
 from reports.analysis.history import History, Upgrade
 from reports.analysis.life import Change, Status, magnitude
 from reports.settings import direction_note
-from reports.text import count, percent
+from reports.text import count, percent, some
 
 #: The shapes that have no commit of their own, in words.
 SPREAD_OUT = {"drift": "A slow drift", "vague": "A faint step somewhere"}
@@ -82,12 +82,8 @@ class Entry:
     def notes(self, history: History) -> list[str]:
         """What else may explain it, or change its reading, in plain sentences."""
         notes = []
-        if upgrades := self.upgrades:
-            named = ", ".join(map(str, upgrades[:_MOST_UPGRADES]))
-            more = len(upgrades) - _MOST_UPGRADES
-            notes.append(
-                f"It came with new dependencies: {named}{f' and {more} more' * (more > 0)}."
-            )
+        if upgrades := list(map(str, self.upgrades)):
+            notes.append(f"It came with new dependencies: {some(upgrades, _MOST_UPGRADES)}.")
         if self.new_card:
             notes.append("The card changed here too, but cards of one model differ by less.")
         cases = (change.series.case for change in self.changes)
@@ -138,6 +134,6 @@ def _entry(history: History, findings: Findings, changes: list[Change]) -> Entry
     suspects = [n for n in range(since + 1, until + 1) if history.commits[n].in_history]
     known = {history.commits[n].id for n in (since, *suspects)}
     parents = (history.commits[n].parents for n in suspects)
-    unmeasured = any(some and known.isdisjoint(some) for some in parents)
+    unmeasured = any(own and known.isdisjoint(own) for own in parents)
     machines = {history.tracks[c.series.track].machine for c in changes if c.status == lead.status}
     return Entry(changes, suspects, unmeasured, len(machines), lead.series in findings.retired)

@@ -21,7 +21,8 @@ class Missing:
     """Leaving the name unbound would not do: a builtin such as `sum` could take its place."""
 
     def __init__(self, error: Exception) -> None:
-        self._cause = str(error) if isinstance(error, ImportError) else repr(error)
+        kind = "" if isinstance(error, ImportError) else f"{type(error).__name__}: "
+        self._cause = f"{kind}{error}"
 
     def __repr__(self) -> str:
         return MISSING

@@ -187,7 +187,7 @@ def test_memory_that_appears_fails_and_steady_memory_hides_no_blind_check(folder
         folder.add(n, rows, lookback=header)
     assert check(HEAD, commit_id(2)) == (1, {"mem_x": "slower", "mem_y": "same", "time_x": "same"})
     assert check() == (0, {"time_x": "noisy", "mem_x": "same", "mem_y": "same"})
-    assert "none of 1 case could be judged" in command("check", BASE, HEAD).out
+    assert "no case could be judged" in command("check", BASE, HEAD).out
 
 
 def test_wide_samples_do_not_hide_a_step_between_steady_medians(folder, check):
@@ -198,7 +198,7 @@ def test_wide_samples_do_not_hide_a_step_between_steady_medians(folder, check):
 @pytest.mark.parametrize(
     "pairs, status, outcome",
     [
-        ({"a": (1, 1.3)}, 0, "Inconclusive, since none of 1 case could be judged"),
+        ({"a": (1, 1.3)}, 0, "Inconclusive, since no case could be judged"),
         ({"a": (1, 1.3), "b": (1, 0.8), "c": (1, 1)}, 0, "Passed, but only 1 of 3 cases could"),
         ({"a": (None, None), "b": (math.nan, 1)}, 2, "Nothing could be compared"),
     ],

@@ -96,7 +96,7 @@ def test_a_commit_that_lacks_an_import_keeps_its_old_cases_and_explains_the_rest
     assert stored.row("work.track_either")["params"] == [["<built-in function len>"]]
     for line in (
         "FAILED work.track_new: ImportError: cannot import name 'added' from 'library'",
-        "FAILED work.Sized.track_size(1): ImportError: AttributeError(\"module 'library' has no",
+        "FAILED work.Sized.track_size(1): ImportError: AttributeError: module 'library' has no",
         "FAILED work.track_old(3): ValueError: red \n  FAILED forged",
         "Skipped: too odd",
         "UserWarning: careful",
@@ -115,7 +115,7 @@ def test_the_gate_is_told_why_a_case_has_no_value(project, capsys):
         readings = {case.params: r for case, r in measurer.measure("HEAD", None).items()}
     assert readings["param1=1"].value == 1
     assert "does not have these parameters" in readings["param1=2"].error
-    assert "its own benchmarks/work.py is not used" in capsys.readouterr().err
+    assert "not by its own benchmarks/work.py" in capsys.readouterr().err
 
 
 def test_a_broken_file_stops_only_a_run_that_may_want_it(project):

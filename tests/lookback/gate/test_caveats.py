@@ -1,0 +1,46 @@
+"""A check that could not see a change must not look like one that found none."""
+
+import json
+
+import pytest
+
+from lookback.gate import render
+from lookback.gate.verdicts import Comparison
+from lookback.run.project import Project
+
+pytestmark = pytest.mark.usefixtures("no_report")
+
+
+@pytest.fixture
+def kept_in_suite(project):
+    """Three commits, of which the second changes code that lies among the benchmarks."""
+    project.write("benchmarks/work.py", "from .kernel import COST\ndef track_cost(): return COST")
+    for cost in (1, 4, 4):
+        project.write("benchmarks/kernel.py", f"COST = {cost}")
+        project.commit(f"Costs {cost}")
+    return project
+
+
+def test_a_change_inside_the_suite_qualifies_the_verdict(kept_in_suite):
+    status, output = kept_in_suite.lookback("check", "HEAD~2", "HEAD", "--run")
+    assert status == 0 and "The commits differ in benchmarks/kernel.py, but both ran" in output
+    assert "Passed, but changes in the benchmarks' folder were not measured" in output
+
+
+def test_a_file_that_both_commits_share_is_only_a_note(kept_in_suite):
+    kept_in_suite.write("benchmarks/kernel.py", "COST = 9")
+    output = kept_in_suite.lookback("check", "HEAD~1", "HEAD", "--run", "--format", "json")[1]
+    found = json.JSONDecoder().raw_decode(output)[0]
+    assert found["unmeasured"] == [] and len(found["notes"]) == 2
+
+
+def test_a_run_is_told_which_of_a_commits_files_it_passed_over(kept_in_suite):
+    with Project.open() as opened:
+        old, new = (opened.prepare(opened.revision(name), print) for name in ("HEAD~2", "HEAD~1"))
+    assert "not by its own benchmarks/kernel.py" in old.notes[0] and new.notes == []
+
+
+def test_a_pull_requests_comment_carries_what_the_log_said():
+    comparison = Comparison("a", "b", [], unmeasured=["<b>.py"], notes=["Mind | this"])
+    text = render.as_markdown(comparison)
+    assert "differ in &lt;b&gt;.py" in text and "| Mind \\| this |" in text
