@@ -77,14 +77,13 @@ class LocalMeasurer:
             for name, indices in outcome.selection.items()
             for index in indices
         }
-        rows = zip(
-            found, points["status"], points["value"], noise, points["error"].notna(), strict=True
-        )
+        facts = points["status"], points["value"], points["error"].notna(), points["stale"]
+        rows = zip(found, noise, *facts, strict=True)
         reasons = outcome.skips | outcome.failures
         errors = {case: plain(printable(reasons.get(case.asv_name, ""))) for case in found}
         return absent | {
-            case: Reading(status, value, assumed, errors[case], sampled, traced[case])
-            for case, status, value, assumed, sampled in rows
+            case: Reading(status, value, assumed, errors[case], sampled, traced[case], stale)
+            for case, assumed, status, value, sampled, stale in rows
             if status != SKIPPED or (case.benchmark, case.reprs) in chosen
         }
 

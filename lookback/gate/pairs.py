@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lookback.gate.verdicts import Difference, Verdict
+from lookback.gate.verdicts import Difference, Verdict, doubting_stale
 from reports.analysis.cards import CARD_NOISE
 from reports.analysis.detect import wander_of
 from reports.analysis.history import History, Series, Stretch
@@ -111,7 +111,8 @@ def judge_pairs(history: History, pairs: list[Pair]) -> Iterator[tuple[Pair, Ver
                 judged = replace(
                     pair, difference=replace(pair.difference, margin=margin), blind=False
                 )
-            yield pair, _verdict(history, judged, shared)
+            verdict = _verdict(history, judged, shared)
+            yield pair, doubting_stale(verdict) if history.turns_stale(*pair.rows) else verdict
 
 
 def _verdict(history: History, pair: Pair, shared_outliers: float) -> Verdict:

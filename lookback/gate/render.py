@@ -41,7 +41,7 @@ _COLUMNS = ("Case", "Machine", "Note", "Before", "After", "Change", "Interval")
 _TEXT_COLUMNS = 3
 _ENOUGH_JUDGED = 0.5  # of the cases; a pass on fewer says so
 _MOST_GUESSES = 5
-_OPEN: tuple[Word, ...] = ("slower", "failing", "accepted", "faster", "skipped")
+_OPEN: tuple[Word, ...] = ("slower", "failing", "accepted", "faster", "skipped", "incomparable")
 _MARKDOWN_CHARACTERS = 60_000  # GitHub refuses a comment of more than 65,536
 
 

@@ -13,7 +13,14 @@ from typing import Protocol
 
 import numpy as np
 
-from lookback.gate.verdicts import Difference, Verdict, Word, chance_each, word_for_statuses
+from lookback.gate.verdicts import (
+    Difference,
+    Verdict,
+    Word,
+    chance_each,
+    doubting_stale,
+    word_for_statuses,
+)
 from reports.analysis.history import Track
 from reports.analysis.kernels import explain, typical
 from reports.analysis.noise import NOISE_FLOOR, Noise, critical_t
@@ -48,6 +55,7 @@ class Reading:
     error: str = ""
     sampled: bool = True  # False for a bare value, such as a count of bytes
     kernels: Breakdown | None = None
+    stale: bool = False  # `check` failed after the timed calls
 
 
 class Measurer(Protocol):
@@ -74,6 +82,10 @@ class CaseReadings:
     @property
     def newly_fails(self) -> bool:
         return _failures(self.head) > 0 and not _failures(self.base)
+
+    @property
+    def turns_stale(self) -> bool:
+        return any(r.stale for r in self.head) and not any(r.stale for r in self.base)
 
     @property
     def has_values(self) -> bool:
@@ -128,10 +140,11 @@ def compare_by_running(
     suspects = {case: r for case, r in records.items() if suspicion(r, measurer.policy(case))}
     confirmed = confirm(measurer, base, head, suspects)
     chance = chance_each(records)
-    return [
+    verdicts = (
         confirmed.get(case) or _unconfirmed(measurer, case, record, chance)
         for case, record in records.items()
-    ]
+    )
+    return [doubting_stale(v) if records[v.case].turns_stale else v for v in verdicts]
 
 
 def screen(

@@ -159,6 +159,16 @@ def less_accepted(
     return replace(verdict, word="accepted", note=reasons)
 
 
+def doubting_stale(verdict: Verdict) -> Verdict:
+    """For a case whose `check` fails after the timed calls at the head alone. It may look quick."""
+    if verdict.word not in ("faster", "same", "noisy"):
+        return verdict
+    note = "its check now fails after the timed calls, so they may not do the work"
+    return Verdict(
+        verdict.case, verdict.track, "incomparable", verdict.before, verdict.after, note=note
+    )
+
+
 def word_for_statuses(base: int | None, head: int | None) -> Word | None:
     """The verdict where one side has no value (None: not run). None if there is nothing to say."""
     if head == FAILED:

@@ -136,6 +136,7 @@ def _changes(
             reason=reasons[-1] if worse and reasons else "",
             upgrades=history.upgrades(rows[move.start], rows[move.end]),
             new_card=history.cards_differ(rows[move.start], rows[move.end]),
+            turns_stale=history.turns_stale(rows[move.start], rows[move.end]),
         )
 
 

@@ -82,6 +82,11 @@ class Entry:
     def notes(self, history: History) -> list[str]:
         """What else may explain it, or change its reading, in plain sentences."""
         notes = []
+        if stale := [history.cases[c.series.case].name for c in self.changes if c.turns_stale]:
+            notes.append(
+                f"From here the check fails after the timed calls of {some(sorted(set(stale)))}, "
+                "so they may not do the work."
+            )
         if upgrades := list(map(str, self.upgrades)):
             notes.append(f"It came with new dependencies: {some(upgrades, _MOST_UPGRADES)}.")
         if self.new_card:

@@ -139,6 +139,10 @@ class History:
         """Whether two values of one series may differ because their cards do."""
         return self._cards_of(np.array([old_row, new_row])) is not None
 
+    def turns_stale(self, old_row: int, new_row: int) -> bool:
+        """Whether `check` fails after the timed calls of the new value, but not of the old."""
+        return bool(self.column("stale")[new_row] > self.column("stale")[old_row])
+
     def break_reason(self, old_row: int, new_row: int) -> str:
         old, new = self.source(old_row).driver, self.source(new_row).driver
         return "new benchmark version" if old == new else f"new driver ({old} to {new})"

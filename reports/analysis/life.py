@@ -32,6 +32,7 @@ class Change:
     reason: str  # why it was accepted, if it was
     upgrades: tuple[Upgrade, ...]
     new_card: bool
+    turns_stale: bool
 
     @property
     def size(self) -> float:

@@ -19,7 +19,7 @@ _SHOWN_UNITS = {"share": ("%", 100), "ratio": ("×", 1)}
 #: Each metric with the unit that it is shown in, and the factor that gives it.
 SHOWN_METRICS = [(m, *_SHOWN_UNITS.get(m.unit, (m.unit, 1))) for m in metrics.METRICS]
 
-_AS_THEY_ARE = ("series", "commit", "disturbed", "version", "epoch", "card", "loses")
+_AS_THEY_ARE = ("series", "commit", "disturbed", "stale", "version", "epoch", "card", "loses")
 TIE = 0.9995  # the least ratio to a peer that is still written 1.00
 _VALUE_DIGITS = 6  # pages compute changes from values
 _METRIC_DIGITS = 5  # and show three or four digits of these
@@ -29,7 +29,8 @@ _EDGE_POINTS = 3  # the fewest that outvote an outlier
 
 def measure_points(history: History) -> pd.DataFrame:
     """Rows are those of `history.points`."""
-    kept = ["track", "case", "commit", "status", "value", "disturbed", "version", "epoch", "card"]
+    kept = ["track", "case", "commit", "status", "value", "version", "epoch", "card"]
+    kept += ["disturbed", "stale"]
     starts = range(0, len(history.points), _CHUNK_ROWS)
     derived = pd.concat([_derived(history, slice(at, at + _CHUNK_ROWS)) for at in starts])
     lengths = [series.rows.stop - series.rows.start for series in history.series]

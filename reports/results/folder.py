@@ -25,12 +25,13 @@ PEER_COLUMNS = "peer:"
 
 _COLUMNS = {
     **dict.fromkeys(["source", "case", "version"], "i"),
-    **dict.fromkeys(["status", "disturbed", "on_device", "precision"], "b"),
+    **dict.fromkeys(["status", "disturbed", "stale", "on_device", "precision"], "b"),
     **dict.fromkeys(["value", "started", *metrics.AMOUNTS, "copy", "ceiling"], "d"),
     **dict.fromkeys(["error", "q25", "q75"], "f"),
 }
 # An enum's arithmetic is too slow for every value.
 _DISTURBANCES, _HOST_BOUND = int(stored.DISTURBANCES), int(stored.HOST_BOUND)
+_STALE = int(stored.Flag.STALE)
 _NOTHING_KNOWN = stored.CaseFacts()
 
 
@@ -195,6 +196,7 @@ class _Reader:
             columns["precision"].append(stored.PRECISIONS.index(precision) if precision else -1)
             columns["ceiling"].append(facts.ceilings.get(precision, math.nan))
             columns["disturbed"].append(bool(bits & _DISTURBANCES))
+            columns["stale"].append(bool(bits & _STALE))
         added = len(columns["value"]) - first
         version = self.versions.setdefault(row.version, len(self.versions))
         columns["source"].extend([len(self.sources)] * added)

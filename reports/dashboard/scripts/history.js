@@ -44,7 +44,7 @@ function linePoints({ series, points, changes, marks }, measure) {
   );
   return points
     .filter((point) => point[measure.key] != null || point.status === "failed")
-    .map(({ commit, track, [measure.key]: value, disturbed }) => ({
+    .map(({ commit, track, [measure.key]: value, disturbed, stale }) => ({
       commit,
       track,
       value,
@@ -52,6 +52,7 @@ function linePoints({ series, points, changes, marks }, measure) {
       notes: [
         ...(notes.get(commit.index) ?? []).map((note) => note.text),
         ...(disturbed ? ["the GPU was throttled or shared"] : []),
+        ...(stale ? ["its check failed after the timed calls"] : []),
         ...(commit.aside ? [commit.aside] : []),
       ],
     }));

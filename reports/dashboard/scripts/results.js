@@ -50,7 +50,11 @@ function difference(before, after) {
   const distance = Math.abs(isRatio ? Math.log1p(change) : change);
   const counts = distance > noise && Math.expm1(distance) >= after.case.threshold;
   const shown = isRatio ? Math.abs(Math.expm1(change < 0 ? -noise : noise)) : noise;
-  return { outcome: counts ? toneOf(change, after.case) : "same", change, noise: shown, distance };
+  const outcome = counts ? toneOf(change, after.case) : "same";
+  // Calls that have stopped doing the work look quick.
+  if (outcome !== "worse" && after.stale > before.stale)
+    return { outcome: "uncompared", why: "check fails after timing" };
+  return { outcome, change, noise: shown, distance };
 }
 
 function obstacle(before, after) {

@@ -3,10 +3,12 @@
 import json
 
 import pytest
+from reports.results.stored import Flag
 
 from lookback.gate import render
 from lookback.gate.verdicts import Comparison
 from lookback.run.project import Project
+from tests.reports.folders import commit_id
 
 pytestmark = pytest.mark.usefixtures("no_report")
 
@@ -44,3 +46,38 @@ def test_a_pull_requests_comment_carries_what_the_log_said():
     comparison = Comparison("a", "b", [], unmeasured=["<b>.py"], notes=["Mind | this"])
     text = render.as_markdown(comparison)
     assert "differ in &lt;b&gt;.py" in text and "| Mind \\| this |" in text
+
+
+def test_calls_that_stop_doing_the_work_are_not_faster(project):
+    suite = """
+        import library
+        from lookback_bench import Benchmark
+
+        class Work(Benchmark):
+            calls = 0
+            def run(self): self.calls += 1
+            def check(self): return self.calls <= library.REVISION
+    """
+    project.write("benchmarks/work.py", suite)
+    for honest_calls in (10**9, 1):
+        project.library(honest_calls)
+        project.commit(f"Works {honest_calls} times")
+    status, output = project.lookback("check", "HEAD~1", "HEAD", "--run", "--threshold", "900")
+    assert status == 2 and "its check now fails after the timed calls" in output
+
+
+@pytest.mark.parametrize(
+    ("stale", "time", "verdict", "status"),
+    [
+        ((0, 1), 0.1, "incomparable", 2),
+        ((0, 1), 1, "incomparable", 2),
+        ((0, 1), 2, "slower", 1),
+        ((1, 1), 0.1, "faster", 0),  # as a call that works in place always is
+        ((1, 0), 1, "same", 0),
+    ],
+)
+def test_stored_times_that_turn_stale_can_only_fail(folder, command, stale, time, verdict, status):
+    for n, seconds in enumerate([1e-3, 1e-3 * time]):
+        folder.add_gpu(n, {"S": ([["8"]], [seconds])}, flags=int(Flag.STALE) * stale[n])
+    result = command("check", commit_id(0), commit_id(1), "--format", "json")
+    assert (json.loads(result.out)["cases"][0]["verdict"], result.status) == (verdict, status)

@@ -1,5 +1,8 @@
 """Two results side by side, on a commit's page and on their own, in Chromium."""
 
+from reports.results.stored import Flag
+
+from reports.report import make_report
 from tests.reports.dashboard.story import H100, L4, short
 from tests.reports.folders import commit_id
 
@@ -71,3 +74,15 @@ def test_a_row_s_colour_agrees_with_the_change_beside_it(reader):
         ("is-better", "+", "better"),
         ("is-same", "+", ""),
     }
+
+
+def test_calls_that_stop_doing_the_work_are_not_praised(reader, folder, tmp_path):
+    for n in range(8):
+        time, flags = (1e-3, 0) if n < 4 else (1e-5, int(Flag.STALE))
+        folder.add_gpu(n, {"S": ([["8"]], [time])}, flags=flags)
+    index = make_report(folder.path, tmp_path / "out")
+    reader.open("compare", {"a": commit_id(3), "b": commit_id(4)}, index=index)
+    assert reader.column("Change") == ["check fails after timing"]
+    reader.open(settings={"list": "faster"}, index=index)
+    doubt = "the check fails after the timed calls of S.track_time"
+    assert doubt in reader.texts(".card")[0] and doubt in index.with_name("summary.md").read_text()
