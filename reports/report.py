@@ -13,14 +13,17 @@ from reports.settings import find_settings
 from reports.summary import summary_markdown
 
 
-def make_report(results: Path, out: Path, *, repo: Path | None = None) -> Path:
+def make_report(
+    results: Path, out: Path, *, repo: Path | None = None, settings_start: Path | None = None
+) -> Path:
     """Write the report and return the path of its index.html. Warnings go to stderr.
 
     Commit order, subjects and links come from `repo`, or else from a repository that holds the
-    results folder or the current one, if there is any.
+    results folder or the current one, if there is any. lookback.toml is looked for from
+    `settings_start` upwards, or else from the results folder.
     """
     _check_destination(results, out)
-    history = open_history(results, find_settings(results), repo)
+    history = open_history(results, find_settings(settings_start or results), repo)
     findings = analyse(history)
     entries = group_changes(history, findings)
     out.mkdir(parents=True, exist_ok=True)

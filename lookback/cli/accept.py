@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from lookback.cli.check import show
-from lookback.cli.report import ResultsOption, results_folder
+from lookback.cli.report import ResultsOption, find_results
 
 
 def accept(
@@ -20,4 +20,4 @@ def accept(
     """Record in lookback.toml that a commit's slowdown is wanted."""
     from lookback.gate.accept import record_acceptance
 
-    show(record_acceptance(commit, bench or [], why, results or results_folder()))
+    show(record_acceptance(commit, bench or [], why, *find_results(results)))

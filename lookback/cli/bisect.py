@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from lookback.cli.check import ThresholdOption, settings_for, show
-from lookback.cli.report import results_folder
+from lookback.cli.report import find_results
 from reports.errors import UserError
 
 
@@ -26,8 +26,8 @@ def bisect(
     from lookback.gate.verdicts import Comparison
     from reports.analysis.ancestry import read_log
 
-    results = results_folder()
-    with open_measurer([good, bad], bench, results, settings_for(results, threshold)) as measurer:
+    results, start = find_results(None)
+    with open_measurer([good, bad], bench, results, settings_for(start, threshold)) as measurer:
         good, bad = measurer.resolve(good), measurer.resolve(bad)
         parents, subjects = read_log(measurer.repo, [bad]) if measurer.repo else ({}, {})
         if bad not in parents:

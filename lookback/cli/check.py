@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lookback.cli.report import ResultsOption, results_folder
+from lookback.cli.report import ResultsOption, find_results
 from reports.errors import UserError
 
 if TYPE_CHECKING:
@@ -52,8 +52,8 @@ def check(
 
     Exits with 1 if it is or if a case newly fails, and with 2 if nothing could be compared.
     """
-    results = results or results_folder()
-    settings = settings_for(results, threshold)
+    results, start = find_results(results)
+    settings = settings_for(start, threshold)
     if run:
         comparison = _measured(base, head, bench or [], results, settings, keep)
     elif keep:
@@ -70,12 +70,12 @@ def check(
     raise typer.Exit(comparison.exit_status)
 
 
-def settings_for(results: Path, threshold: float | None) -> "Settings":
+def settings_for(start: Path, threshold: float | None) -> "Settings":
     from reports.settings import find_settings
 
     if threshold is not None and not 0 <= threshold < float("inf"):
         raise UserError(f"--threshold must be a number of percent, 0 or more, not {threshold}")
-    settings = find_settings(results)
+    settings = find_settings(start)
     return settings if threshold is None else replace(settings, threshold=threshold / 100)
 
 

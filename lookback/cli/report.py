@@ -34,17 +34,22 @@ def report(
         if results:
             raise UserError("--sample and --results both name the results; give one of them")
         results, out = SAMPLE, out or asv_folder() / "sample-report"
-    index = make_report(results or results_folder(), out or asv_folder() / "report")
+    results, start = find_results(results)
+    index = make_report(results, out or asv_folder() / "report", settings_start=start)
     print(f"Report: {index}")
     if show and not webbrowser.open(index.resolve().as_uri()):
         print("No browser was found here. Copy the report's folder to a machine that has one.")
 
 
-def results_folder() -> Path:
-    """Where `lookback run` stores the results of the project around the current folder."""
+def find_results(given: Path | None) -> tuple[Path, Path]:
+    """The results folder, by default the project's, and where to look for its lookback.toml."""
     from lookback.run import config
 
-    return config.results_folder(asv_folder().parent)
+    if given:
+        return given, given
+    root = asv_folder().parent
+    results = config.results_folder(root)
+    return results, config.settings_start(root, results)
 
 
 def asv_folder() -> Path:

@@ -35,7 +35,7 @@ def run(
         list[str] | None,
         typer.Option(metavar="REGEX", help="Only cases that match, parameters included."),
     ] = None,
-    peers: Annotated[bool, typer.Option("--peers", help="Time CUB, CuPy and PyTorch too.")] = False,
+    peers: Annotated[bool, typer.Option("--peers", help="Time each case's peers too.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Measure stored cases again.")] = False,
     results: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Results folder. Default: asv's results_dir.")
@@ -59,7 +59,7 @@ def run(
     from ..cluster.connect import require_dask
     from ..run import locks
     from ..run.collector import Request
-    from ..run.config import find_config, results_folder
+    from ..run.config import find_config, results_folder, settings_start
     from ..run.project import Project
     from ..run.session import Session
 
@@ -79,7 +79,10 @@ def run(
             print("No asv.conf.json: measuring Lookback's own suite. `lookback init` starts yours.")
         for note in project.notes:
             print(terminal.printable(note))
-        results = results or results_folder(project.root, writing=True)
+        start = results
+        if not results:
+            results = results_folder(project.root, writing=True)
+            start = settings_start(project.root, results)
         out = out or project.root / ".asv" / "report"
         named = {r.commit: r for spec in revisions or () for r in project.revisions(spec)}
         command = _RunCommand(
@@ -96,7 +99,8 @@ def run(
 
     if not command.abandoned or any(results.glob("*/*.json")):
         with locks.hold(results / ".report-lock"):  # two runs would tear each other's pages
-            print(f"Report: {make_report(results, out, repo=project.repo)}")
+            index = make_report(results, out, repo=project.repo, settings_start=start)
+        print(f"Report: {index}")
     if command.abandoned:
         names = ", ".join(revision.name for revision in command.abandoned)
         raise UserError(

@@ -10,7 +10,7 @@ import tomlkit
 from tomlkit.items import AoT
 
 from lookback.gate.stored import bench_patterns, find_commit
-from lookback.run.project import find_config
+from lookback.run.config import find_config
 from reports.analysis.ancestry import resolve_name
 from reports.analysis.history import History
 from reports.errors import UserError
@@ -20,13 +20,13 @@ from reports.settings import FILE_NAME, FORMAT, Settings, read_settings, setting
 from reports.text import plain, short
 
 
-def record_acceptance(name: str, bench: list[str], why: str, results: Path) -> str:
-    """Returns what was done, in words."""
+def record_acceptance(name: str, bench: list[str], why: str, results: Path, start: Path) -> str:
+    """lookback.toml is looked for from `start` upwards. Returns what was done, in words."""
     why = plain(why).strip()
     if not why:
         raise UserError("--why needs a reason, which the gate and the dashboard will show")
     patterns = bench_patterns(bench)
-    file = settings_file(results) or _new_file(results)
+    file = settings_file(start) or _new_file(start)
     settings = read_settings(file) if file.exists() else Settings()  # never add to a broken file
     stored = read_folder(results) if results.is_dir() else None
     history = History(stored, settings) if stored and len(stored.points) else None
@@ -41,11 +41,11 @@ def record_acceptance(name: str, bench: list[str], why: str, results: Path) -> s
     return f"Accepted the slowdown of {short(commit)} in {plain(cases)}. Commit {file} to share it."
 
 
-def _new_file(results: Path) -> Path:
-    """Beside asv.conf.json, or else here, provided that commands will find it from the results."""
-    config, results = find_config(Path.cwd()), results.absolute()
+def _new_file(start: Path) -> Path:
+    """Beside asv.conf.json, or else here, provided that commands will find it from `start`."""
+    config, start = find_config(Path.cwd()), start.absolute()
     folders = [*([config.parent] if config else []), Path.cwd()]
-    return next((f for f in folders if results.is_relative_to(f)), results.parent) / FILE_NAME
+    return next((f for f in folders if start.is_relative_to(f)), start.parent) / FILE_NAME
 
 
 def _full_hash(name: str, history: History | None) -> str:

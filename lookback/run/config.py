@@ -61,6 +61,15 @@ def results_folder(root: Path, *, writing: bool = False) -> Path:
     return configured
 
 
+def settings_start(root: Path, results: Path) -> Path:
+    """Where to start looking for lookback.toml, given the project's own results folder.
+
+    One that lies outside the project has none of the project's folders above it.
+    """
+    is_inside = Path(os.path.abspath(results)).is_relative_to(os.path.abspath(root))
+    return results if is_inside else root / DEFAULT_RESULTS
+
+
 def _result_files(folder: Path) -> list[Path]:
     return [path.relative_to(folder) for path in folder.glob("*/*.json")]
 

@@ -117,4 +117,4 @@ def project(empty_project):
 @pytest.fixture
 def no_report(monkeypatch):
     """Drawing takes longer than measuring, and has tests of its own."""
-    monkeypatch.setattr("reports.report.make_report", lambda results, out, repo: out)
+    monkeypatch.setattr("reports.report.make_report", lambda results, out, **_: out)

@@ -7,7 +7,9 @@ import pytest
 
 from lookback.run.config import results_folder
 from reports import load_results
+from reports.settings import settings_file
 from tests.released.history import HERE
+from tests.reports.folders import Folder, row
 
 pytestmark = pytest.mark.usefixtures("no_report")
 
@@ -37,6 +39,28 @@ def test_what_the_release_stored_elsewhere_is_still_found(empty_project):
     released = load_results(HERE / "results")
     assert load_results(root / "kept").equals(released) and load_results(old).equals(released)
     assert "theirs" in json.loads((root / "kept/benchmarks.json").read_text())
+
+
+@pytest.mark.parametrize("absolute", [True, False])
+def test_the_projects_settings_hold_for_a_results_dir_outside_it(project, monkeypatch, absolute):
+    outside = Folder(project.root.parent / "elsewhere")
+    configure(project, results_dir=str(outside.path) if absolute else "../elsewhere")
+    project.write("lookback.toml", "[[benchmark]]\nmatch = 'score'\nbetter = 'higher'\n")
+    project.write("../lookback.toml", "threshold = 99")
+    head = project.commit("Lower")
+    for number, (commit, score) in enumerate([(project.first, 100), (head, 10)]):
+        outside.add(number, {"track_score": row([score], spread=0.001)}, commit=commit)
+    assert project.lookback("check", "HEAD~1", "HEAD")[0] == 1
+    assert project.lookback("accept", "HEAD", "--why", "Wanted")[0] == 0
+    assert "Wanted" in (project.root / "lookback.toml").read_text()
+
+    found = []
+    monkeypatch.setattr(
+        "reports.report.make_report",
+        lambda *_, settings_start, **__: found.append(settings_file(settings_start)),
+    )
+    assert [project.lookback(*args)[0] for args in (["report"], ["run", "--quick"])] == [0, 0]
+    assert found == [project.root / "lookback.toml"] * 2
 
 
 def test_variables_are_set_and_another_listed_value_has_its_own_history(project, monkeypatch):
