@@ -23,6 +23,8 @@ def standing(findings: Findings, entries: Entries) -> str:
     gone = sum(entry.retired for entry in entries.open)
     if number := len(entries.open) - gone:
         state = f"{count(number, 'regression')} {'is' if number == 1 else 'are'} open."
+    elif entries.unconfirmed:
+        state = "No regression is confirmed, but the newest commit may be slower."
     elif judged:
         state = "No regression is open."
     elif TOO_SHORT in reasons:

@@ -12,10 +12,9 @@ from reports.analysis.cards import CARD_NOISE
 from reports.analysis.detect import wander_of
 from reports.analysis.history import History, Series, Stretch
 from reports.analysis.kernels import explain_rows
-from reports.analysis.noise import ASSUMED_DOF, SHORT_SECONDS, critical_t
+from reports.analysis.noise import ASSUMED_DOF, LEARNT_DOF, SHORT_SECONDS, critical_t
 
 _WINDOW = 100  # points on either side of the two; the noise of long ago says little
-_LEARNT_DOF = 8  # from so many values on, the history knows the noise better than samples do
 _UNUSUAL_SAMPLES = 3  # times their usual width: such a run may have been disturbed
 _WANDER_POINTS = 10  # about how long noise takes to wander its full way
 _OWN_OUTLIER_MARGIN = 1.5  # a few strays understate how far the next may go
@@ -72,7 +71,7 @@ def pair_of(history: History, series: Series, old: int, new: int, chance: float)
         rows=(old, new),
         difference=difference,
         doubt=doubt,
-        learnt=fit.noise.dof >= _LEARNT_DOF,
+        learnt=fit.noise.dof >= LEARNT_DOF,
         blind=bool(np.isnan(column("relative_error")[[old, new]]).all()) and len(y) < 3,
         borne_out=bool(steady.all()),
         outliers={int(commits[k]): abs(float(fit.y[k] - fit.level[k])) for k in lone},
@@ -84,7 +83,7 @@ def _margin(history: History, stretch: Stretch, i: int, j: int, chance: float) -
     fit = stretch.fit
     errors = np.nan_to_num(history.column("relative_error")[stretch.rows])
     own = errors[[i, j]]
-    if fit.noise.dof >= _LEARNT_DOF:
+    if fit.noise.dof >= LEARNT_DOF:
         own = own * (own > _UNUSUAL_SAMPLES * np.median(errors))
     from_samples = critical_t(ASSUMED_DOF, chance) * math.hypot(*own)
     from_history = fit.noise.reach(chance) * math.hypot(*fit.loudness[[i, j]])

@@ -11,7 +11,7 @@ import numpy as np
 
 from reports.analysis.cards import CARD_NOISE
 from reports.analysis.levels import OUTLIER_SIGMAS
-from reports.analysis.noise import critical_t
+from reports.analysis.noise import LEARNT_DOF, critical_t
 from reports.analysis.scale import Floats
 from reports.analysis.steps import Fit, Piece
 from reports.analysis.wander import USUAL_KINDS, common_kinds
@@ -212,7 +212,10 @@ def edge_jump(fit: Fit, at: int, threshold: float, proof: Evidence) -> Move | No
         reach = math.hypot(
             reach, critical_t(math.inf, _FALSE_JUMP_RATE) * math.sqrt(2) * CARD_NOISE
         )
-    if size < max(math.log1p(threshold), _UNCONFIRMED_SHARE * reach) or (at == 0 and len(y) == 2):
+    shown = _UNCONFIRMED_SHARE * reach
+    if fit.noise.dof < LEARNT_DOF:  # noise that is only assumed must not hide a large jump
+        shown = min(shown, max(_LARGE_STEP, 2 * float(np.ptp(np.delete(y, at)))))
+    if size < max(math.log1p(threshold), shown) or (at == 0 and len(y) == 2):
         return None
 
     extremes = np.array([proof.lowest, proof.highest]) - fit.cards.offsets[at]

@@ -12,6 +12,7 @@ from scipy import special
 NOISE_FLOOR = 2e-4  # exact series (bytes, counts) still need a scale
 DEFAULT_NOISE = 0.015
 ASSUMED_DOF = 30  # an assumed noise is trusted as if this many values had shown it
+LEARNT_DOF = 8  # from so many values on, the history knows the noise better than any assumption
 GPU_TICK_SECONDS = 32e-9  # of CUDA events; samples that all agree are no more exact than this
 SHORT_SECONDS = 30e-6  # briefer calls are noisier, and are not pooled with the rest
 

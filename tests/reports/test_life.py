@@ -157,6 +157,16 @@ def test_too_little_history_is_not_called_good_news(folder, commits, spread, eno
     assert ("No regression is open" in summary) == enough != ("too little history" in summary)
 
 
+@pytest.mark.parametrize("earlier", [1, 3])
+@pytest.mark.parametrize(("factor", "shown"), [(1.2, False), (1.5, True), (3, True)])
+def test_noise_that_is_only_assumed_hides_no_large_jump(folder, earlier, factor, shown):
+    for n, time in enumerate([*(1 + n / 1000 for n in range(earlier)), factor]):
+        folder.add_gpu(n, {"S": ([["8"]], [time])}, copy=3e12 * (1 + n % 2 / 2))
+    report = Report(folder.path)
+    assert [change.commit for change in report.findings.changes] == [earlier] * shown
+    assert ("No regression is open" in report.summary) != shown
+
+
 def test_cases_that_the_newest_commit_left_out_are_counted(folder):
     for n in range(5):
         folder.add(n, {name: row([1.0]) for name in ["time_a", "time_b"][: 2 - (n == 4)]})

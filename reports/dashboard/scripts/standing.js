@@ -10,12 +10,12 @@ import { commitLink, pageAddress, trackKey } from "lookback/links.js";
 const WEEK = 7 * 24 * 3600 * 1000;
 const MOST_TREND_LINES = 8; // as many as there are colours
 
-/** `open` are entries, and `failing` is a count. `trends` has, by track, pairs of a commit and the suite's cost there. */
-export function standing(tracks, { open, failing, trends }) {
+/** `open` are entries, and `failing` and `unconfirmed` are counts. `trends` has, by track, pairs of a commit and the suite's cost there. */
+export function standing(tracks, { open, failing, unconfirmed, trends }) {
   const own = series.filter((one) => tracks.includes(one.track) && !one.dropped);
   const judged = own.filter((one) => !one.unjudged).length;
   const newest = commits[Math.max(...tracks.map((track) => track.newest.index))];
-  const [tone, words] = headline(open.length, failing, judged, own.length);
+  const [tone, words] = headline(open.length, failing, unconfirmed, judged, own.length);
   const recent = open.filter(
     (entry) => Date.parse(newest.day) - Date.parse(commits[entry.until].day) < WEEK,
   ).length;
@@ -69,6 +69,9 @@ export function standing(tracks, { open, failing, trends }) {
               : "None of them began",
             " in the seven days up to that commit",
           ),
+        unconfirmed > 0 &&
+          !open.length &&
+          fact("Unconfirmed", here({ list: "unconfirmed" }, count(unconfirmed, "jump"))),
         failing > 0 && fact("Failing", here({ list: "failing" }, count(failing, "case"))),
         fact(
           "Judged",
@@ -102,9 +105,10 @@ export function standing(tracks, { open, failing, trends }) {
   );
 }
 
-function headline(open, failing, judged, all) {
+function headline(open, failing, unconfirmed, judged, all) {
   if (open) return ["bad", `${count(open, "regression")} ${open === 1 ? "is" : "are"} open`];
   if (failing) return ["bad", `${count(failing, "case")} ${failing === 1 ? "fails" : "fail"}`];
+  if (unconfirmed) return ["unsure", "The newest commit may be slower"];
   if (!judged) return ["unsure", "There is too little history to judge"];
   // Green is for a verdict on most of the suite.
   return 2 * judged > all

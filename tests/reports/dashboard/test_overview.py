@@ -74,6 +74,15 @@ def test_one_commit_is_too_little_history_and_not_a_clean_bill(reader, folder, t
     assert reader.texts("h1") == ["There is too little history to judge"]
 
 
+def test_a_jump_at_the_newest_commit_is_not_green_while_unconfirmed(reader, folder, tmp_path):
+    folder.add_series([1.0] * 9 + [3.0])
+    reader.open(index=make_report(folder.path, tmp_path / "out"))
+    assert reader.texts("h1.unsure") == ["The newest commit may be slower"]
+    reader.page.click("text=1 jump")
+    reader.page.wait_for_selector(".card")
+    assert "+200%" in reader.texts(".card")[0]
+
+
 def test_a_drift_and_a_faint_step_are_told_without_blaming_a_commit(reader, folder, tmp_path):
     for n in range(100):
         jitter = 0.02 * (-1) ** n

@@ -93,8 +93,12 @@ export function render({ entries, failures, trends }) {
   return [
     view(["machine"], () => {
       const listed = lists("");
-      const open = listed("open");
-      return standing(chosenTracks(), { open, failing: listed("failing").length, trends });
+      return standing(chosenTracks(), {
+        open: listed("open"),
+        failing: listed("failing").length,
+        unconfirmed: listed("unconfirmed").length,
+        trends,
+      });
     }),
     el(
       "div.toolbar",
