@@ -59,7 +59,7 @@ def run(
     from ..cluster.connect import require_dask
     from ..run import locks
     from ..run.collector import Request
-    from ..run.config import find_config, results_folder, settings_start
+    from ..run.config import results_folder, settings_start
     from ..run.project import Project
     from ..run.session import Session
 
@@ -75,8 +75,6 @@ def run(
     outputs = [folder for folder in (results, out) if folder]
     with _interruptible(), (Project if spread else Session).open(outputs=outputs) as source:
         project = source if isinstance(source, Project) else source.project
-        if not find_config(Path.cwd()):
-            print("No asv.conf.json: measuring Lookback's own suite. `lookback init` starts yours.")
         for note in project.notes:
             print(terminal.printable(note))
         start = results

@@ -12,7 +12,7 @@ import jinja2
 from reports.errors import UserError
 
 from ..run import checkout, installation
-from ..run.config import CONFIG_NAMES, find_config
+from ..run.config import configs_below, find_config
 
 ARCHIVES = (".whl", ".zip", ".tar.gz")
 TEMPLATES = Path(__file__).with_name("templates")
@@ -71,10 +71,7 @@ def existing_config(top: Path) -> Path | None:
     nearest = find_config(Path.cwd())
     if nearest and nearest.is_relative_to(top):
         return nearest
-    patterns = (f":(glob)**/{name}" for name in CONFIG_NAMES)
-    listed = checkout.git(top, "ls-files", "-z", "-co", "--exclude-standard", *patterns)
-    found = [top / name for name in sorted(listed.split("\0")) if (top / name).is_file()]
-    outermost = [path for path in found if len(path.parts) == min(len(p.parts) for p in found)]
+    outermost = configs_below(top)
     if len({path.parent for path in outermost}) > 1:
         folders = " and ".join(os.path.relpath(path.parent) for path in outermost)
         raise UserError(f"there are suites in {folders}; run init in the one that CI should use")

@@ -9,6 +9,8 @@ from typing import Any
 
 from reports.errors import UserError
 
+from . import checkout
+
 CONFIG_NAMES = ("asv.conf.json", "asv.conf.jsonc")
 DEFAULT_RESULTS = Path(".asv/results")
 
@@ -18,6 +20,14 @@ Variables = dict[str, str | None]  # None unsets one
 def find_config(start: Path) -> Path | None:
     files = (folder / name for folder in (start, *start.parents) for name in CONFIG_NAMES)
     return next(filter(Path.is_file, files), None)
+
+
+def configs_below(folder: Path) -> list[Path]:
+    """The outermost of those that git does not ignore. Raises UserError outside a repository."""
+    patterns = (f":(glob)**/{name}" for name in CONFIG_NAMES)
+    listed = checkout.git(folder, "ls-files", "-z", "-co", "--exclude-standard", *patterns)
+    found = [folder / name for name in sorted(listed.split("\0")) if (folder / name).is_file()]
+    return [path for path in found if len(path.parts) == min(len(p.parts) for p in found)]
 
 
 def load_config(file: Path) -> Any:

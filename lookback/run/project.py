@@ -15,6 +15,7 @@ from .checkout import Revision
 from .config import (
     DEFAULT_RESULTS,
     choose_variables,
+    configs_below,
     find_config,
     load_config,
     matrix_variables,
@@ -50,7 +51,14 @@ class Project(Sources):
             yield cls(start, [path.resolve() for path in outputs], Path(scratch))
 
     def _open_shipped(self) -> None:
-        self._no_repo = f"an asv.conf.json in or above {self.root}; `lookback init` writes one"
+        advice = "`lookback init` starts yours"
+        with contextlib.suppress(UserError):
+            if below := [
+                str(file.parent.relative_to(self.root)) for file in configs_below(self.root)
+            ]:
+                advice = f"To use yours, run this in {' or '.join(below)}"
+        self._no_repo = f"an asv.conf.json in or above {self.root}. {advice}"
+        self.notes.append(f"No asv.conf.json: measuring Lookback's own suite. {advice}.")
         home, self.tree = installation.HOME, self._scratch / "working-tree"
         self.files = _names(checkout.files_outside_git(home / "primitives"), home)
         checkout.copy_files(home, self.files, self.tree)
@@ -75,6 +83,8 @@ class Project(Sources):
         except UserError as error:
             self._no_repo = f"a git repository: {error}"
             self._open_folder(source, written)
+            if any((folder / ".git").exists() for folder in (source, *source.parents)):
+                self.notes.append(f"The results will belong to no commit: {error}")
         else:
             self._open_repository(self.repo, written)
             # A URL is taken to be this checkout's. A monorepo may hold several whole projects.
@@ -120,7 +130,7 @@ class Project(Sources):
         chosen = self.layout.variables = choose_variables(listed)
         self.layout.build_variables = {name: chosen[name] for name in for_build}
         self.layout.variant = [name for name in listed if chosen[name] != listed[name][0]]
-        self.notes = [
+        self.notes += [
             f"Measuring with {name} {'unset' if value is None else f'set to {value!r}'}. For "
             "another of the values in asv.conf.json, set it before you run Lookback."
             for name, value in chosen.items()

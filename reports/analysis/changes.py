@@ -59,10 +59,6 @@ class Findings:
         """The changes that are sure, and that have a commit to their name."""
         return [change for change in self.changes if change.shape in ("step", "drift")]
 
-    @property
-    def too_little_history(self) -> bool:
-        return not any(track.judged for track in self.coverage)
-
     def margin(self, series: Series) -> float:
         """How far one value lies from its level by chance, on one card."""
         return _MARGIN_SIGMAS * self.noise[series]

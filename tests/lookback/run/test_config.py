@@ -1,11 +1,13 @@
 """The parts of asv.conf.json and lookback.toml that a run follows."""
 
 import json
+import os
 import shutil
 
 import pytest
 
 from lookback.run.config import results_folder
+from lookback.run.project import Project
 from reports import load_results
 from reports.settings import settings_file
 from tests.released.history import HERE
@@ -61,6 +63,22 @@ def test_the_projects_settings_hold_for_a_results_dir_outside_it(project, monkey
     )
     assert [project.lookback(*args)[0] for args in (["report"], ["run", "--quick"])] == [0, 0]
     assert found == [project.root / "lookback.toml"] * 2
+
+
+def test_a_suite_in_a_subfolder_is_pointed_to(project):
+    project.write("asv_bench/asv.conf.json", (project.root / "asv.conf.json").read_text())
+    (project.root / "asv.conf.json").unlink()
+    status, output = project.lookback("run", "HEAD")
+    assert status == 2 and output.count("To use yours, run this in asv_bench") == 2
+
+
+def test_a_checkout_that_git_refuses_is_not_silently_taken_for_a_plain_folder(project, monkeypatch):
+    monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")  # as in many containers
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    with Project.open() as opened:
+        (note,) = opened.notes
+    assert "belong to no commit" in note and "safe.directory" in note
 
 
 def test_variables_are_set_and_another_listed_value_has_its_own_history(project, monkeypatch):
