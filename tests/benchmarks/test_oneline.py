@@ -52,11 +52,12 @@ def torch():
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize(
-    ("size", "flush"), [(256 << 20, "writes"), *((n << 20, "reads") for n in (40, 64, 256))]
-)
-def test_a_memory_bound_call_agrees_with_do_bench(torch, monkeypatch, size, flush):
-    """Its own flush writes, which costs the call about 7 us: over 3% of one under 230 us."""
+@pytest.mark.parametrize("flush", ["writes", "reads"])
+@pytest.mark.parametrize("size", [40 << 20, 64 << 20, 256 << 20])
+def test_a_memory_bound_call_agrees_with_do_bench(torch, monkeypatch, request, size, flush):
+    if flush == "writes" and size < 256 << 20:
+        why = "do_bench's own flush writes, which adds 7 us: over 3% of a call under 230 us"
+        request.applymarker(pytest.mark.xfail(reason=why, raises=AssertionError))
     do_bench = pytest.importorskip("triton.testing").do_bench
     if flush == "reads":
         driver = pytest.importorskip("triton").runtime.driver.active
