@@ -60,6 +60,8 @@ def _obstacle(history: History, series: Series, commit: int) -> str:
         return "infinite value" if np.isinf(column("value")[row]) else "not in the branch's history"
     usable = history.rows_of(series)[column("usable")[series.rows]]
     comparable = column("epoch")[usable] == column("epoch")[row]
+    if column("stale")[row] and not column("stale")[usable[comparable]].all():
+        return "check fails after timing"
     least = _LEAST_VALUES if np.isnan(column("relative_error")[row]) else _LEAST_SAMPLED_VALUES
     if comparable.sum() >= least:
         return ""

@@ -15,7 +15,7 @@ export function standing(tracks, { open, failing, unconfirmed, trends }) {
   const own = series.filter((one) => tracks.includes(one.track) && !one.dropped);
   const judged = own.filter((one) => !one.unjudged).length;
   const newest = commits[Math.max(...tracks.map((track) => track.newest.index))];
-  const [tone, words] = headline(open.length, failing, unconfirmed, judged, own.length);
+  const [tone, words] = headline(open.length, failing, unconfirmed, judged, own);
   const recent = open.filter(
     (entry) => Date.parse(newest.day) - Date.parse(commits[entry.until].day) < WEEK,
   ).length;
@@ -105,13 +105,16 @@ export function standing(tracks, { open, failing, unconfirmed, trends }) {
   );
 }
 
-function headline(open, failing, unconfirmed, judged, all) {
+function headline(open, failing, unconfirmed, judged, cases) {
   if (open) return ["bad", `${count(open, "regression")} ${open === 1 ? "is" : "are"} open`];
   if (failing) return ["bad", `${count(failing, "case")} ${failing === 1 ? "fails" : "fail"}`];
   if (unconfirmed) return ["unsure", "The newest commit may be slower"];
-  if (!judged) return ["unsure", "There is too little history to judge"];
+  if (!judged)
+    return cases.some((one) => one.unjudged === "too little history")
+      ? ["unsure", "There is too little history to judge"]
+      : ["unsure", "No case could be judged"];
   // Green is for a verdict on most of the suite.
-  return 2 * judged > all
+  return 2 * judged > cases.length
     ? ["good", "No regression is open"]
     : ["unsure", `No regression is open in the ${count(judged, "case")} judged`];
 }
