@@ -1,5 +1,6 @@
 """Shapes and runs mesh.cu."""
 
+from functools import lru_cache
 from typing import Any
 
 from ..errors import ArgumentValueError
@@ -42,10 +43,16 @@ class MeshStepsOnGpu:
         self._run("mesh_table", self._halves, edges, [self._indices], arrays)
 
     def _run(self, name: str, threads: int, edges: int, given: list[View], arrays: Any) -> None:
-        layout = self._indices.layout
-        steps = layout.steps if len(layout.shape) == 2 else (3 * layout.steps[0], layout.steps[0])
-        kernel = Kernel.of("mesh", name, Vertex=layout.dtype, THREADS=_THREADS)
-        blocks = max(ceil_div(threads, _THREADS), 1)
-        params: Params = {"halves": self._halves, "face_step": steps[0], "corner_step": steps[1]}
-        plan = Plan(self._device, [Launch(kernel, blocks, _THREADS, params | {"edges": edges})])
+        plan = _plan(self._device, self._indices.layout, name, threads, self._halves, edges)
         plan.run(*given, *(view_of(array, name) for array in arrays))
+
+
+@lru_cache(maxsize=64)
+def _plan(
+    device: Device, indices: Layout, name: str, threads: int, halves: int, edges: int
+) -> Plan:
+    steps = indices.steps if len(indices.shape) == 2 else (3 * indices.steps[0], indices.steps[0])
+    kernel = Kernel.of("mesh", name, Vertex=indices.dtype, THREADS=_THREADS)
+    blocks = max(ceil_div(threads, _THREADS), 1)
+    params: Params = {"halves": halves, "face_step": steps[0], "corner_step": steps[1]}
+    return Plan(device, [Launch(kernel, blocks, _THREADS, params | {"edges": edges})])
