@@ -248,7 +248,7 @@ class _Open:
 
 def _watch_loaded_sources(origins: Origins) -> None:
     """Covers files that are loaded by path, with no finder asked."""
-    usual = SourceFileLoader.get_code
+    usual, own_folder = SourceFileLoader.get_code, origins.folder
 
     def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
         if not name or name.partition(".")[0] not in _OWN_PACKAGES:
@@ -259,7 +259,14 @@ def _watch_loaded_sources(origins: Origins) -> None:
 
             if _is_under(os.path.realpath(loader.path), origins.suite):  # not a linked harness
                 return compile_with_gaps(loader.get_data(loader.path), loader.path)
-        return usual(loader, name)
+        if not (sys.dont_write_bytecode and _is_under(os.path.realpath(loader.path), own_folder)):
+            return usual(loader, name)
+        # Our export is temporary, and each class's process would compile it again.
+        sys.dont_write_bytecode = False
+        try:
+            return usual(loader, name)
+        finally:
+            sys.dont_write_bytecode = True
 
     SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
 

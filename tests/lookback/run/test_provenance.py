@@ -50,6 +50,17 @@ def old_and_new(project, *names):
         project.commit(age)
 
 
+def test_only_the_export_keeps_bytecode_where_python_is_told_to_keep_none(
+    project, site, monkeypatch
+):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    (site / "other.py").touch()
+    old_and_new(project, "own.py")
+    code = "import os, own, other\nfound = [os.path.exists(m.__cached__) for m in (own, other)]"
+    assert answers(project, code, "HEAD~1", ".") == ["[True, False]"] * 2
+    assert not list(project.root.rglob("*.pyc"))
+
+
 @pytest.fixture
 def site(project, tmp_path, monkeypatch):
     """Stands for site-packages."""
