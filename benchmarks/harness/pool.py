@@ -119,6 +119,7 @@ class Pool:
         self.preload("numpy")
         if probe().backend == "cuda":
             self.preload("cupy")
+            self.preload("pynvml")
 
     def preload(self, library: str) -> None:
         if not self._can_fork or library in sys.modules:

@@ -34,6 +34,7 @@ Job = dict[str, Any]
 SLOW_LIBRARIES = (
     *("torch", "torch._dynamo", "torch._inductor.config", "triton", "jax", "numba"),
     *("ml_dtypes", "cuda.bindings.driver", "cupti.cupti"),
+    "cupyx.scipy",  # CuPy imports it, and much of SciPy, for its first elementwise kernel
 )
 # The variables that those may read as they are imported. They set those of their caches themselves.
 _LIBRARY_VARIABLE = re.compile(r"(?!.*_CACHE_DIR)(JAX|XLA|(PY)?TORCH|TRITON|NUMBA|OMP|MKL|KMP)")
