@@ -9,6 +9,11 @@ from .peers import cub, pytorch
 
 
 class _Reduction(sweeps.Operation):
+    def answer_shape(self) -> sweeps.Shape:
+        if self.axis is None:
+            return (1,)
+        return (*self.shape[: self.axis], 1, *self.shape[self.axis + 1 :])
+
     def total(self, values: Array) -> Array:
         # Asking for a dtype, even the one that it would use, can send CuPy down a slower path.
         dtype = None if values.dtype in ("float32", "float64", "int64") else self.accumulator

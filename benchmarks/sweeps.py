@@ -1,6 +1,8 @@
 """The shapes on which scan, sum and inner are measured. Each is one sweep with one operation."""
 
+import functools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -43,10 +45,17 @@ class Operation(PrimitiveBenchmark):
         self.accumulator = "float32" if self.dtype == "float16" else self.dtype
         operands = [self.operand(dtype, seed) for seed in range(self.operand_count)]
         self.x, self.y = operands[0], operands[-1]
-        self.expected = [self.xp.asarray(self.answer()).astype(self.dtype, order="C", copy=False)]
-        self.out = self.blank(self.expected[0])
+        self.out = self.spoil(self.xp.empty(self.answer_shape(), self.dtype))
         self.outputs = [self.out]
         self.bytes = sum(array.nbytes for array in (*operands, self.out))
+
+    @functools.cached_property
+    def expected(self) -> Sequence[Array]:  # type: ignore[override]
+        """Only once it is asked for: it can take 100 ms, and recording kernels checks nothing."""
+        return [self.xp.asarray(self.answer()).astype(self.dtype, order="C", copy=False)]
+
+    def answer_shape(self) -> Shape:
+        return self.shape
 
     def answer(self) -> Array:
         """The plainest code for the operation, in the accumulator's dtype and `out`'s shape."""
