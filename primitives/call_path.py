@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from . import arguments as check
 from .errors import ArgumentValueError
-from .known_calls import KnownCalls
+from .known_calls import KnownCalls, Result
 from .runtime.counts import Count, CountIs
 from .runtime.device import Device
 from .runtime.host import Routine
@@ -130,12 +130,15 @@ class CallPath:
             note_written(views[index].tensor)
 
         result, on_gpu = arrays[-1], isinstance(work, Plan)
-        if result is None and layout and not as_number:
-            result, views[-1] = new_array(layout, *views, *count)
-        elif result is None and layout and on_gpu:
+        missing = Result(layout, as_number) if result is None and layout else None
+        allocates = missing and not as_number
+        # A known call on the host cannot tell in place, and allocates nothing.
+        if not count and (on_gpu or not (in_place or allocates)):
+            self._known.remember(work, options, arrays, layouts, apart, resizable, missing)
+        if missing and allocates:
+            result, views[-1] = new_array(missing.layout, *views, *count)
+        elif missing and on_gpu:
             return work.run_for_host(layout, self._names[-1], *views[:-1], after=count)[0]
-        elif not count and (on_gpu or not in_place):  # a host call's key does not tell in place
-            self._known.remember(work, options, arrays, layouts, apart, resizable)
         if on_gpu:
             work.run(*views, *count)
             return result

@@ -6,14 +6,14 @@ options and layouts as an earlier one passes the same checks, unless its arrays 
 
 import sys
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy import may_share_memory, ndarray
 
 from .runtime.counts import size_class
 from .runtime.cuda import devices
 from .runtime.host import Routine
-from .runtime.launch import Plan
+from .runtime.launch import Plan, host_result
 from .runtime.layout import VECTOR_BYTES, Layout
 from .runtime.torch_tensors import current_stream, note_written
 
@@ -51,6 +51,16 @@ def _describe_cupy(key: Any, arrays: Sequence[Any], length: Any) -> tuple[Any, l
 def _describe_torch(key: Any, arrays: Sequence[Any], length: Any) -> tuple[Any, list[int], int]:
     kind, addresses = type(arrays[0]), []
     try:
+        if len(arrays) == 2 and type(arrays[1]) is kind:
+            a, b = arrays
+            at_a, at_b, gpu = a.data_ptr(), b.data_ptr(), b.get_device()
+            shape = b.shape
+            return (
+                key, a.dtype, not length and a.shape, a.stride(), at_a % VECTOR_BYTES, not at_a,
+                b.dtype, shape == length or shape, b.stride(), at_b % VECTOR_BYTES, not at_b,
+                at_a == at_b, a.is_cuda and b.is_cuda and a.get_device() == gpu, devices.get(gpu),
+                a.is_neg(), b.is_neg(), a.requires_grad, b.requires_grad,
+            ), [at_a, at_b], gpu  # fmt: skip
         for array in arrays:
             if type(array) is kind and array.is_cuda:
                 addresses.append(address := array.data_ptr())
@@ -87,6 +97,27 @@ class _Describers(dict[type, Describe | None]):
 _describers = _Describers()
 
 
+class Result(NamedTuple):
+    """A last array that the caller has left out."""
+
+    layout: Layout
+    as_number: bool
+    resized: bool = False  # it has the call's length
+
+    def make(self, plan: Plan, stream: int, addresses: list[int], place: int, length: int) -> Any:
+        """Runs the plan into it, on a stream that is CuPy's current one and is not captured."""
+        layout, device = self.layout, plan.device
+        if self.as_number:
+            buffer, addresses[place] = host_result(device, layout)
+            plan.queue(stream, addresses)
+            device.synchronize(stream)
+            return buffer.copy()[0]
+        shape = (length,) if self.resized else layout.shape
+        array, addresses[place] = device.empty(shape, layout.strides, layout.dtype, stream)
+        plan.queue(stream, addresses)
+        return array
+
+
 class KnownCalls:
     def __init__(self, written: Sequence[int], in_full: Callable[..., Any]) -> None:
         """`in_full` does any other call, given its options and its arrays."""
@@ -120,20 +151,25 @@ class KnownCalls:
             key, addresses, gpu = describe(options, arrays, None)
             if not (known := self._known.get(key)):
                 return self._in_full(options, arrays)
-        plan, device, meetings = known
+        plan, device, meetings, result = known
         for i, j, low, low_step, high, high_step in meetings:
             if low + n * low_step < addresses[j] - addresses[i] < high + n * high_step:
                 return self._in_full(options, arrays)
         if not device.is_current():
             return self._in_full(options, arrays)
         if describe is _describe_cupy:
-            plan.queue(device.current_stream(), addresses)
+            stream = device.current_stream()
         else:
+            stream = current_stream(gpu)
             for index in self._written:
                 if arrays[index] is not None:
                     note_written(arrays[index])
-            plan.queue(current_stream(gpu), addresses)
-        return arrays[-1]
+        if not result:
+            plan.queue(stream, addresses)
+            return arrays[-1]
+        if stream != device.current_stream() or device.is_capturing(stream):
+            return self._in_full(options, arrays)
+        return result.make(plan, stream, addresses, len(arrays) - 1, n)
 
     def remember(
         self,
@@ -143,6 +179,7 @@ class KnownCalls:
         layouts: Sequence[Layout | None],
         apart: Pairs,
         resizable: bool,
+        result: Result | None,
     ) -> None:
         """For a call that has passed its checks. The pairs `apart` must not overlap."""
         kind, at = type(arrays[0]), {i: layout for i, layout in enumerate(layouts) if layout}
@@ -167,6 +204,7 @@ class KnownCalls:
                 work.counting(None),
                 self._classes,
             )
+            result = result and result._replace(resized=not result.as_number)
         else:
             shape = None
         # An array ends this far past its address, plus that far for each element of a new length.
@@ -178,7 +216,7 @@ class KnownCalls:
             (i, j, at[i].low - ends[j][0], -ends[j][1], ends[i][0] - at[j].low, ends[i][1])
             for i, j in pairs
         ]
-        _keep(table, describe(options, arrays, shape)[0], (work, work.device, meetings))
+        _keep(table, describe(options, arrays, shape)[0], (work, work.device, meetings, result))
 
     def forget(self) -> None:
         self._known.clear()

@@ -115,10 +115,10 @@ class Plan:
                     f"{missing} is None, but must be an array while a CUDA graph is being "
                     "captured, because returning the result would synchronise"
                 )
-            buffer = _results.buffer(device, layout.nbytes)
-            self.run(*views, View(buffer, layout, buffer.ctypes.data, library or "host"), *after)
+            buffer, address = host_result(device, layout)
+            self.run(*views, View(buffer, layout, address, library or "host"), *after)
             device.synchronize(stream)
-        return buffer.view(layout.dtype).reshape(layout.shape).copy()
+        return buffer.copy()
 
 
 def _hold_during(device: Device, stream: int, owners: Any) -> None:
@@ -147,15 +147,20 @@ def _prepare(device: Device, launches: Sequence[Launch]) -> list[Launcher]:
 
 class _Results(threading.local):
     def __init__(self) -> None:
-        self._buffers: dict[Device, np.ndarray] = {}
-
-    def buffer(self, device: Device, size: int) -> np.ndarray:
-        if device not in self._buffers or len(self._buffers[device]) < size:
-            self._buffers[device] = device.host_buffer(max(size, 256))
-        return self._buffers[device][:size]
+        self.buffers: dict[Device, tuple[np.ndarray, int]] = {}
 
 
 _results = _Results()
+
+
+def host_result(device: Device, layout: Layout) -> tuple[np.ndarray, int]:
+    """A dense array that kernels can write, and its address. This thread's next call reuses it."""
+    buffers = _results.buffers
+    if device not in buffers or len(buffers[device][0]) < layout.nbytes:
+        buffer = device.host_buffer(max(layout.nbytes, 256))
+        buffers[device] = buffer, buffer.ctypes.data
+    buffer, address = buffers[device]
+    return np.ndarray(layout.shape, layout.dtype, buffer), address
 
 
 def _choose_stream(device: Device, given: Sequence[View | None]) -> tuple[int, list[int], str]:

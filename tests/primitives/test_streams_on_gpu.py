@@ -230,6 +230,41 @@ def test_known_calls_on_tensors_follow_torchs_stream_and_any_size(cupy, slow_fil
             assert out[size - 1 : size + 1].tolist() == [size * value, 0]
 
 
+@pytest.mark.parametrize("library", ["cupy", "torch"])
+def test_known_calls_make_the_results_that_are_left_out(cupy, library):
+    wrap = pytest.importorskip(library).from_dlpack
+    ones, firsts, lengths = (wrap(cupy.ones(2000, np.int32)) for _ in range(3))
+    sizes = (1030, 1030, 1100, 1279, 1024, 1024, 1, 1)
+    scans = [array_scan(ones[:size]) for size in sizes]
+    assert [scan.tolist() for scan in scans] == [list(range(1, size + 1)) for size in sizes]
+    assert [array_sum(ones[:size]) for size in sizes] == list(sizes)
+    assert [array_inner(ones[:size], ones[:size]) for size in sizes] == list(sizes)
+    for _ in range(2):
+        assert array_sum(ones.reshape(2, 1000), axis=1).tolist() == [[1000], [1000]]
+        assert runlength_encode(ones, firsts, lengths) == 1
+
+
+def test_a_known_call_still_refuses_to_wait_during_a_capture(cupy):
+    ones = cupy.ones(1030, np.int32)
+    with cupy.cuda.Stream() as stream:
+        assert array_sum(ones) == array_sum(ones) == 1030
+        stream.begin_capture()
+        try:
+            with pytest.raises(ValueError, match="being captured"):
+                array_sum(ones)
+        finally:
+            stream.end_capture()
+
+
+def test_a_known_call_on_tensors_tells_the_host_from_the_gpu(cupy):
+    torch = pytest.importorskip("torch")
+    values, out = torch.ones(1030, device="cuda"), torch.zeros(1030, device="cuda")
+    assert array_scan(values, out)[-1] == array_scan(values, out)[-1] == 1030
+    for pair in ((values.cpu(), out), (values, out.cpu())):
+        with pytest.raises(ValueError, match="device|cuda"):
+            array_scan(*pair)
+
+
 def test_streams_that_are_destroyed_while_busy_share_no_scratch(cupy, slow_fill):
     pipelines = [cupy_pipeline(cupy, 100_000) for _ in range(20)]
     pipelines[0].run()
