@@ -21,19 +21,21 @@ _MOST_KEPT = 1024
 
 Pairs = list[tuple[int, int]]
 # Gives a key for the call, the arrays' addresses and their GPU. Keys grow by nesting, which is
-# quicker than joining tuples. The shape `length` is left out of them.
+# quicker than joining tuples. The shape `length`, which is the first array's, is left out.
 Describe = Callable[[Any, Sequence[Any], Any], tuple[Hashable, list[int], int]]
 
 
 def _describe_cupy(key: Any, arrays: Sequence[Any], length: Any) -> tuple[Any, list[int], int]:
-    if len(arrays) == 2 and not length:  # the commonest call, for which a loop costs a tenth more
+    if len(arrays) == 2:  # the commonest call, for which a loop costs a tenth more
         a, b = arrays
         if type(a) is type(b):
             in_a, in_b = a.data, b.data
             at_a, at_b, gpu = in_a.ptr, in_b.ptr, in_b.device_id
+            shape = b.shape
             return (
-                key, a.dtype, a.shape, a.strides, at_a % VECTOR_BYTES, in_a.device_id,
-                b.dtype, b.shape, b.strides, at_b % VECTOR_BYTES, at_a == at_b, devices.get(gpu),
+                key, a.dtype, not length and a.shape, a.strides, at_a % VECTOR_BYTES,
+                b.dtype, shape == length or shape, b.strides, at_b % VECTOR_BYTES,
+                at_a == at_b, in_a.device_id, devices.get(gpu),
             ), [at_a, at_b], gpu  # fmt: skip
     kind, addresses = type(arrays[0]), []
     for array in arrays:
@@ -151,7 +153,7 @@ class KnownCalls:
             key, addresses, gpu = describe(options, arrays, None)
             if not (known := self._known.get(key)):
                 return self._in_full(options, arrays)
-        plan, device, meetings, result = known
+        plan, device, meetings, launcher, result = known
         for i, j, low, low_step, high, high_step in meetings:
             if low + n * low_step < addresses[j] - addresses[i] < high + n * high_step:
                 return self._in_full(options, arrays)
@@ -164,12 +166,15 @@ class KnownCalls:
             for index in self._written:
                 if arrays[index] is not None:
                     note_written(arrays[index])
-        if not result:
+        if launcher:
+            launcher(stream, addresses, 0, 0, 0)
+        elif not result:
             plan.queue(stream, addresses)
-            return arrays[-1]
-        if stream != device.current_stream() or device.is_capturing(stream):
+        elif stream != device.current_stream() or device.is_capturing(stream):
             return self._in_full(options, arrays)
-        return result.make(plan, stream, addresses, len(arrays) - 1, n)
+        else:
+            return result.make(plan, stream, addresses, len(arrays) - 1, n)
+        return arrays[-1]
 
     def remember(
         self,
@@ -216,7 +221,8 @@ class KnownCalls:
             (i, j, at[i].low - ends[j][0], -ends[j][1], ends[i][0] - at[j].low, ends[i][1])
             for i, j in pairs
         ]
-        _keep(table, describe(options, arrays, shape)[0], (work, work.device, meetings, result))
+        entry = work, work.device, meetings, not result and work.only_launcher, result
+        _keep(table, describe(options, arrays, shape)[0], entry)
 
     def forget(self) -> None:
         self._known.clear()

@@ -21,10 +21,10 @@ _OUT_OF_MEMORY, _NOT_READY, _OTHER_STREAM_CAPTURING = 2, 600, 906
 _CAPTURE_RELAXED, _PROGRAMMATIC_SERIALIZATION, POINTER_DEVICE = 2, 6, 9
 _NO_DESTRUCTOR_SYNC, _MOVE_REFERENCE = 1, 1
 
-# A CUlaunchConfig (shape, stream, attributes), the addresses of the two arguments, and a Call.
-# There is one for each number of arrays.
-_FRAMES = [struct.Struct(f"32sP16sPP{call_format(n)}") for n in range(CALL_ARRAYS + 1)]
-_ARGUMENTS_AT, _CALL_AT = 56, 72
+# A thread's buffer holds the addresses of the two arguments, a CUlaunchConfig (shape, stream,
+# attributes) and a Call. A frame, for each number of arrays, is all that follows the first address.
+_FRAMES = [struct.Struct(f"40sP16s{call_format(n)}") for n in range(CALL_ARRAYS + 1)]
+_FRAME_AT, _CONFIG_AT, _CALL_AT = 8, 16, 72
 _EARLY_START = (c_uint64 * 9)(_PROGRAMMATIC_SERIALIZATION, 1)  # a CUlaunchAttribute
 
 # Set while the profiler times our launches with events. Given the function, launch and stream.
@@ -113,10 +113,10 @@ def outside_capture() -> Iterator[None]:
 
 class _Thread(threading.local):
     def __init__(self) -> None:
-        buffer = ctypes.create_string_buffer(_FRAMES[0].size)
-        address = ctypes.addressof(buffer)
+        buffer = ctypes.create_string_buffer(_FRAME_AT + _FRAMES[0].size)
         view = memoryview(buffer).cast("B")  # which is quicker to pack into
-        self.frame = (view, byref(buffer), byref(buffer, _ARGUMENTS_AT), address + _CALL_AT)
+        struct.pack_into("P", view, 0, ctypes.addressof(buffer) + _CALL_AT)
+        self.frame = view, byref(buffer, _CONFIG_AT), byref(buffer)
         self.has_context = False
 
 
@@ -132,17 +132,17 @@ def find_context() -> bool:
 
 
 def launcher(function: int, launch: Launch) -> Launcher:
-    shape = struct.pack("7I", launch.blocks, 1, 1, launch.threads, 1, 1, launch.shared_bytes)
     params = ctypes.create_string_buffer(launch.packed_params())
-    own = ctypes.addressof(params)
+    shape = launch.blocks, 1, 1, launch.threads, 1, 1, launch.shared_bytes
+    head = struct.pack("P7I", ctypes.addressof(params), *shape)
     handle, submit = c_void_p(function), _library().cuLaunchKernelEx
     packers = [frame.pack_into for frame in _FRAMES]
     attributes = struct.pack("QI", ctypes.addressof(_EARLY_START), launch.early)
 
     def run(stream: int, arrays: list[int], scratch: int, slots: int, tag: int) -> None:
-        buffer, config, arguments, call_address = thread.frame
+        buffer, config, arguments = thread.frame
         pack = packers[len(arrays)]
-        pack(buffer, 0, shape, stream, attributes, call_address, own, *arrays, scratch, slots, tag)
+        pack(buffer, _FRAME_AT, head, stream, attributes, *arrays, scratch, slots, tag)
         if (around := around_launch) is None:
             status = submit(config, handle, arguments, None)
         else:
@@ -151,5 +151,5 @@ def launcher(function: int, launch: Launch) -> Launcher:
         if status:
             raise _error(status, f"launching {launch.kernel.entry}")
 
-    run.params = params  # type: ignore[attr-defined]  # which keeps `own` valid
+    run.params = params  # type: ignore[attr-defined]  # which keeps its address valid
     return run

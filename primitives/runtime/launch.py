@@ -55,6 +55,14 @@ class Plan:
         """What that array must hold, with room to align it."""
         return self._slot_bytes and self._slot_bytes + SECTOR_BYTES
 
+    @property
+    def only_launcher(self) -> Launcher | None:
+        """Where `queue` would do nothing but call it, with no scratch, slots or tag."""
+        needs = (
+            self._slot_bytes or self._scratch_bytes or self._in_storage or self.count is not None
+        )
+        return self._launchers[0] if len(self._launchers) == 1 and not needs else None
+
     def run(self, *views: View | None) -> None:
         """The views become `Call::array`, in this order."""
         device = self.device
