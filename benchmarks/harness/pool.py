@@ -22,7 +22,7 @@ Event = dict[str, Any]
 START_TIMEOUT = 300  # seconds
 # A context takes about 0.5 GiB while it waits. This keeps those to 3% of a GPU's memory.
 MEMORY_FOR_A_WORKER = 15 << 30
-MOST_AT_ONCE = 5
+MOST_AT_ONCE = 9
 LOG_TAIL = 2000  # bytes
 CUDA_ERROR_NOT_INITIALIZED = 3
 
