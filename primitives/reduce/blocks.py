@@ -11,13 +11,13 @@ from ..runtime.indexing import (
     divisor,
     in_vectors,
     index_map,
+    merged,
+    only,
     size_of,
     small_divisor,
-    vector_elements,
     vector_width,
 )
 from ..runtime.launch import Plan
-from ..runtime.layout import Layout
 from ..runtime.shapes import (
     SLOT_BYTES,
     ceil_div,
@@ -26,21 +26,12 @@ from ..runtime.shapes import (
     power_below,
     slot_allowance,
 )
+from .access import FOLD_ROWS, Access, choose_access, choose_order, fold_width, is_small
 from .lines import OUT, A, B, Reduction
 
-_RAGGED_BYTES = 1024  # lines from this size on repay handling their unaligned ends apart
 _MOST_GROUPS = 4
 _SHIFTED_LANES = 4  # at least
-_FOLD_ROWS = 8  # as in the kernel
-
-
-class Access(NamedTuple):
-    width: int  # elements a load
-    along: bool  # they lie along one line, not across lines
-    ragged: bool
-    beside: int  # loads from different lines that neighbour in memory
-    period: int = 0  # if rows start anywhere within a load: after how many that repeats
-    outer: int = 0  # and the rows at either end whose loads could reach outside the array
+_SHUFFLED_ACROSS = 4  # at most; with more, shared memory adds up the lanes as quickly
 
 
 class _Block(NamedTuple):
@@ -50,150 +41,173 @@ class _Block(NamedTuple):
     unroll: int
     groups: int
 
+    @property
+    def threads(self) -> int:
+        return self.across * self.lanes * self.stack
+
+    @property
+    def room(self) -> int:
+        """The groups of lines that it takes."""
+        return self.across * self.stack * self.groups
+
+    @property
+    def warp_lanes(self) -> int:
+        """The lanes of a line that add up by shuffles."""
+        even = (self.across * self.lanes).bit_count() == 1 and self.across <= _SHUFFLED_ACROSS
+        return min(32 // self.across, self.lanes) if even else 1
+
+
+class _Turn(NamedTuple):
+    """`Turn` in the kernel."""
+
+    height: int = 1
+    width: int = 1
+    tile_height: int = 1
+    tile_width: int = 1
+
+    @property
+    def tiles_down(self) -> int:
+        return ceil_div(self.height, self.tile_height)
+
+    @property
+    def tiles_across(self) -> int:
+        return ceil_div(self.width, self.tile_width)
+
+    @property
+    def words(self) -> list[int]:
+        divisors = small_divisor(self.tile_height), small_divisor(self.tile_width)
+        return [*self, *divisors, self.tiles_down]
+
 
 def plan(job: Reduction) -> Plan:
-    fold, tail = fold_width(job), job.length % _FOLD_ROWS
+    fold, tail = fold_width(job), job.length % FOLD_ROWS
     if fold:
-        (a, b, out), length, joined = job.arrays, job.length // _FOLD_ROWS, fold * _FOLD_ROWS
+        length, joined = job.length // FOLD_ROWS, fold * FOLD_ROWS
         lines, along = [Axis(joined, (1, 1, 1))], [Axis(length, (joined, joined, 0))]
-        # The output is then written an element at a time, and may lie anywhere.
-        out = Layout(job.device, out.dtype, (joined,))
-        job = job._replace(arrays=(a, b, out), lines=lines, along=along, length=length)
+        job = job._replace(lines=lines, along=along, length=length)
 
-    device, arrays, lines, along, length, product, count_is = job
-    table, access = device.tuning["reduce"], choose_access(job)
+    device, arrays, _, along, length, product, count_is = job
+    table, order = device.tuning["reduce"], choose_order(job)
+    access = choose_access(job, order, bool(fold))
     source, target = kernel_dtypes(arrays[A].dtype, arrays[OUT].dtype)
-    row_lines = lines[-1].size if lines else 1
+    lines = mapped = order.as_read()
+    row_lines, sums = lines[-1].size if lines else 1, 1 if access.along else access.width
     if access.along:
         along = along if access.ragged else in_vectors(along, access.width)
+    elif access.outer:
+        lines, mapped = [*lines[:-1], Axis(access.beside, (sums, sums))], lines[:-1]
     else:
-        covered = access.beside * access.width if access.period else row_lines
-        lines = in_vectors([*lines[:-1], lines[-1]._replace(size=covered)], access.width)
+        lines = mapped = in_vectors(lines, access.width)
     groups, loads = size_of(lines), length // (access.width if access.along else 1)
+    load_bytes, turn = access.width * source.itemsize, _Turn()
     if access.period:
-        block = _shifted_block(table, access, access.width * source.itemsize, groups)
+        block = _shifted_block(table, access, load_bytes, groups)
         strips = ceil_div(groups - 1, block.across - 1)
     else:
-        few = groups * loads * access.width * source.itemsize <= table.few_bytes
-        block = _choose_block(table, access, access.width * source.itemsize, groups, loads, few)
-        strips = ceil_div(groups, block.across * block.stack * block.groups)
+        block = _choose_block(job, access, load_bytes, groups, loads)
+        strips = ceil_div(groups, block.room)
+    if order.rows:
+        height, pace = size_of(order.rows), abs(lines[-1].steps[A]) * source.itemsize
+        turn = _choose_turn(job, block, height, groups // height, pace)
+        strips = turn.tiles_down * turn.tiles_across
 
-    row_bytes = (1 if access.along else access.width) * accumulator_bytes(target)
-    split_bytes = strips * block.across * block.stack * row_bytes // 4 * SLOT_BYTES
-    fan_in = max(block.lanes * table.fan_in, 2)
-    input_bytes = size_of(lines) * loads * access.width * source.itemsize
+    # Unpacking narrow elements takes more registers.
+    resident = max(table.blocks - (source.itemsize < 4), 1)
+    split_bytes = strips * block.room * sums * accumulator_bytes(target) // 4 * SLOT_BYTES
+    input_bytes = groups * loads * load_bytes
     wanted = input_bytes // table.block_bytes // device.multiprocessors
-    wanted = min(max(wanted, table.blocks), table.fill) * device.multiprocessors
+    wanted = ceil_div(min(max(wanted, table.blocks), table.fill) * device.multiprocessors, strips)
+    # Columns are quickest in one wave of blocks, if that keeps enough loads in flight.
+    wave = resident * device.multiprocessors
+    full = load_bytes >= 8 and 4 * block.threads > 3 * table.threads and wave % strips <= wave // 8
+    if full and not (access.along or fold or is_small(job) or (product and access.period)):
+        wanted = wave // strips
     splits = min(
-        ceil_div(wanted, strips),
+        wanted,
         loads // (block.lanes * block.unroll),
         slot_allowance(input_bytes) // (2 * split_bytes),
     )
     splits = max(splits, 1) if block.lanes * block.across > table.threads // 2 else 1
-    slot_bytes, count = 0, splits
+    fan_in, slot_bytes, count = power_above(max(block.lanes * table.fan_in, 2)), 0, splits
     while count > 1:
         slot_bytes, count = slot_bytes + count * split_bytes, ceil_div(count, fan_in)
 
-    line_maps = [index_map(lines, array, dense_step=None) for array in (A, B, OUT)]
+    written = order.rows + order.columns
+    *out_rows, out_row = merged(only(written, OUT)) or [Axis(1, (1,))]
+    even = out_row.size % (row_lines if access.outer else sums) == 0
+    stored = vector_width(sums, out_row, out_rows, arrays[OUT])
+    apart = all(step >= 2 * sums for line in mapped for step in line.steps)
     dense_step = (1 if access.ragged else access.width) if access.along else None
-    along_maps = [index_map(along, array, dense_step=dense_step) for array in (A, B)]
-    ranks = ("A_RANK", "B_RANK", "OUT_RANK", "A_ALONG_RANK", "B_ALONG_RANK")
+    maps = {
+        "a_line": index_map(mapped, A, dense_step=None),
+        "out_line": index_map(written, OUT, dense_step=None),
+        "a_along": index_map(along, A, dense_step=dense_step),
+        "b_line": index_map(mapped, B, dense_step=None),
+        "b_along": index_map(along, B, dense_step=dense_step),
+    }
+    # Only the sums of ordinary matrices carry shuffles that they may not need, to share a build.
+    spare = block.groups == 1 and not product
+    shuffles = not (access.along or access.outer) and (block.warp_lanes > 1 or spare)
     kernel = Kernel.of(
         "reduce",
         In=source,
         Out=target,
         THREADS=table.threads,
-        # Unpacking narrow elements takes more registers.
-        BLOCKS=max(table.blocks - (source.itemsize < 4), 1),
+        BLOCKS=resident,
         PRODUCT=product,
         V=access.width,
         ALONG=access.along,
         RAGGED=access.ragged,
         SHIFTED=bool(access.period),
+        UNALIGNED=bool(access.outer and not access.period),
+        SCATTERED=not fold and (bool(access.outer) or stored < sums),
+        TURNED=bool(order.rows),
         FOLD=fold,
         GROUPS=block.groups,
         UNROLL=block.unroll,
+        LANES=block.lanes if access.along and _fixes_lanes(job, access, block, groups) else 0,
+        SHUFFLES=shuffles,
         COUNT=count_is,
         COUNT_UNIT=math.prod(arrays[A].element_shape) if count_is and product else 1,
-        ROW_LANES=block.lanes if block.across == 1 else 0,
-        **{name: map_.rank for name, map_ in zip(ranks, line_maps + along_maps, strict=True)},
+        **{f"{name.upper()}_RANK": map_.rank for name, map_ in maps.items()},
     )
     params: Params = {
         "groups": groups,
         "length": length if access.ragged else loads,
-        "across": block.across,
         "lanes": block.lanes,
         "stack": block.stack,
-        "by_across": small_divisor(block.across),
         "by_lanes": small_divisor(block.lanes),
         "strips": strips,
         "splits": splits,
-        "fan_in": fan_in,
+        "fan_bits": fan_in.bit_length() - 1,
+        **{name: map_.words for name, map_ in maps.items()},
+        "across": block.across,
+        "by_across": small_divisor(block.across),
+        "warp_lanes": block.warp_lanes,
         "width": row_lines,
         "row_groups": divisor(access.beside),
         "outer": access.outer,
+        "inner_strips": max(strips - 2 - turn.tiles_down, 0) if apart else 0,
         "tail": tail,
+        "out_step": out_row.steps[0] if even else 0,
+        "turn": turn.words,
     }
-    names = ("a_line", "b_line", "out_line", "a_along", "b_along")
-    params |= {name: map_.words for name, map_ in zip(names, line_maps + along_maps, strict=True)}
-    threads = block.across * block.lanes * block.stack
-    return Plan(device, [Launch(kernel, strips * splits, threads, params)], slot_bytes)
+    return Plan(device, [Launch(kernel, strips * splits, block.threads, params)], slot_bytes)
 
 
-def fold_width(job: Reduction) -> int:
-    """The width of a tall dense matrix whose rows are too short for wide loads, or else 0."""
-    table, a, lines, along = job.device.tuning["reduce"], job.arrays[A], job.lines, job.along
-    if job.count_is or len(lines) != 1 or len(along) != 1 or a.dtype.itemsize >= 4:
-        return 0
-    (width, steps), (length, row_steps) = lines[0], along[0]
-    dense = steps == (1, 1, 1) and row_steps[:OUT] == (width, width)
-    large = length * width * a.dtype.itemsize >= max(table.shifted_bytes, 2**12)
-    return width if dense and large and width < _FOLD_ROWS else 0
+def _has_few_lines(job: Reduction, groups: int) -> bool:
+    """Then a thread's fixed costs hardly count, so they need not be shared or compiled away."""
+    return groups <= job.device.tuning["reduce"].few_lines * job.device.multiprocessors
 
 
-def choose_access(job: Reduction) -> Access:
-    device, (a, b, out), lines, along, length, _, count_is = job
-    table, itemsize = device.tuning["reduce"], a.dtype.itemsize
-    pace = abs(along[-1].steps[A]) if along else 0
-    faster = [line for line in lines if 0 < abs(line.steps[A]) < (pace or 2**63)]
-    if faster:
-        most = vector_elements(accumulator_bytes(out.dtype))
-        if itemsize == 1 and length >= table.long_length:
-            most *= 1 + (lines[-1].size >= table.long_width)
-        width = vector_width(most, lines[-1], lines[:-1] + along, a, b, out)
-        in_step = (a.phase - b.phase) // itemsize % most == 0 and all(
-            (axis.steps[A] - axis.steps[B]) % most == 0 for axis in lines + along
-        )
-        nearest = min(abs(step) for step in along[0].steps[:OUT]) if along else 0
-        if (
-            width < most
-            and not count_is
-            and in_step
-            and len(along) == 1
-            and lines[-1].steps == (1, 1, 1)
-            and lines[-1].size >= table.shifted_width
-            and nearest >= lines[-1].size
-            and length >= table.shifted_length
-            and a.nbytes >= table.shifted_bytes
-        ):
-            period = most // math.gcd(most, pace)
-            beside = ceil_div(lines[-1].size - 1, most) + 1
-            return Access(most, False, False, beside, period, ceil_div(2 * most, nearest))
-        return Access(width, False, False, size_of(faster) // width)
-    if not along:
-        return Access(1, True, False, 1)
-
-    most = vector_elements(itemsize)
-    in_step = a.phase == b.phase and all((ln.steps[A] - ln.steps[B]) % most == 0 for ln in lines)
-    dense = len(along) == 1 and along[0].steps[:2] == (1, 1)
-    if count_is:  # it may end anywhere
-        return Access(most, True, True, 1) if dense and in_step else Access(1, True, False, 1)
-    width = vector_width(min(most, length & -length or 1), along[-1], along[:-1] + lines, a, b)
-    # One build serves all long lines, unless the call is so short that its code's length counts.
-    brief = width == most and size_of(lines) * length * itemsize <= table.few_bytes
-    if dense and in_step and length * itemsize >= _RAGGED_BYTES and not brief:
-        return Access(most, True, True, 1)
-    return Access(width, True, False, 1)
+def _fixes_lanes(job: Reduction, access: Access, block: _Block, groups: int) -> bool:
+    """Whether the lanes along a line are compiled in, because reading them would slow the call."""
+    itemsize = job.arrays[A].dtype.itemsize
+    one_warp = itemsize < 4 and groups == 1 and block.lanes <= 32 and not job.count_is
+    if block.groups > 1 or one_warp:
+        return True
+    moderate = access.ragged and job.length * itemsize <= job.device.tuning["reduce"].block_bytes
+    return not (is_small(job) or (moderate and _has_few_lines(job, groups)))
 
 
 def _in_flight(table: SimpleNamespace, load_bytes: int) -> int:
@@ -209,20 +223,35 @@ def _shifted_block(table: SimpleNamespace, access: Access, load_bytes: int, grou
 
 
 def _choose_block(
-    table: SimpleNamespace, access: Access, load_bytes: int, groups: int, loads: int, few: bool
+    job: Reduction, access: Access, load_bytes: int, groups: int, loads: int
 ) -> _Block:
-    """With `few`, all loads can be in flight at once, and a second round would only add a wait."""
+    table = job.device.tuning["reduce"]
     threads, in_flight = table.threads, _in_flight(table, load_bytes)
+    if access.outer and job.product:  # such loads take twice the registers
+        in_flight = max(in_flight // 2, 1)
     widest = min(max(table.strip_bytes // load_bytes, 2), threads // 2)
     across = access.beside if access.beside <= widest else even_share(groups, widest)
+    few_lines, brief = _has_few_lines(job, groups), groups * loads * load_bytes <= table.few_bytes
 
     # Lanes enough to read whole cache lines, and no more than have work: adding them up costs too.
-    piece = across * load_bytes
-    fewest = power_below(min(ceil_div(table.piece_bytes, piece), loads * piece // 16))
-    rounds = (1 if few else table.rounds) * (1 if access.along else 4)
+    piece, piece_bytes = across * load_bytes, 16 if few_lines and brief else table.piece_bytes
+    fewest = power_below(min(ceil_div(piece_bytes, piece), loads * piece // 16))
+    # If all loads can be in flight at once, a second round would only add a wait.
+    rounds = (1 if brief else table.rounds) * (1 if access.along else 4)
+    if access.ragged and loads.bit_count() > 1 and few_lines and not is_small(job):
+        rounds *= 2  # lanes that are read at run time cost more, and the last round is not full
     lanes = min(max(power_above(ceil_div(loads, in_flight * rounds)), fewest), threads // across)
 
     needed = power_above(ceil_div(loads, lanes))
-    unroll = in_flight if access.ragged or groups == 1 else min(in_flight, needed)
+    unroll = in_flight if access.ragged or few_lines else min(in_flight, needed)
     thread_groups = min(in_flight // unroll, _MOST_GROUPS)
     return _Block(across, lanes, threads // (across * lanes), unroll, thread_groups)
+
+
+def _choose_turn(job: Reduction, block: _Block, height: int, width: int, pace: int) -> _Turn:
+    """A tile reads long pieces of rows, in which groups are `pace` bytes apart."""
+    table, room = job.device.tuning["reduce"], block.room
+    narrowest = min(max(table.turn_read_bytes // (pace or 1), 2), width, room)
+    tall = max(table.turn_write_bytes // job.arrays[OUT].dtype.itemsize, room // width)
+    wide = even_share(width, room // min(tall, room // narrowest, height))
+    return _Turn(height, width, even_share(height, room // wide), wide)

@@ -11,6 +11,7 @@ from ..runtime.indexing import size_of
 from ..runtime.launch import Plan
 from ..runtime.layout import layout_of
 from . import blocks, slabs
+from .access import choose_access, choose_order, fold_width
 from .lines import A, Reduction
 
 # Each planner gives None for a sum that its kernel cannot do.
@@ -35,14 +36,19 @@ def plan_dense(
 
 def select(job: Reduction) -> Iterator[str]:
     """The kernels that suit a sum, best first. The first that can do it is taken."""
-    if not blocks.fold_width(job) and _loads_are_poor(job):
+    if not fold_width(job) and _loads_are_poor(job):
         yield "reduce_slabs"
     yield "reduce"
 
 
 def _loads_are_poor(job: Reduction) -> bool:
-    """Shifting has a fixed cost, which short lines of narrow elements do not repay."""
-    access, itemsize = blocks.choose_access(job), job.arrays[A].dtype.itemsize
-    if access.period:
-        return itemsize < 4 and job.length < job.device.tuning["slab"].narrow_length
+    """Whether slabs do better than the loads that `reduce` would choose."""
+    order, itemsize = choose_order(job), job.arrays[A].dtype.itemsize
+    access = choose_access(job, order)
+    if itemsize >= 4 and len(job.lines) == 1:  # at most one slab, which is not worth a build
+        return False
+    if access.period or (order.rows and (itemsize >= 4 or not access.along)):
+        return False
+    if access.outer:
+        return job.length < job.device.tuning["reduce"].shifted_length
     return access.width * itemsize <= 4

@@ -24,6 +24,7 @@ CRAMPED = HOPPER.changed(
     run_tree_bits=1,
     ring_tree_bits=1,
     reduce_fan_in=0,
+    reduce_small_bytes=0,
     sort_tie_group=1000,
     sort_third_count=0,
     **AS_IF_LARGE,

@@ -3,8 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from primitives import array_inner, array_sum
+from primitives import array_inner, array_sum, release_scratch
+from primitives.ahead.dry_device import DryDevice
 from primitives.dtypes import BFLOAT16, NUMERIC
+from primitives.runtime.tuning import HOPPER
 from tests.primitives import samples
 from tests.primitives.samples import around, assert_same, exact, summands
 
@@ -66,6 +68,36 @@ def test_columns_of_unaligned_rows(backend, dtype):
         check(backend, (100_000 // width, width), dtype, 0, a="offset", out="offset")
     check(backend, (3, 70, 131), dtype, 1, 66, b="plain")
     check(backend, (200, 2, 131), dtype, 0, a="padded", b="padded")
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f2"])
+def test_short_columns_of_unaligned_rows(backend, dtype):
+    for shape in [(3, 2, 9001), (2, 19, 2503), (300, 9, 5)]:
+        check(backend, shape, dtype, 1, a="padded", out="offset")
+    check(backend, (3, 9001), dtype, 0, a="offset", b="plain")
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4"])
+def test_an_output_in_another_order_than_the_input(backend, dtype):
+    for shape in [(131, 5, 70), (132, 5, 70), (6, 300, 13)]:
+        check(backend, shape, dtype, 1, a="transposed")
+    check(backend, (8, 67, 45), dtype, 0, a="transposed")
+    check(backend, (3, 50, 4, 21), dtype, 2, a="transposed", b="transposed", out="reversed")
+
+
+def test_tall_columns_of_the_largest_byte_do_not_overflow(path):
+    sums = array_sum(path.put(np.full((700, 128), 255, np.uint8)), axis=0, dtype=np.int32)
+    assert (path.get(sums) == 700 * 255).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_matrices_of_any_shape_share_six_builds(seed):
+    device, rng = DryDevice(HOPPER), np.random.default_rng(seed)
+    shapes = [*rng.integers(1, 5001, (80, 2)), *np.rint(2 ** rng.uniform(1, 14, (80, 2)))]
+    for rows, columns in shapes:
+        array_sum(device.array("f4", int(rows), int(columns)), axis=int(rng.integers(2)))
+    release_scratch()
+    assert len(device.kernels) <= 6
 
 
 @pytest.mark.parametrize("width", [2, 3, 7])
@@ -204,3 +236,8 @@ def workload(array):
             array_inner(narrow, array(dtype, 1501, width, below=3), axis=1)
     for width in (37, 301):
         array_sum(array("u1", 9, 40, width, skew=1), axis=1)
+    for dtype in ("u1", "f2", "f4"):
+        array_sum(array(dtype, 2, 3, 20_001, skew=1), axis=1)
+        array_sum(array(dtype, 70, 5, 131, skew=1).T, array(dtype, 131, 1, 70), axis=1)
+    for shape, axis in [((9001, 4), 0), ((20_000, 3), 1), ((40, 110_001), 1)]:
+        array_sum(array("f4", *shape), axis=axis)

@@ -35,3 +35,36 @@ template <class Sum, bool PRODUCT, class T, int N> struct Terms {
     }
   }
 };
+
+// Loads `Terms` of up to 4-byte elements from any address. Narrow ones come in whole words, so the
+// four bytes after them must belong to the array too. They are cut out only when they are used.
+template <class Sum, bool PRODUCT, class T, int N> struct UnalignedTerms {
+  struct Straddling {
+    static constexpr bool NARROW = sizeof(T) < 4;
+    static constexpr int WORDS = sizeof(T) * N / 4;
+    u32 word[WORDS + NARROW], bits;
+
+    DEVICE void load(const T* from) {
+      const u32 skew = NARROW ? (u64)from & 3 : 0;
+      const u32* words = (const u32*)((const char*)from - skew);
+      bits = 8 * skew;
+#pragma unroll
+      for (int i = 0; i < WORDS + NARROW; ++i) word[i] = words[i];
+    }
+
+    DEVICE Vector<T, N> cut() const {
+      Vector<T, N> vector;
+#pragma unroll
+      for (int i = 0; i < WORDS; ++i)
+        vector.word[i] = __funnelshift_r(word[i], word[i + NARROW], bits);
+      return vector;
+    }
+  } a, b;
+
+  DEVICE void load(const T* from_a, const T* from_b) {
+    a.load(from_a);
+    if constexpr (PRODUCT) b.load(from_b);
+  }
+
+  DEVICE operator Terms<Sum, PRODUCT, T, N>() const { return {a.cut(), b.cut()}; }
+};
