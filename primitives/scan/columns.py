@@ -4,10 +4,18 @@ from typing import NamedTuple
 
 from ..dtypes import accumulator_bytes, kernel_dtypes
 from ..runtime.device import Kernel, Launch, Params
-from ..runtime.indexing import in_vectors, index_map, only, size_of, vector_elements, vector_width
+from ..runtime.indexing import (
+    in_vectors,
+    index_map,
+    only,
+    size_of,
+    vector_elements,
+    vector_width,
+)
 from ..runtime.launch import Plan
-from ..runtime.layout import Layout
+from ..runtime.layout import VECTOR_BYTES, Layout
 from ..runtime.shapes import (
+    LINE_BYTES,
     SECTOR_BYTES,
     Tree,
     ceil_div,
@@ -16,9 +24,11 @@ from ..runtime.shapes import (
     power_below,
     slot_allowance,
 )
+from . import patches
 from .lines import IN, OUT, Scan
 
 _MOST_GROUPS = 8
+_LINE_ENTRY = 16  # bytes of a `Line` in the kernel
 
 
 class _Grid(NamedTuple):
@@ -43,12 +53,25 @@ class Shape(NamedTuple):
     writes_sectors: bool  # but only whole ones are written
 
 
+def _needs_registers(scan: Scan, width: int, thread_groups: int) -> bool:
+    """Whether a build would spill some, with as many blocks as one for float32 has."""
+    in_size, out_size = scan.source.dtype.itemsize, scan.target.dtype.itemsize
+    if width > 1:
+        return in_size != 4 and width * in_size < VECTOR_BYTES
+    return out_size == 8 or (in_size < 4 and thread_groups > 1)
+
+
 def shape(scan: Scan) -> Shape:
     device, in_layout, out_layout, _, in_place, along, lines, *_ = scan
     table, length = device.tuning["column"], along.size
     source, target = kernel_dtypes(in_layout.dtype, out_layout.dtype)
     sum_bytes, others = accumulator_bytes(target), [*lines[:-1], along]
     width = vector_width(vector_elements(sum_bytes), lines[-1], others, in_layout, out_layout)
+    # Long lines that are dense in the output go through shared memory, so only the input counts.
+    transposes = along.steps[OUT] == 1 and len(lines) == 1 and length > table.loads
+    if along.steps[OUT] == 1:
+        pack = 2 if transposes and target.itemsize < 4 else 1
+        width = vector_width(pack, lines[-1], others, in_layout)
     groups, load_bytes = size_of(lines) // width, width * source.itemsize
     threads, blocks, thread_bytes = table.threads, table.blocks, table.bytes
     if width == 1 or load_bytes < 8:
@@ -56,24 +79,31 @@ def shape(scan: Scan) -> Shape:
         thread_bytes = table.scalar_bytes
     elif source.itemsize < 4:  # taller tiles keep the strips wide within the scratch allowance
         threads, blocks = table.scalar_threads, table.scalar_blocks
-    if source.itemsize != 4 and load_bytes < 16:  # these need more registers
-        blocks = max(blocks - 1, 1)
 
     # A thread's loads go to one group of lines, or to several if those are short.
     loads = min(thread_bytes // max(load_bytes, 4), table.loads)
     rows = min(loads, max(power_above(length), 2))
+    if in_layout.nbytes < table.short_bytes:
+        rows = loads
     thread_groups = min(loads // rows, _MOST_GROUPS)
+    if transposes and target.itemsize <= 4:
+        blocks += width == 1  # these need fewer registers
+    elif _needs_registers(scan, width, thread_groups):
+        blocks = max(blocks - 1, 1)
 
     # Overlapping strips would read what their neighbours have overwritten in place.
     sector = SECTOR_BYTES // (width * target.itemsize)
     ragged = out_layout.phase or any(axis.steps[OUT] % (sector * width) for axis in others)
     overlap = ragged and lines[-1].steps[OUT] == 1 and length > loads and not in_place
+    line = LINE_BYTES // load_bytes  # aligned strips keep to whole cache lines
 
     def grid_for(widest: int, walks: bool = False) -> _Grid:
         lanes = even_share(ceil_div(length, rows), threads // min(widest, groups))
         widest = threads // lanes
         halo = sector - 1 if overlap and 4 * sector <= widest <= 32 and groups > widest else 0
         share = even_share(groups, widest - halo) if groups < 8 * widest else widest - halo
+        if not ragged and groups >= 8 * widest and share > line:
+            share -= share % line
         strips = ceil_div(groups, share * thread_groups)
         return _Grid(
             share + halo, lanes, halo, strips, 1 if walks else ceil_div(length, lanes * rows)
@@ -104,14 +134,19 @@ def plan(scan: Scan) -> Plan | None:
         return None
     source, target = kernel_dtypes(in_layout.dtype, out_layout.dtype)
     threads, blocks, width, _, rows, thread_groups, grid, tree, *_ = shape(scan)
+    if patched := width == 1 and patches.cut(scan, threads, rows):
+        lines, thread_groups, tree = patched.lines, 1, Tree.over(1, 1, 0)
+        grid = _Grid(patched.across, patched.lanes, patched.halo, patched.strips, 1)
 
     def run_of(array: int, layout: Layout) -> int:
         alone = only([along, *lines], array)
         most = min(vector_elements(layout.dtype.itemsize), rows)
         return vector_width(most, alone[0], alone[1:], layout)
 
-    in_map, out_map = (index_map(in_vectors(lines, width), i, dense_step=None) for i in (IN, OUT))
     transpose = along.steps[OUT] == 1 and thread_groups == 1
+    staged = transpose or bool(patched)
+    in_map = index_map(in_vectors(lines, width), IN, dense_step=None)
+    out_map = index_map(in_vectors(lines, 1 if transpose else width), OUT, dense_step=None)
     kernel = Kernel.of(
         "scan_columns",
         In=source,
@@ -122,13 +157,13 @@ def plan(scan: Scan) -> Plan | None:
         ROWS=rows,
         GROUPS=thread_groups,
         IN_RUN=run_of(IN, in_layout),
-        OUT_RUN=1 if transpose else run_of(OUT, out_layout),
+        OUT_RUN=1 if staged else run_of(OUT, out_layout),
         TRANSPOSE=transpose,
-        HALO=grid.halo,
+        PATCH=bool(patched),
         IN_RANK=in_map.rank,
         OUT_RANK=out_map.rank,
     )
-    tile_rows = grid.lanes * rows
+    word, tile_rows = vector_elements(target.itemsize), grid.lanes * rows
     params: Params = {
         "groups": size_of(lines) // width,
         "length": along.size,
@@ -138,11 +173,15 @@ def plan(scan: Scan) -> Plan | None:
         "across": grid.across,
         "lanes": grid.lanes,
         "strips": grid.strips,
+        "halo": grid.halo,
         "block_rows": tile_rows if grid.tiles > 1 else along.size,
+        "ragged": bool(out_layout.phase or any(line.steps[OUT] % word for line in lines)),
+        "patches": patched.words if patched else patches.NONE,
         "tree": tree,
         "in": in_map.words,
         "out": out_map.words,
     }
-    shared = grid.across * (tile_rows + 1) * target.itemsize * transpose
+    line_bytes = tile_rows * target.itemsize + max(target.itemsize, 4) + _LINE_ENTRY * transpose
+    shared = grid.across * width * line_bytes * staged
     launch = Launch(kernel, grid.strips * grid.tiles, grid.across * grid.lanes, params, shared)
     return Plan(device, [launch], tree.slot_bytes)

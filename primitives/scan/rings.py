@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..dtypes import accumulator_bytes, is_float, kernel_dtypes
 from ..runtime.device import Device, Kernel, Launch, Params
-from ..runtime.indexing import index_map, size_of, vector_elements
+from ..runtime.indexing import index_map, size_of, small_divisor, vector_elements
 from ..runtime.launch import Plan
 from ..runtime.layout import VECTOR_BYTES, Layout
 from ..runtime.shapes import LINE_BYTES, Tree, ceil_div, even_share, slot_allowance
@@ -59,7 +59,6 @@ class _Strips(NamedTuple):
 class _Shape(NamedTuple):
     merit: float
     cut: _Strips
-    most_threads: int
     blocks: int  # on a multiprocessor
     warps: int
     rows: int
@@ -114,7 +113,7 @@ def _shape(
     )
     merit = useful * job.length / (tiles * rings * rows) * (1 if blocks > 2 else _FEW_BLOCKS_MERIT)
     shared = rings * (rows - held) * row_bytes + other_bytes
-    return _Shape(round(merit, 2), cut, threads, blocks, warps, rows, held, shared, tree)
+    return _Shape(round(merit, 2), cut, blocks, warps, rows, held, shared, tree)
 
 
 def _shapes(job: _Matrices) -> Iterator[_Shape | None]:
@@ -171,35 +170,44 @@ def plan(scan: Scan) -> Plan | None:
     cut, tree, outer = shape.cut, shape.tree, scan.lines[:-1]
     in_dtype, out_dtype = kernel_dtypes(source.dtype, target.dtype)
     in_map, out_map = (index_map(outer, array, dense_step=None) for array in (IN, OUT))
+    table, drift = device.tuning["ring"], _nearest_zero(job.width, job.word)
+    pack = max(4 * job.word // job.sums_bytes, 1)  # sums in a cell
+    in_warp = _WARP // cut.ring
+    # Aligned rows of wide elements are common, and are a little quicker in builds of their own.
+    is_common = not drift and job.itemsize >= 4 and _WARP % cut.ring == 0
     kernel = Kernel.of(
         "scan_rings",
         In=in_dtype,
         Out=out_dtype,
-        THREADS=shape.most_threads,
-        BLOCKS=shape.blocks,
-        RING=cut.ring,
+        THREADS=table.threads,
+        BLOCKS=shape.blocks if shape.held else device.tuning.shared_bytes // table.tile_bytes,
+        INCLUSIVE=scan.inclusive,
+        RING=cut.ring * is_common,
         HELD=shape.held,
         GAPLESS=cut.gapless,
-        DRIFT=_nearest_zero(job.width, job.word),
+        DRIFT=(ceil_div(drift, pack) if drift > 0 else drift // pack) * pack,
         LAG=_nearest_zero(source.skew - target.skew, job.word),
         IN_RANK=in_map.rank,
         OUT_RANK=out_map.rank,
     )
     row_strips = ceil_div(job.width, cut.share)
     strips = job.batch * row_strips
-    band = shape.warps * (_WARP // cut.ring) * shape.rows * job.width
-    ahead = round(device.tuning["ring"].prefetch_bytes / (band * target.dtype.itemsize)) * band
+    band = shape.warps * in_warp * shape.rows * job.width
+    ahead = round(table.prefetch_bytes / (band * target.dtype.itemsize)) * band
     params: Params = {
         "width": job.width,
         "size": job.length * job.width,
-        "inclusive": scan.inclusive,
+        "drift": drift,
         "rows": shape.rows,
+        "turn": -shape.rows * drift % (cut.ring * job.word) // pack,
         "share": cut.share,
         "grain": cut.grain,
         "halo": cut.halo,
         "row_strips": row_strips,
         "strips": strips,
         "ahead": ahead,
+        "ring": [cut.ring, in_warp, _WARP // in_warp, small_divisor(_WARP // in_warp)],
+        "by_pieces": small_divisor(cut.ring * job.sums_bytes // 8),
         "tree": tree,
         "in": in_map.words,
         "out": out_map.words,

@@ -3,10 +3,19 @@
 import math
 from typing import NamedTuple
 
-from ..dtypes import accumulator_bytes, kernel_dtypes
+from ..dtypes import accumulator_bytes, is_float, kernel_dtypes
 from ..runtime.counts import CountIs
 from ..runtime.device import Kernel, Launch, Params
-from ..runtime.indexing import divisor, index_map, only, size_of, vector_elements
+from ..runtime.indexing import (
+    Axis,
+    divisor,
+    in_memory_order,
+    index_map,
+    merged,
+    only,
+    size_of,
+    vector_elements,
+)
 from ..runtime.launch import Plan
 from ..runtime.layout import VECTOR_BYTES
 from ..runtime.shapes import Tree, ceil_div, slot_allowance
@@ -20,6 +29,7 @@ class _Tiling(NamedTuple):
     """A thread takes `steps` steps, each of whole vectors and whole rows."""
 
     threads: int
+    pack: int  # sums in a word
     vector: int
     step: int
     steps: int
@@ -28,12 +38,21 @@ class _Tiling(NamedTuple):
     tree: Tree
 
 
+def _pack(scan: Scan, width: int) -> int:
+    """Above 1 for one aligned matrix of narrow integers, whose rows have more than four."""
+    dtype = scan.source.dtype
+    plain = scan.alike and not (is_float(dtype) or scan.source.phase or scan.limit)
+    lone = scan.along.size * width == scan.size
+    return max(4 // dtype.itemsize, 1) if plain and lone and width > 4 else 1
+
+
 def _tiling(scan: Scan, width: int) -> _Tiling:
     table, size = scan.device.tuning["scan"], scan.size
     in_size, out_size = scan.source.dtype.itemsize, scan.target.dtype.itemsize
     threads = table.threads if width <= 2 else table.wide_threads
     vector = vector_elements(out_size)
-    while math.lcm(vector, width) > _MOST_STEP:
+    pack = _pack(scan, width)
+    while pack == 1 and math.lcm(vector, width) > _MOST_STEP:
         vector //= 2
     step = math.lcm(vector, width)
     # A thread can save one vector from its neighbour's output, so the input may lag by no more.
@@ -41,10 +60,11 @@ def _tiling(scan: Scan, width: int) -> _Tiling:
     step_bytes = threads * step * (out_size + in_size * (not one_tile))
 
     def tree_for(steps: int) -> Tree:
-        bits = max(table.tree_bits - (width > 4), 1)
-        row_bytes = width * accumulator_bytes(scan.target.dtype)
+        cells = ceil_div(width, pack)
+        bits = max(table.tree_bits - (cells > 4), 1)
+        row_bytes = cells * accumulator_bytes(scan.target.dtype)
         return Tree.for_blocks(
-            ceil_div(size, threads * step * steps), bits, row_bytes, threads // width
+            ceil_div(size, threads * step * steps), bits, row_bytes, threads // cells
         )
 
     # The largest tile that fits, unless that would leave multiprocessors idle.
@@ -60,7 +80,7 @@ def _tiling(scan: Scan, width: int) -> _Tiling:
     while tree_for(steps).slot_bytes > slot_allowance(size * in_size):
         steps += 2
     shared = steps * step_bytes + 2 * VECTOR_BYTES
-    return _Tiling(threads, vector, step, steps, one_tile, shared, tree_for(steps))
+    return _Tiling(threads, pack, vector, step, steps, one_tile, shared, tree_for(steps))
 
 
 def reads_in_order(scan: Scan) -> bool:
@@ -71,14 +91,36 @@ def reads_in_order(scan: Scan) -> bool:
     return _tiling(scan, size_of(inner)).shared_bytes <= room
 
 
+def has_rare_width(scan: Scan) -> bool:
+    """Whether it is one dense matrix, whose width would need a build that few others share."""
+    table, width = scan.device.tuning["scan"], size_of(scan.lines)
+    dense = scan.along.steps == (width, width) and len(scan.lines) == 1
+    most = table.built_columns
+    if scan.source.nbytes < scan.device.tuning["column"].short_bytes:
+        most = table.small_columns if scan.along.size > table.tiny_rows else 1
+    return dense and width > most and scan.source.dtype.itemsize > 1 and _pack(scan, width) == 1
+
+
+def _interleaved_in_input(scan: Scan) -> list[Axis]:
+    """The lines of a large array, if they lie side by side in it but end to end in the output."""
+    lines, tuning = in_memory_order(scan.lines, IN), scan.device.tuning
+    large = scan.source.nbytes >= tuning["column"].short_bytes
+    if scan.wide or not large or scan.along.steps[OUT] != 1 or scan.beside(IN) != scan.lines:
+        return []
+    room = tuning.shared_bytes - _STATIC_SHARED_BYTES
+    return lines if _tiling(scan, size_of(lines)).shared_bytes <= room else []
+
+
 def plan(scan: Scan) -> Plan:
     table, size, length = scan.device.tuning["scan"], scan.size, scan.along.size
-    inner = scan.beside(OUT) if reads_in_order(scan) else []
-    walk = [line for line in scan.lines if line not in inner] + [scan.along] + inner
+    parted = _interleaved_in_input(scan)
+    inner = parted or (scan.beside(OUT) if reads_in_order(scan) else [])
+    outer = [] if parted else [line for line in scan.lines if line not in inner]
+    walk = [*outer, scan.along, *inner]
     in_walk, out_walk = scan.walks or (only(walk, IN), only(walk, OUT))
     width = math.prod(scan.source.element_shape) if scan.limit else size_of(inner)
     source, target = kernel_dtypes(scan.source.dtype, scan.target.dtype)
-    threads, vector, step, steps, one_tile, shared, tree = _tiling(scan, width)
+    threads, pack, vector, step, steps, one_tile, shared, tree = _tiling(scan, width)
     tile = threads * steps * step
     in_map, out_map = index_map(in_walk), index_map(out_walk)
     # Only the simplest builds fit the registers that a multiprocessor full of tiles leaves them.
@@ -88,16 +130,19 @@ def plan(scan: Scan) -> Plan:
         In=source,
         Out=target,
         THREADS=threads,
-        BLOCKS=table.blocks if simple else 2 if width > 4 else 3,
-        WIDTH=width,
+        BLOCKS=table.blocks if simple or pack > 1 else 2 if width > 4 else 3,
+        WIDTH=ceil_div(width, pack) * pack,
         V=vector,
-        STEP=step,
+        STEP=step if pack == 1 else vector,
         PHASE=0 if in_map.rank else scan.source.skew,
         ONE_TILE=one_tile,
         MANY_LINES=length * width < size,
         IN_RANK=in_map.rank,
         OUT_RANK=out_map.rank,
         COUNT=scan.limit.where if scan.limit else CountIs.FIXED,
+        PACK=pack,
+        GATHER=in_map.rank > 0 and merged(in_walk)[-1].steps == (1,),
+        PARTED=bool(parted),
     )
     # Tiles of short lines hardly wait for each other, and gain nothing by a prefetch.
     waits = in_map.rank == 0 and length * width > 32 * tile
@@ -106,8 +151,9 @@ def plan(scan: Scan) -> Plan:
     starts = sum(1 << row for row in range(0, step_rows, length))
     params: Params = {
         "size": size,
+        "width": width,
         "inclusive": scan.inclusive,
-        "steps": steps,
+        "steps": steps if pack == 1 else steps * step // vector,
         "ahead": ahead,
         "starts": starts,
         "step_rows": step_rows % length,

@@ -4,16 +4,20 @@
 // Traits: In, Out, THREADS, BLOCKS (on a multiprocessor), WIDTH (interleaved columns), V (elements
 // an access), STEP (elements that fill whole vectors and whole rows), MANY_LINES, PHASE (elements
 // from a multiple of 16 bytes to a dense input), ONE_TILE (the output overwrites the input in
-// shared memory), IN_RANK, OUT_RANK, and COUNT (of rows).
+// shared memory), IN_RANK, OUT_RANK, COUNT (of rows), PACK (sums in a word; above 1, WIDTH is
+// rounded up to whole words and a STEP is one vector), GATHER (the input has gaps between dense
+// runs), and PARTED (the columns are interleaved in the input only).
+#include "block/gather.cuh"
 #include "block/lanes.cuh"
 #include "block/scan.cuh"
 #include "block/tile_copy.cuh"
 #include "core/count.cuh"
 #include "core/numeric.cuh"
+#include "core/packed.cuh"
 #include "grid/look_back.cuh"
 
 struct Params {
-  i64 size;
+  i64 size, width;
   i64 inclusive;
   i64 steps;  // a thread's share; odd, so that threads start in different banks
   i64 ahead;  // elements to the tile that this block prefetches, or 0
@@ -44,41 +48,32 @@ struct LineStarts {
 };
 
 // The sums of the earlier tiles. Each column has threads of its own, unless there are few.
-DEVICE Row earlier_tiles(const Call& call, const Tree& tree, const TilePlace& place,
-                         const Row& own) {
-  if constexpr (WIDTH <= 2) {
+template <class Cell, int N>
+DEVICE Sums<Cell, N> earlier_tiles(const Call& call, const Tree& tree, const TilePlace& place,
+                                   const Sums<Cell, N>& own) {
+  if constexpr (N <= 2) {
     return look_back<1>(call.slots, call.tag, tree, place, own, threadIdx.x == 0, threadIdx.x,
-                        THREADS, [](const Row& part) { return block_total<THREADS>(part); });
+                        THREADS,
+                        [](const Sums<Cell, N>& part) { return block_total<THREADS>(part); });
   } else {
-    constexpr int LANES = lesser(THREADS / WIDTH, 32);
-    const int column = threadIdx.x % WIDTH, lane = threadIdx.x / WIDTH;
-    Row& row = static_shared<Row>();
+    constexpr int LANES = lesser(THREADS / N, 32);
+    const int column = threadIdx.x % N, lane = threadIdx.x / N;
+    Sums<Cell, N>& row = static_shared<Sums<Cell, N>>();
     if (threadIdx.x == 0) row = own;
     __syncwarp();
-    const Sum mine = lane == 0 ? row.at[column] : 0;
-    const Sum found = look_back<4>(
-        call.slots + column * Words<Sum>::COUNT, call.tag, tree, place, mine, lane == 0,
+    const Cell mine = lane == 0 ? row.at[column] : Cell{};
+    const Cell found = look_back<4>(
+        call.slots + column * Words<Cell>::COUNT, call.tag, tree, place, mine, lane == 0,
         lane < LANES ? lane : 1 << 20, LANES,
-        [&](Sum part) { return sum_of_lanes<THREADS>(part, column, WIDTH, lane ? 0 : LANES); });
+        [&](Cell part) { return sum_of_lanes<THREADS>(part, column, N, lane ? 0 : LANES); });
     if (lane == 0) row.at[column] = found;
     __syncthreads();
     return row;
   }
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
-lookback_scan_rows(Call call, Params p) {
-  const int steps = p.steps, items = steps * STEP, tile_items = items * THREADS;
-  const i64 first = (i64)blockIdx.x * tile_items;
-  const i64 size = count_of(call, 2, p.size, WIDTH);
-  if (COUNT && first >= size) return;
-  const int count = lesser<i64>(tile_items, size - first);
-  Out* out_tile = (Out*)dynamic_shared();
-  In* in_tile = (In*)(ONE_TILE ? out_tile : out_tile + tile_items) + PHASE;
-  const In* in = (const In*)call.array[0];
-  if (p.ahead && threadIdx.x == 32) prefetch(in, first + p.ahead, tile_items, size);
-  load_tile<THREADS>(in_tile, in, p.in, first, count);
-
+DEVICE void scan_tile(const Call& call, const Params& p, const In* in_tile, Out* out_tile) {
+  const int steps = p.steps, items = steps * STEP;
   TilePlace place{blockIdx.x, 0, false, true};
   LineStarts starts{};
   if constexpr (MANY_LINES) {
@@ -141,5 +136,67 @@ lookback_scan_rows(Call call, Params p) {
       store_vector(to + step * STEP + v, out);
     }
   }
-  store_tile<THREADS>((Out*)call.array[1], p.out, first, out_tile, count);
+}
+
+// Narrow integers are added a word at a time, to the word that lies one row back. The thread keeps
+// the last WIDTH sums, of which the oldest are to spare if a row is shorter than that.
+DEVICE void scan_packed_tile(const Call& call, const Params& p, Out* tile) {
+  constexpr int CELLS = WIDTH / PACK;
+  typedef Sums<Packed<Out>, CELLS> Last;
+  const int steps = p.steps, spare_bits = (WIDTH - (int)p.width) * 8 * sizeof(Out);
+  Vector<u32, 4>* run = (Vector<u32, 4>*)tile + threadIdx.x * steps;
+  const auto pass = [&](Last last, bool stores) {
+#pragma unroll(CELLS)
+    for (int step = 0; step < steps; ++step) {
+      Vector<u32, 4> words = run[step];
+#pragma unroll
+      for (u32& word : words.word) {
+        const u32 above = __funnelshift_r(last.at[0].bits, last.at[1 % CELLS].bits, spare_bits);
+#pragma unroll
+        for (int i = 1; i < CELLS; ++i) last.at[i - 1] = last.at[i];
+        last.at[CELLS - 1] = Packed<Out>{above} + Packed<Out>{word};
+        word = p.inclusive ? last.at[CELLS - 1].bits : above;
+      }
+      if (stores) run[step] = words;
+    }
+    return last;
+  };
+  const BlockScan<Last> scan = block_scan<THREADS, false>(pass(Last{}, false), false);
+  const TilePlace place{blockIdx.x, 0, false, true};
+  pass(earlier_tiles(call, p.tree, place, scan.total) + scan.before, true);
+}
+
+// Writes each column of the tile as one dense run. Warps begin at sectors, and so write whole ones.
+DEVICE void store_columns(Out* out, const Params& p, const Out* tile, int count) {
+  const int width = PACK > 1 ? p.width : WIDTH, rows = count / width;
+  __syncthreads();
+#pragma unroll 1
+  for (int column = 0; column < width; ++column) {
+    Out* to = out + p.out(column) + blockIdx.x * p.tile_rows.value;
+    const int skew = (u32)(u64)to % 32 / sizeof(Out);
+#pragma unroll 4
+    for (int row = threadIdx.x - skew; row < rows; row += THREADS)
+      if (row >= 0) to[row] = tile[row * width + column];
+  }
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
+lookback_scan_rows(Call call, Params p) {
+  const int tile_items = (int)p.steps * STEP * THREADS;
+  const i64 first = (i64)blockIdx.x * tile_items;
+  const i64 size = count_of(call, 2, p.size, WIDTH);
+  if (COUNT && first >= size) return;
+  const int count = lesser<i64>(tile_items, size - first);
+  Out* out_tile = (Out*)dynamic_shared();
+  In* in_tile = (In*)(ONE_TILE ? out_tile : out_tile + tile_items) + PHASE;
+  const In* in = (const In*)call.array[0];
+  if (p.ahead && threadIdx.x == 32) prefetch(in, first + p.ahead, tile_items, size);
+  if constexpr (GATHER) gather_tile<THREADS>(in_tile, in, p.in, first, count);
+  else load_tile<THREADS>(in_tile, in, p.in, first, count);
+
+  if constexpr (PACK > 1) scan_packed_tile(call, p, out_tile);
+  else scan_tile(call, p, in_tile, out_tile);
+  Out* out = (Out*)call.array[1];
+  if constexpr (PARTED) store_columns(out, p, out_tile, count);
+  else store_tile<THREADS>(out, p.out, first, out_tile, count);
 }

@@ -1,5 +1,5 @@
 // Prefix sums down columns whose rows suit no wide load, where scan_rings.cu does not serve: in
-// place, padded or short. A tile of a strip of columns moves through shared memory in aligned
+// place, padded, short or few. A tile of a strip of columns moves through shared memory in aligned
 // 16-byte words, and is scanned there an element at a time.
 //
 // Traits: T, THREADS, BLOCKS, IN_STEP (the two arrays' rows are aligned alike), GAPLESS (a tile is

@@ -9,8 +9,9 @@ from ..runtime.counts import Count
 from ..runtime.device import Device
 from ..runtime.launch import Plan
 from ..runtime.layout import layout_of
+from ..runtime.shapes import LINE_BYTES
 from . import columns, rings, rows, slabs, strips
-from .lines import Scan
+from .lines import OUT, Scan
 
 # Each planner gives None for a scan that its kernel cannot do.
 PLANNERS = {
@@ -46,6 +47,9 @@ def plan_dense(
 def select(scan: Scan) -> Iterator[str]:
     """The kernels that suit a scan, best first. The first that can do it is taken."""
     if rows.reads_in_order(scan):
+        if rows.has_rare_width(scan):
+            small = scan.source.nbytes < scan.device.tuning["column"].short_bytes
+            yield "scan_columns" if small else "scan_strips"
         yield "scan_rows"
     # The rest are column scans. scan_columns can do them all, and the others where it is slow.
     usual = columns.shape(scan)
@@ -54,7 +58,7 @@ def select(scan: Scan) -> Iterator[str]:
         yield "scan_slabs"
     if _are_tall(scan, usual) and not _flow_freely(scan, usual) and rings.merit(scan) >= _FAIR:
         yield "scan_rings"
-    if narrow and scan.along.size >= scan.device.tuning["strip"].length and not _cope(scan, usual):
+    if scan.alike and _fill_strips(scan) and not _cope(scan, usual):
         yield "scan_strips"
     yield "scan_columns"
 
@@ -69,23 +73,42 @@ def _are_tall(scan: Scan, usual: columns.Shape) -> bool:
     ring, length = scan.device.tuning["ring"], scan.along.size
     itemsize = scan.source.dtype.itemsize
     poor_loads = itemsize < 4 and usual.load_bytes < _WIDE_LOAD
-    if scan.source.nbytes < ring.least_bytes and not poor_loads:
+    broad = scan.alike and itemsize == 4 and scan.lines[-1].size >= ring.broad_width
+    if scan.source.nbytes < ring.least_bytes * (2 if broad else 1) and not poor_loads:
         return False
     if scan.alike and poor_loads and length < ring.narrow_most:
         return bool(length >= ring.narrow_least)
-    squat = (
-        scan.alike and itemsize > 1 and length < ring.length and scan.lines[-1].size > ring.width
-    )
+    wide = scan.lines[-1].size > ring.width
+    squat = scan.alike and itemsize > 1 and length < ring.length and wide and not _crawl(usual)
     return length >= scan.device.tuning["strip"].length and not squat
 
 
 def _flow_freely(scan: Scan, usual: columns.Shape) -> bool:
     """In scan_columns, each block would walk down a strip of its own in wide, aligned accesses."""
-    return scan.alike and usual.load_bytes >= _WIDE_LOAD and usual.walks and not usual.ragged
+    wide = scan.alike and usual.load_bytes >= _WIDE_LOAD
+    return wide and usual.walks and not usual.ragged and not _crawl(usual)
+
+
+def _crawl(usual: columns.Shape) -> bool:
+    """Blocks would walk down strips of a single cache line, which memory serves slowly."""
+    return usual.walks and not usual.ragged and usual.grid.across * usual.load_bytes <= LINE_BYTES
+
+
+def _fill_strips(scan: Scan) -> bool:
+    """A block of scan_strips keeps to one matrix, so many small ones would leave it idle."""
+    table, length = scan.device.tuning["strip"], scan.along.size
+    matrix_bytes = length * scan.lines[-1].size * scan.source.dtype.itemsize
+    return length >= table.length and (len(scan.lines) == 1 or matrix_bytes >= table.matrix_bytes)
 
 
 def _cope(scan: Scan, usual: columns.Shape) -> bool:
-    """Loads of four bytes do well on wide rows, if the strips write whole sectors."""
-    row_bytes = scan.lines[-1].size * scan.source.dtype.itemsize
-    wide = row_bytes > scan.device.tuning["strip"].bytes
-    return usual.load_bytes == 4 and wide and usual.writes_sectors
+    """Whether scan_columns does as well as scan_strips."""
+    itemsize, tuning = scan.source.dtype.itemsize, scan.device.tuning
+    large = scan.source.nbytes >= tuning["ring"].least_bytes
+    if not usual.ragged or scan.source.nbytes < tuning["strip"].least_bytes:
+        return usual.load_bytes >= 4
+    if itemsize == 8:
+        return not large
+    wide = abs(scan.along.steps[OUT]) * itemsize > tuning["strip"].bytes
+    words_do = wide and (usual.writes_sectors or (itemsize == 4 and not large))
+    return usual.load_bytes >= (4 if words_do else _WIDE_LOAD)

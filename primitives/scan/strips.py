@@ -1,5 +1,6 @@
 """Shapes scan_strips.cu."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from ..runtime.launch import Plan
 from ..runtime.shapes import LINE_BYTES, SECTOR_BYTES, Tree, ceil_div, slot_allowance
 from .lines import IN, OUT, Scan
 
+_WARP = 32  # threads, and banks of shared memory
 _FEWEST_ROWS = 16  # of a thread, where tiles shrink to fill the GPU
 
 
@@ -37,25 +39,33 @@ class _Strips(NamedTuple):
         return cls(count, share, share + overlap, gapless, words, pitch)
 
 
-def _shapes(scan: Scan) -> Iterator[tuple[int, int, int]]:
-    """Threads, bytes of a tile, and columns. Later ones are taller, and so publish fewer sums."""
+def _shapes(scan: Scan) -> Iterator[tuple[int, int, int, int]]:
+    """Threads, bytes of a tile, columns and tree bits. Later tiles are taller, with fewer sums."""
     table, size = scan.device.tuning["strip"], scan.source.dtype.itemsize
     width, length = scan.lines[-1].size, scan.along.size
+    if width <= table.slim_columns and scan.along.steps == (width, width):
+        yield table.slim_threads, table.slim_tile_bytes, width, table.slim_tree_bits
     if width <= min(table.bytes // size, table.narrow_threads):
-        yield table.narrow_threads, table.narrow_tile_bytes, width
+        yield table.narrow_threads, table.narrow_tile_bytes, width, table.tree_bits
     threads, tile_bytes, sector = table.threads, table.tile_bytes, SECTOR_BYTES // size
     widest = min(max(table.bytes // size, tile_bytes // size // length - sector), threads)
     for columns in range(widest, 2 * sector, -sector):
-        yield threads, tile_bytes, columns
+        yield threads, tile_bytes, columns, table.tree_bits
+
+
+def _conflicts(cut: _Strips, rows: int, itemsize: int) -> int:
+    """The most words that a warp wants from one bank of shared memory."""
+    places = (i // cut.across * rows * cut.pitch + i % cut.across for i in range(_WARP))
+    return max(Counter(word % _WARP for word in {at * itemsize // 4 for at in places}).values())
 
 
 def plan(scan: Scan) -> Plan | None:
-    """For arrays of one dtype of up to 4 bytes, in both of which the rows are dense.
+    """For arrays of one dtype, in both of which the rows are dense.
 
     None too where even the tallest tiles would publish more sums than the scratch may hold.
     """
     device, source, target, inclusive, in_place, along, lines, *_ = scan
-    if not (lines and lines[-1].steps == (1, 1) and scan.alike and source.dtype.itemsize <= 4):
+    if not (lines and lines[-1].steps == (1, 1) and scan.alike):
         return None
     tuning = device.tuning
     dtype, _ = kernel_dtypes(source.dtype, target.dtype)
@@ -67,7 +77,7 @@ def plan(scan: Scan) -> Plan | None:
     ragged = target.phase or any(axis.steps[OUT] % sector for axis in (*outer, along))
     overlap = sector if ragged and not in_place else 0
 
-    for threads, tile_bytes, widest in _shapes(scan):
+    for threads, tile_bytes, widest, bits in _shapes(scan):
         tile = tile_bytes // size
         cut = _Strips.cut(width, along, size, widest, overlap)
         lanes, strips = threads // cut.across, size_of(outer) * cut.in_row
@@ -75,8 +85,10 @@ def plan(scan: Scan) -> Plan | None:
         filling = min(filling, along.size // (_FEWEST_ROWS * lanes))
         tiles = max(ceil_div(along.size, tile // cut.pitch // lanes * lanes), filling)
         rows = ceil_div(along.size, tiles * lanes)
+        if cut.gapless and width < _WARP and tiles > 1:
+            rows = min(range(rows, rows * 3 // 4, -1), key=lambda n: _conflicts(cut, n, size))
         tiles = ceil_div(along.size, lanes * rows)
-        tree = Tree.over(tiles, tuning["strip"].tree_bits, strips * cut.share * sum_bytes)
+        tree = Tree.over(tiles, bits, strips * cut.share * sum_bytes)
         if tree.slot_bytes <= slot_allowance(source.nbytes):
             break
     else:

@@ -105,6 +105,9 @@ inline int __dp4a(int a, int b, int sum) {
 inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned by) {
   return ((unsigned long long)high << 32 | low) >> (by & 31);
 }
+inline unsigned __funnelshift_rc(unsigned low, unsigned high, unsigned by) {
+  return by < 32 ? __funnelshift_r(low, high, by) : high;
+}
 
 // Gives a kernel an entry that takes the addresses of its two arguments.
 template <class A, class B> void call_with(void (*kernel)(A, B), const void* a, const void* b) {

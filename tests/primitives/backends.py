@@ -15,6 +15,7 @@ from tests.emulator.device import EmulatedArray, EmulatedDevice, Memory
 AS_IF_LARGE = {
     f"{name}_bytes": 0 for name in ("reduce_shifted", "ring_least", "slab_least", "slab_scan_least")
 }
+AS_IF_LARGE |= {"column_short_bytes": 0, "strip_least_bytes": 0}
 # Only settings that are not compiled in, so that the builds are shared. Small arrays then reach
 # deep look-back trees and several levels of partial sums.
 CRAMPED = HOPPER.changed(

@@ -75,6 +75,11 @@ def hard_kernels(architecture, thorough):
             shape = (N // width, width)
             p.array_scan(array("u1", *shape), axis=0, dtype="i4")
         scan_and_reduce(array("f4", 2**14, 2**14, strides=(4, 2**16)), 1)
+        p.array_scan(
+            array("f2", 2**14, 2**14, strides=(2, 2**15)), array("f2", 2**14, 2**14), axis=1
+        )
+        cube = array("f4", 501, 501, 501, strides=(4, 4 * 501, 4 * 501**2))
+        p.array_scan(cube, array("f4", 501, 501, 501), axis=1)
         scan_and_reduce(array("f4", 2**14, 2**13, strides=(2**16, 4)), None)
     p.release_scratch()
     return list(device.kernels)

@@ -57,6 +57,14 @@ def test_short_rows_of_narrow_elements_restart_within_a_vector(backend, dtype):
 def test_interleaved_narrow_columns(backend, dtype, width):
     for view in ("plain", "offset"):
         check_scan(backend, (120_000 // width, width), dtype, 0, views=(view, "plain"))
+    check_scan(backend, (2, 30_000 // width, width), dtype, 1)
+
+
+def test_rows_of_bytes_that_share_a_build(backend):
+    for width in (5, 6, 8, 29, 30):
+        check_scan(backend, (150_000 // width, width), "u1", 0, width % 2 == 0)
+    for width in (129, 130, 132, 133, 136, 141):
+        check_scan(backend, (1200, width), "u1", 0)
 
 
 @pytest.mark.parametrize("width", [2, 3, 8, 15, 16, 23, 24, 25, 32, 100, 1001, 1024])
@@ -139,6 +147,36 @@ def test_bytes_at_every_kind_of_address(backend, width):
 @pytest.mark.parametrize("views", [("transposed", "plain"), ("offset", "plain")], ids="-".join)
 def test_input_and_output_laid_out_differently(backend, views, axis):
     check_scan(backend, (520, 132), np.int32, axis, views=views)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shape", "axis"),
+    [
+        ("f2", (144, 300), 1),
+        ("f2", (131, 301), 1),
+        ("u1", (132, 523), 1),
+        ("f4", (3, 20_001), 1),
+        ("u1", (7, 20_001), 1),
+        ("f4", (11, 35, 421), 1),
+        ("f4", (50, 3, 67, 8), 1),
+        ("f4", (300, 17, 21), 2),
+    ],
+    ids=str,
+)
+def test_transposed_input(backend, dtype, shape, axis):
+    for view in ("plain", "offset"):
+        check_scan(backend, shape, dtype, axis, view == "plain", ("transposed", view))
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4"])
+def test_padded_rows_shorter_and_longer_than_a_tile(backend, dtype):
+    for shape in [(20_000, 2), (1500, 35), (2, 30_001)]:
+        check_scan(backend, shape, dtype, 1, views=("padded", "plain"))
+    values = summands((40, 9, 70), dtype)
+    memory, size = backend.upload(values.ravel().view(np.uint8)), values.itemsize
+    part = backend.view(memory, values.dtype, (40, 7, 67), 0, (630 * size, 70 * size, size))
+    expected = np.cumsum(exact(values[:, :7, :67]), 2).astype(dtype)
+    assert_same(backend.get(array_scan(part, axis=2)), expected)
 
 
 @pytest.mark.parametrize(
@@ -236,3 +274,9 @@ def workload(array):
     array_scan(array("u1", 70_001, 501), axis=0)  # tall enough for rows in registers
     array_scan(array("f4", 300, 70).T, array("f4", 70, 300), axis=1)
     array_scan(array("f4", 300, 70).T)
+    array_scan(array("f2", 301, 144).T, array("f2", 144, 301), axis=1)
+    array_scan(array("f4", 50_001, 3).T, array("f4", 3, 50_001), axis=1)
+    array_scan(array("f4", 4001, 3, 21).T, array("f4", 21, 3, 4001), axis=1)  # in patches
+    array_scan(array("f4", 5, 17, 4001).T, array("f4", 4001, 17, 5), axis=2)
+    array_scan(array("f2", 1501, 37)[:, :35], axis=1)
+    array_scan(array("u1", 20_001, 7), axis=0)  # added a word at a time

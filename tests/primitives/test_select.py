@@ -27,6 +27,8 @@ def gpu(request, monkeypatch):
         ("f4", (N // 100, 100), 1, "", "scan_rows", "reduce"),
         ("u1", (N // 35, 35), 1, "", "scan_rows", "reduce_slabs"),
         ("f4", (N // 3, 3), 0, "", "scan_rows", "reduce"),
+        ("u1", (N // 15, 15), 0, "", "scan_rows", "reduce"),
+        ("f4", (N // 15, 15), 0, "", "scan_strips", "reduce"),
         ("f4", (N // 131, 131), 0, "", "scan_rings", "reduce"),
         ("f4", (2**14, 2**14), 0, "", "scan_rings", "reduce"),
         ("f4", (256, 4096), 0, "", "scan_columns", "reduce"),
