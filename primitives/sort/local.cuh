@@ -1,22 +1,19 @@
-// Sorts a segment that fits one warp or one block: a counting sort for each digit that varies, with
-// the pairs in registers and shared memory from first to last. It first tries the top digits alone,
-// and starts again with all of them if those leave large groups of ties.
+// Sorts a segment that fits one warp or one block. It first tries sort/buckets.cuh. Keys that crowd
+// get a counting sort for each digit that varies, with the pairs in registers and shared memory
+// from first to last. That may try the top digits alone, and start again with all of them if those
+// leave large groups of ties.
 //
-// Traits: WARPS (to a segment: 1, or the whole block), ITEMS (a thread, at most), TIE_REACH (the
-// most ties on either side of a key that are put in order by comparing).
+// Traits: TIE_REACH (the most ties on either side of a key that are put in order by comparing, or 0
+// never to try the top digits alone), and those of sort/held.cuh.
 #pragma once
-#include "block/digit_rank.cuh"
 #include "block/scan.cuh"
-#include "sort/work.cuh"
+#include "sort/buckets.cuh"
 
-constexpr int CAPACITY = 32 * WARPS * ITEMS;
-typedef DigitRank<WARPS> Rank;
-
-struct Shared {
-  Rank rank;
-  Value values[HAS_VALUES ? CAPACITY : 2];
-  Key keys[CAPACITY];
-};
+// It is a barrier, too.
+DEVICE bool anywhere(bool found) {
+  if (WARPS == 1) __syncwarp();
+  return WARPS == 1 ? __any_sync(ALL_LANES, found) : __syncthreads_or(found);
+}
 
 struct Differences {
   Ordered bits;
@@ -29,7 +26,7 @@ struct Differences {
 DEVICE Ordered leading_bits(Ordered varying, int length) {
   const int wanted = 34 - __clz(length) + (FLOAT_KEYS ? DIGITS + 1 : 0);
 #pragma unroll
-  for (int place = DIGITS - 1; place >= 2 && TIE_REACH; --place) {
+  for (int place = DIGITS - 1; place >= 2; --place) {
     const Ordered top = ~(Ordered)0 << 8 * place;
     if (__popcll(varying & top) >= wanted && __popc(digits_in(varying & ~top)) >= 2) return top;
   }
@@ -42,7 +39,7 @@ DEVICE bool store_settled(const Shared& shared, Key* keys, Value* values, int le
                           const KeyOrder& order) {
   bool crowded = false;
 #pragma unroll 1
-  for (int at = Rank::thread(); at < length && !crowded; at += 32 * WARPS) {
+  for (int at = Rank::thread(); at < length && !crowded; at += TEAM) {
     const Key key = shared.keys[at];
     const Ordered own = order(key);
     int position = at;
@@ -57,17 +54,27 @@ DEVICE bool store_settled(const Shared& shared, Key* keys, Value* values, int le
     keys[position] = key;
     if constexpr (HAS_VALUES) values[position] = shared.values[at];
   }
-  return !(WARPS == 1 ? __any_sync(ALL_LANES, crowded) : __syncthreads_or(crowded));
+  return !anywhere(crowded);
 }
 
-DEVICE void sort_segment(Shared& shared, Key* keys, Value* values, int length,
-                         const KeyOrder& order) {
+DEVICE bool is_sorted(const Shared& shared, int length, const KeyOrder& order) {
+  bool falls = false;
+#pragma unroll 1
+  for (int at = Rank::thread() + 1; at < length && !falls; at += TEAM)
+    falls = order(shared.keys[at]) < order(shared.keys[at - 1]);
+  return !anywhere(falls);
+}
+
+// After a try with buckets, the pairs are in shared memory already.
+DEVICE void sort_by_digits(Shared& shared, Key* keys, Value* values, int length,
+                           const KeyOrder& order) {
   // Short segments use fewer of a thread's items. Those past the end take the highest digit.
-  const int items = (length + 32 * WARPS - 1) / (32 * WARPS);
+  const int items = (length + TEAM - 1) / TEAM;
   const int start = Rank::warp() * 32 * items + lane_index();
   const int live = lesser(length - start, 32 * items);
   Ordered key[ITEMS];
   Value value[ITEMS];
+  define(key), define(value);
   const auto load = [&](const Key* from_keys, const Value* from_values) {
 #pragma unroll
     for (int i = 0; i < ITEMS; ++i) {
@@ -77,17 +84,19 @@ DEVICE void sort_segment(Shared& shared, Key* keys, Value* values, int length,
     }
   };
 
-  const Ordered model = order(keys[0]);
-  load(keys, values);
+  const Ordered model = order(RUN ? shared.keys[0] : keys[0]);
+  if constexpr (RUN > 0) load(shared.keys, shared.values);
+  else load(keys, values);
   Differences differences{};
 #pragma unroll
   for (int i = 0; i < ITEMS; ++i)
     if (32 * i < live) differences.bits |= order(key[i]) ^ model;
   if constexpr (WARPS == 1) differences = warp_total(differences);
-  else differences = block_total<32 * WARPS>(differences);
+  else differences = block_total<TEAM>(differences);
   const Ordered varying = differences.bits;
 
-  Ordered top = leading_bits(varying, length);
+  Ordered top = ~(Ordered)0;
+  if constexpr (TIE_REACH > 0) top = leading_bits(varying, length);
   for (u32 places = digits_in(varying & top); places;) {
     const Digit digit(order, __ffs(places) - 1);
     shared.rank.clear();
@@ -110,7 +119,8 @@ DEVICE void sort_segment(Shared& shared, Key* keys, Value* values, int length,
     if (!places && ~top) {
       if (store_settled(shared, keys, values, length, top, order)) return;
       top = ~(Ordered)0;
-      places = digits_in(varying);
+      // Large groups of equal keys need no more passes.
+      if (!is_sorted(shared, length, order)) places = digits_in(varying);
     }
     load(shared.keys, shared.values);
   }
@@ -122,4 +132,13 @@ DEVICE void sort_segment(Shared& shared, Key* keys, Value* values, int length,
     keys[start + 32 * i] = key[i];
     if constexpr (HAS_VALUES) values[start + 32 * i] = value[i];
   }
+}
+
+DEVICE void sort_segment(Shared& shared, Key* keys, Value* values, int length,
+                         const KeyOrder& order) {
+  if constexpr (RUN > 0) {
+    BucketSort<false> buckets(shared, order, keys, values, length);
+    if (buckets.sort(buckets.scale_of_keys())) return;
+  }
+  sort_by_digits(shared, keys, values, length, order);
 }

@@ -14,9 +14,11 @@ from ..runtime.shapes import ceil_div, power_above, power_below
 from .key_order import KeyOrder
 from .scratch import NO_SCRATCH, RADIX, SortScratch, Stage
 
-_CLASS_WARPS = (1, 4, 16)
+_CLASS_WARPS, _WIDE_CLASS_WARPS = (1, 4, 16), (1, 8, 16)
 _REGISTERS = 65536
 _TIE_SMALL, _TIE_THREADS, _TIE_ITEMS = 32, 256, 4
+# The size of an array over its blocks' capacity, up to which groups.cuh takes 31-bit keys too.
+_GROUPED_RATIO = 90 * RADIX
 _TOP_DIGITS = 3  # the fewest that sort_choose.cu leaves to the passes
 
 
@@ -45,8 +47,10 @@ class SortPlanner:
         self._key_bytes, self._value_bytes = key_bytes, value_bytes
         self._order, self._count, self._has_room = order, count, has_room
         self._pair_bytes = key_bytes + value_bytes
-        # Narrow keys take a whole register all the same.
-        self._held_bytes = max(key_bytes, 4) + value_bytes
+        # Narrow keys take a whole register all the same. So does a key's place among the buckets.
+        self._held_words = ceil_div(key_bytes, 4) + max(value_bytes // 4, key_bytes >= 4)
+        self._class_warps = _CLASS_WARPS
+        self._group = 0  # `Params::group`
 
     def flat(self) -> Plan:
         """One block sorts an array that fits it. A longer one takes passes."""
@@ -64,7 +68,7 @@ class SortPlanner:
         rows = self._count // length
         if length <= self._segments.tiny_length:
             return Plan(self._device, [self._tiny(None, rows, _bound_traits(None, None))])
-        for warps in _CLASS_WARPS:
+        for warps in self._class_warps:
             if length <= self._local_capacity(warps):
                 launch = self._local(None, 0, warps, self._items_for(length, warps), rows, length)
                 return Plan(self._device, [launch])
@@ -74,6 +78,8 @@ class SortPlanner:
         """Few segments each get a block. Many are shared out, and listed by their length."""
         if self._count < 2 or not segments:
             return Plan(self._device, [])
+        if self._count >= self._segments.wide_mean * segments:
+            self._class_warps = _WIDE_CLASS_WARPS
         bounds = self._bounds(self._segments.tiny_length)
         stage = Stage(self._count, self._tile(False), segments, bounds)
         self._lay_out(stage)
@@ -103,6 +109,9 @@ class SortPlanner:
         scratch = self._lay_out(*filter(None, (whole, rest)))
         if self._order.digits in (3, 4) and count >= self._sort.third_count:
             scratch.offer_third_buffer()
+        integers_32 = self._key_bytes == self._order.digits == 4 and not self._order.infinity
+        if integers_32 and count >= self._sort.group_count:
+            return self._in_groups(whole)
         if not rest:
             return self._plan(self._long(whole))
         histogram, *passes = self._long(whole)
@@ -111,11 +120,29 @@ class SortPlanner:
         ties = self._launch("sort_ties", rest, blocks, _TIE_THREADS, ITEMS=_TIE_ITEMS)
         return self._plan([histogram, choose, *passes, ties, *self._listed(rest)])
 
+    def _in_groups(self, stage: Stage) -> Plan:
+        """The blocks that sort the groups are as small as will hold them."""
+        warps = self._sort.group_warps
+        while (
+            self._count > _GROUPED_RATIO * self._local_capacity(warps)
+            and warps < 32
+            and self._local_capacity(2 * warps) > self._local_capacity(warps)
+            and self._resident(2 * warps, self._local_items(2 * warps), 1)
+        ):
+            warps *= 2
+        items, self._group = self._local_items(warps), self._local_capacity(warps)
+        resident = max(self._resident(warps, items, 1), 1)
+        shape = resident * self._device.multiprocessors, 32 * warps, self._team_bytes(warps, items)
+        traits = self._team_traits(warps, items) | {"BLOCKS": resident, "TILE": 1, "TIE_REACH": 0}
+        histogram, first, second, *others = self._long(stage)
+        groups = self._launch("sort_groups", stage, *shape, **traits)
+        return self._plan([histogram, first, second, groups, *others])
+
     def _few(self, stage: Stage, indices: dict[str, Any]) -> Plan:
-        warps, capacity = _CLASS_WARPS[-1], stage.bounds[-1]
-        shared = self._rank_bytes(warps) + capacity * self._pair_bytes
-        traits = {"WARPS": warps, "ITEMS": self._local_items(warps), **indices}
-        traits["TIE_REACH"] = self._segments.local_ties
+        warps = _CLASS_WARPS[-1]
+        team = warps, self._local_items(warps)
+        shared, traits = self._team_bytes(*team), self._team_traits(*team) | indices
+        traits["BLOCKS"] = 2 if self._held_words <= 2 else 1
         shape = stage.segments, 32 * warps, shared, stage.segments * traits["ROWS"]
         first = self._launch("sort_few", stage, *shape, **traits)
         return self._plan([first, *self._long(stage)])
@@ -164,14 +191,14 @@ class SortPlanner:
         traits |= {"FLAT": not (stage and stage.segments), "TILE": stage.tile if stage else 1}
         traits["COUNT"] = self._count_is
         memory = self._scratch.params[stage] if stage else NO_SCRATCH | {"count": self._count}
-        params = {"order": self._order, **memory, "step": step}
+        params = {"order": self._order, **memory, "group": self._group, "step": step}
         return Launch(Kernel.of(file, **traits | own), blocks, threads, params, shared)
 
     def _listed(self, stage: Stage) -> list[Launch]:
         """Sorts the segments on the lists. A list that must stay empty gets no launch."""
         launches = [
             self._local(stage, size, warps, self._local_items(warps), most)
-            for size, warps in enumerate(_CLASS_WARPS)
+            for size, warps in enumerate(self._class_warps)
             if (most := stage.most_longer_than(stage.bounds[size]))
         ]
         return launches + self._long(stage)
@@ -182,15 +209,39 @@ class SortPlanner:
     def _rank_bytes(self, warps: int) -> int:
         return warps * RADIX * 4 + 64
 
+    def _buckets(self, items: int) -> int:
+        """In a thread. Narrow keys take so few passes that they get none."""
+        return max(items + 2 + items % 2, self._segments.local_buckets) * (self._key_bytes >= 4)
+
+    def _team_traits(self, warps: int, items: int) -> dict[str, Any]:
+        """Those of local.cuh."""
+        ties = self._segments.local_ties * (self._key_bytes == 8)
+        return {"WARPS": warps, "ITEMS": items, "RUN": self._buckets(items), "TIE_REACH": ties}
+
+    def _team_bytes(self, warps: int, items: int) -> int:
+        counters = max(self._rank_bytes(warps), 32 * warps * self._buckets(items) * 4 + 16)
+        return counters + 32 * warps * items * self._pair_bytes
+
+    def _resident(self, warps: int, items: int, teams: int) -> int:
+        """How many blocks of so many teams fit a multiprocessor."""
+        held = max(items, self._buckets(items) - 2) * self._held_words
+        registers = held + self._segments.local_registers
+        plain = self._key_bytes == 4 and self._value_bytes <= 4 and not self._order.infinity
+        registers += 0 if plain else 8
+        by_registers = _REGISTERS // (32 * warps * registers)
+        return min(by_registers, self._shared_bytes // self._team_bytes(warps, items)) // teams
+
     def _local_items(self, warps: int) -> int:
-        room = (self._shared_bytes - self._rank_bytes(warps) - 1024) // self._pair_bytes
-        return min(self._segments.local_items, room // (32 * warps))
+        items = self._segments.local_items
+        while items and self._team_bytes(warps, items) + 1024 > self._shared_bytes:
+            items -= 1
+        return items
 
     def _local_capacity(self, warps: int) -> int:
         return 32 * warps * self._local_items(warps)
 
     def _bounds(self, unlisted: int) -> tuple[int, ...]:
-        return (unlisted, *map(self._local_capacity, _CLASS_WARPS))
+        return (unlisted, *map(self._local_capacity, self._class_warps))
 
     def _local(
         self, stage: Stage | None, size: int, warps: int, items: int, most: int, row: int = 0
@@ -198,14 +249,10 @@ class SortPlanner:
         """For the list of class `size`, or else the whole array or `most` rows of `row` pairs."""
         threads = max(32 * warps, 128)
         groups = threads // (32 * warps)
-        shared = groups * (self._rank_bytes(warps) + 32 * warps * items * self._pair_bytes)
-        registers = items * self._held_bytes // 4 + self._segments.local_registers
-        plain = self._key_bytes == 4 and self._value_bytes <= 4 and not self._order.infinity
-        registers += 0 if plain else 8
-        resident = max(min(_REGISTERS // (threads * registers), self._shared_bytes // shared), 1)
+        shared = groups * self._team_bytes(warps, items)
+        resident = max(self._resident(warps, items, groups), 1)
         blocks = min(ceil_div(most, groups), resident * self._device.multiprocessors)
-        traits = {"BLOCKS": resident, "WARPS": warps, "ITEMS": items, "CLASS": size}
-        traits["TIE_REACH"] = self._segments.local_ties
+        traits = {"BLOCKS": resident, "CLASS": size, **self._team_traits(warps, items)}
         traits |= {"ROWS": bool(row), "TILE": 1}
         launch = self._launch("sort_local", stage, blocks, threads, shared, **traits)
         return (

@@ -1,11 +1,12 @@
 // The first kernel of a sort of few segments. Each gets a block, which sorts it or, if it is too
 // long for that, lists it. That spares the launches for the shorter lists.
 //
-// Traits: THREADS, and those of sort/bounds.cuh and sort/local.cuh.
+// Traits: THREADS, BLOCKS, and those of sort/bounds.cuh and sort/local.cuh.
 #include "sort/bounds.cuh"
 #include "sort/local.cuh"
 
-extern "C" __global__ void __launch_bounds__(THREADS) lookback_sort_few(Call call, Params p) {
+extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
+lookback_sort_few(Call call, Params p) {
   // Only the list needs sort_clear.cu to have ended.
   let_next_kernel_start();
   const Segment segment = segment_at(call, p, blockIdx.x);

@@ -3,7 +3,7 @@
 //
 // Traits: THREADS, COPIES (of each counter, which lanes take in turn to avoid each other's banks).
 #include "core/vector.cuh"
-#include "sort/work.cuh"
+#include "sort/groups.cuh"
 
 constexpr int BINS = DIGITS * RADIX, V = 16 / sizeof(Key), UNROLL = 4;
 
@@ -11,6 +11,8 @@ constexpr int BINS = DIGITS * RADIX, V = 16 / sizeof(Key), UNROLL = 4;
 DEVICE Ordered count_keys(const Key* keys, u32 begin, u32 end, Ordered model, const KeyOrder& order,
                           u32* histogram) {
   u32* counters = (u32*)dynamic_shared();
+  // The first keys travel while many copies are cleared.
+  if (COPIES > 1 && threadIdx.x == 0) prefetch(keys, begin, THREADS * UNROLL * V, end);
   for (int i = threadIdx.x; i < BINS * COPIES; i += THREADS) counters[i] = 0;
   __syncthreads();
 
@@ -62,6 +64,11 @@ extern "C" __global__ void __launch_bounds__(THREADS) lookback_sort_histogram(Ca
   Ordered varying = 0;
 
   if constexpr (FLAT) {
+    // Later launches read the route early, so it must be zero before they can start.
+    if (may_group(p) && blockIdx.x == 0 && threadIdx.x == THREADS - 1) {
+      store_relaxed(&control->route, 0u);
+      __threadfence();
+    }
     // `step` is a block's share of the keys.
     const i64 count = pair_count(call, p);
     const i64 begin = COUNT ? lesser(blockIdx.x * p.step, count) : blockIdx.x * p.step;

@@ -9,7 +9,7 @@ constexpr int GROUPS = THREADS / (32 * WARPS);
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
 lookback_sort_local(Call call, Params p) {
   wait_for_earlier_kernel();
-  const int group = threadIdx.x / (32 * WARPS);
+  const int group = GROUPS > 1 ? threadIdx.x / TEAM : 0;
   Shared& shared = ((Shared*)dynamic_shared())[group];
   const Pairs pairs = buffer(call, p, HOME);
   if constexpr (ROWS) {

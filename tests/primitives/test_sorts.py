@@ -4,7 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from primitives import radix_sort_pairs, segmented_sort_pairs
+from primitives.call_path import retuned
 from primitives.dtypes import BFLOAT16, FLOATS, NUMERIC
+from primitives.runtime import cuda
 from tests.primitives.samples import around
 
 SPREADS = ("full", "narrow", "sorted", "constant", "skewed", "few", "clusters")
@@ -147,6 +149,39 @@ def test_groups_of_ties_round_every_boundary(backend):
     check_flat(backend, rng.permutation(tops | rng.integers(0, 2**40, tops.size)))
 
 
+def grouped_keys(size, groups):
+    """Each digit is even, so the passes stop after the top two, which leave such `groups`."""
+    keys = keys_of(size, "u4")
+    top = keys >> 24
+    if groups == "large":  # half of the top digits have one group each
+        return np.where(top % 2, keys & 0xFF00FFFF | top << 16, keys & 0xFFFEFFFF)
+    if groups == "crowded":
+        return keys & 0xFF000001 | top << 16 | top << 8
+    return keys
+
+
+@pytest.mark.parametrize("groups", ["even", "large", "crowded"])
+@pytest.mark.parametrize(("warps", "items"), [(2, 1), (8, 16)])
+def test_groups_that_the_top_digits_leave(path, groups, warps, items):
+    if not path.device:
+        pytest.skip("the host has no passes")
+    sizes = {"sort_group_warps": warps, "segments_local_items": items}
+    with retuned(path.device, sort_group_count=0, **sizes):
+        check_flat(path, grouped_keys(17_001, groups), descending=groups == "large", room=True)
+
+
+@pytest.mark.parametrize("dtype", ["i4", "i8", "f4", "f8"])
+@pytest.mark.parametrize("size", [500, 8000])
+def test_buckets_of_every_fullness(path, dtype, size):
+    rng = np.random.default_rng(size)
+    for fullest in (2, 9, 17, 18, 19):
+        # Near and equal keys, in a range that is otherwise sparse.
+        steps = np.arange(-size, size, 2 * fullest).repeat(fullest)[:size]
+        keys = steps * 2.0 ** (8 * int(dtype[1]) - 15)
+        keys = keys.astype(dtype).view(f"u{dtype[1]}") + rng.integers(0, 4, size, "u1")
+        check_flat(path, rng.permutation(keys).view(dtype), descending=fullest == 9)
+
+
 @pytest.mark.parametrize("dtype", ["i4", "i8", "f8"])
 @pytest.mark.parametrize("group", [2, 9, 10, 11, 40])
 def test_short_arrays_whose_top_digits_tie(backend, dtype, group):
@@ -244,6 +279,10 @@ def workload(array):
     rng = np.random.default_rng(0)
     for size, below in [(901, 2**32), (20_001, 2**20), (1_100_001, 2**8)]:
         radix_sort_pairs(array("i4", size, below=below), array("i4", size))
+    for items, groups in [(16, "even"), (16, "crowded"), (1, "large")]:
+        sizes = {"sort_group_warps": 2, "segments_local_items": items}
+        with retuned(cuda.devices[0], sort_group_count=0, **sizes):
+            radix_sort_pairs(array("u4", holding=grouped_keys(17_001, groups)), array("i4", 17_001))
     for length in (5, 300, 9000):
         radix_sort_pairs(array("i4", 7, length, below=2**32), array("i4", 7, length), axis=1)
     clustered = rng.integers(0, 2**22, 300).repeat(40) << 40 | rng.integers(0, 2**40, 12_000)
