@@ -13,6 +13,8 @@ def _flat(array: Any, dtype: np.dtype, n: int) -> None:
     if dtype != BOOL:
         for values in (None, array("i4", n), array("i8", n)):
             radix_sort_pairs(array(dtype, n), values)
+            if dtype.itemsize == 4:  # with three digits, no size takes sort_groups.cu
+                radix_sort_pairs(array(dtype, n), values, end_bit=24)
 
 
 def _segmented(array: Any, dtype: np.dtype, n: int) -> None:

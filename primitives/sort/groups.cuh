@@ -1,7 +1,7 @@
 // Whether a flat sort of 32-bit keys gives passes to its top two digits only, and leaves the groups
 // of keys that tie in them to sort_groups.cu. A wrong guess costs time, never order.
 //
-// Traits: THREADS.
+// Traits: THREADS. The kernels before sort_groups.cu have MAY_GROUP, set if it is launched.
 #pragma once
 #include "sort/work.cuh"
 
@@ -11,7 +11,9 @@ constexpr u32 TOP_DIGITS = 0b1100;
 // steps of sort_pass.cu that have work.
 constexpr u32 CHOSEN = 256, GROUPED = 512;
 
-DEVICE bool may_group(const Params& p) { return FLAT && DIGITS == 4 && !FLOAT_KEYS && p.group; }
+DEVICE u32 route_of(const Call& call, const Params& p) {
+  return load_relaxed(&in_scratch<Control>(call, p.control)->route);
+}
 
 // The whole block calls it, once the histograms are complete.
 DEVICE bool leaves_groups(const Call& call, const Params& p) {
@@ -32,9 +34,10 @@ DEVICE bool leaves_groups(const Call& call, const Params& p) {
 
 // Takes the place of wait_for_earlier_kernel. If the route is chosen and has no work for this
 // launch, the blocks leave at once, so that the next launch can start. One stays to keep the order.
-template <class HasWork> DEVICE bool wait_for_work(const Control* control, HasWork has_work) {
+template <class HasWork>
+DEVICE bool wait_for_work(const Call& call, const Params& p, HasWork has_work) {
   let_next_kernel_start();
-  const u32 route = load_relaxed(&control->route);
+  const u32 route = route_of(call, p);
   const bool idle = route && !has_work(route);
   if (!idle || blockIdx.x == 0) wait_for_earlier_kernel();
   return !idle;

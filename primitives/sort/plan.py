@@ -50,7 +50,7 @@ class SortPlanner:
         # Narrow keys take a whole register all the same. So does a key's place among the buckets.
         self._held_words = ceil_div(key_bytes, 4) + max(value_bytes // 4, key_bytes >= 4)
         self._class_warps = _CLASS_WARPS
-        self._group = 0  # `Params::group`
+        self._group = 0  # `Params::group`, if sort_groups.cu is launched
 
     def flat(self) -> Plan:
         """One block sorts an array that fits it. A longer one takes passes."""
@@ -191,7 +191,7 @@ class SortPlanner:
         traits |= {"FLAT": not (stage and stage.segments), "TILE": stage.tile if stage else 1}
         traits["COUNT"] = self._count_is
         memory = self._scratch.params[stage] if stage else NO_SCRATCH | {"count": self._count}
-        params = {"order": self._order, **memory, "group": self._group, "step": step}
+        params = {"order": self._order, **memory, "step": step, "group": self._group}
         return Launch(Kernel.of(file, **traits | own), blocks, threads, params, shared)
 
     def _listed(self, stage: Stage) -> list[Launch]:
@@ -307,6 +307,7 @@ class SortPlanner:
             share = max(ceil_div(self._count, 16 * processors) * 16, 2048)
             blocks = ceil_div(self._count, share)
         traits = {"COPIES": copies, "TILE": stage.tile if stage.segments else 1}
+        traits["MAY_GROUP"] = bool(self._group)
         shape = blocks, threads, copies * bins_bytes, share
         return self._launch("sort_histogram", stage, *shape, **traits)
 
@@ -316,6 +317,7 @@ class SortPlanner:
         shared = self._rank_bytes(threads // 32) + RADIX * 8 + stage.tile * self._pair_bytes
         traits = {
             "BLOCKS": resident,
+            "MAY_GROUP": bool(self._group),
             "BY_RUNS": bool(stage.segments) or stage.tile >= self._sort.run_tile,
             "LOOK_BACK": self._sort.look_back * (1 + one_wave),
         }

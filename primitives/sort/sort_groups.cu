@@ -39,9 +39,8 @@ DEVICE void pass_over(Rank& rank, const Pairs& from, const Pairs& to, u32 start,
 
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
 lookback_sort_groups(Call call, Params p) {
-  const Control* control = in_scratch<Control>(call, p.control);
   const auto has_work = [](u32 route) { return route & GROUPED; };
-  if (!wait_for_work(control, has_work) || !has_work(load_relaxed(&control->route))) return;
+  if (!wait_for_work(call, p, has_work) || !has_work(route_of(call, p))) return;
   Shared& shared = *(Shared*)dynamic_shared();
   const Pairs home = buffer(call, p, HOME);
   const u32 count = pair_count(call, p);

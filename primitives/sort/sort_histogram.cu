@@ -65,7 +65,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) lookback_sort_histogram(Ca
 
   if constexpr (FLAT) {
     // Later launches read the route early, so it must be zero before they can start.
-    if (may_group(p) && blockIdx.x == 0 && threadIdx.x == THREADS - 1) {
+    if (MAY_GROUP && blockIdx.x == 0 && threadIdx.x == THREADS - 1) {
       store_relaxed(&control->route, 0u);
       __threadfence();
     }

@@ -12,7 +12,7 @@
 // Where each block has just one, the order of their starts does the same (see grid/slots.cuh).
 //
 // Traits: THREADS (at least 256), BLOCKS (on a multiprocessor), LOOK_BACK (tiles read at once),
-// BY_RUNS (see sort/store.cuh).
+// BY_RUNS (see sort/store.cuh), and those of sort/groups.cuh.
 #include "block/digit_rank.cuh"
 #include "sort/groups.cuh"
 #include "sort/store.cuh"
@@ -192,24 +192,25 @@ DEVICE void finish_pass(u32* done, u32 moved, u32 tiles) {
 
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
 lookback_sort_pass(Call call, Params p) {
+  if (!MAY_GROUP || (u32)p.step == 0) wait_for_earlier_kernel();
+  else if (!wait_for_work(call, p, [&](u32 route) { return (u32)p.step < route % CHOSEN; })) return;
   Control* control = in_scratch<Control>(call, p.control);
-  u32 step = p.step;
-  if (!may_group(p) || step == 0) wait_for_earlier_kernel();
-  else if (!wait_for_work(control, [&](u32 route) { return step < route % CHOSEN; })) return;
   const u32 tiles = FLAT ? tiles_in(pair_count(call, p)) : control->tiles;
   if (!tiles) return;
-  u32 drawn = draw(control, step, tiles, blockIdx.x);
+  u32 step = p.step, drawn = draw(control, step, tiles, blockIdx.x);
   while (true) {
     u32 places = digits_in(control->varying);
     const bool grouped =
-        may_group(p) && (step ? load_relaxed(&control->route) & GROUPED : leaves_groups(call, p));
+        MAY_GROUP && (step ? route_of(call, p) & GROUPED : leaves_groups(call, p));
     if (grouped) places = TOP_DIGITS;
     const int passes = __popc(places);
-    const bool detour = FLAT && passes == 3 && p.third_keys, copies = passes % 2 && !detour;
-    if (may_group(p) && step == 0 && blockIdx.x == 0 && threadIdx.x == 0)
+    const bool detour = FLAT && passes == 3 && p.third_keys;
+    if (MAY_GROUP && step == 0 && blockIdx.x == 0 && threadIdx.x == 0) {
+      const bool copies = passes % 2 && !detour;
       store_relaxed(&control->route, CHOSEN + grouped * GROUPED + passes + copies);
+    }
     if (step >= passes) {
-      if (step > passes || !copies || control->tie_bits) return;
+      if (step > passes || passes % 2 == 0 || detour || control->tie_bits) return;
       for (u32 index = blockIdx.x; index < tiles; index += gridDim.x)
         copy_tile(buffer(call, p, SPARE), buffer(call, p, HOME), tile_at(call, p, index));
       return;

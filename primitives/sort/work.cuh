@@ -14,10 +14,10 @@ struct Control {
   u64 varying;   // the bits in which some long segment's keys differ; only their digits get a pass
   u64 tie_bits;  // if not zero, the passes cover these bits only and sort_ties.cu follows
   u64 long_segments;  // their number above 40 bits of their tiles'
-  u32 route;  // see sort/groups.cuh
   u32 tiles;
   u32 listed[LOCAL_CLASSES];
   u32 next_tile[8], done[8];  // of each pass
+  u32 route;                  // see sort/groups.cuh
 };
 
 struct alignas(8) Segment { u32 start, length; };
@@ -37,8 +37,8 @@ struct Params {
   i64 status[2];   // [tile][RADIX], used by turns; the first is zero at first
   i64 tiles, tile_capacity;
   List local[LOCAL_CLASSES], long_ones;
-  i64 group;  // the most pairs that a block of sort_groups.cu holds, or 0 if it is not launched
   i64 step;   // each kernel says what it means by this
+  i64 group;  // the most pairs that a block of sort_groups.cu holds
 };
 
 template <class T> DEVICE T* in_scratch(const Call& call, i64 offset) {
