@@ -13,12 +13,14 @@ def _flat(array: Any, dtype: np.dtype, n: int) -> None:
     if dtype != BOOL:
         for values in (None, array("i4", n), array("i8", n)):
             radix_sort_pairs(array(dtype, n), values)
+            if dtype.itemsize == 4:  # with three digits, no size takes sort_groups.cu
+                radix_sort_pairs(array(dtype, n), values, end_bit=24)
 
 
 def _segmented(array: Any, dtype: np.dtype, n: int) -> None:
-    if dtype != BOOL and n == 2**20:  # any large size needs all the kernels
+    if dtype != BOOL and n == 2**22:  # any large size needs all the kernels
         for values in (None, array("i4", n), array("i8", n)):
-            for index, segments in product(("i4", "i8"), (10, n)):
+            for index, segments in product(("i4", "i8"), (10, n // 2048, n)):
                 for ends in (None, starts := array(index, segments)):
                     segmented_sort_pairs(array(dtype, n), values, None, starts, ends)
 

@@ -3,6 +3,8 @@
 // buffer, it copies them home instead, and later steps do nothing. Three passes avoid that copy by
 // a detour through a third buffer, where there is one.
 //
+// sort/groups.cuh may keep a flat sort to its top two digits.
+//
 // A flat sort launches each `step`. Segments take all steps in one launch, as most calls have no
 // long segment and idle launches would be most of their time.
 //
@@ -10,8 +12,9 @@
 // Where each block has just one, the order of their starts does the same (see grid/slots.cuh).
 //
 // Traits: THREADS (at least 256), BLOCKS (on a multiprocessor), LOOK_BACK (tiles read at once),
-// BY_RUNS (see sort/store.cuh).
+// BY_RUNS (see sort/store.cuh), and those of sort/groups.cuh.
 #include "block/digit_rank.cuh"
+#include "sort/groups.cuh"
 #include "sort/store.cuh"
 
 constexpr int ITEMS = TILE / THREADS;
@@ -189,15 +192,23 @@ DEVICE void finish_pass(u32* done, u32 moved, u32 tiles) {
 
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
 lookback_sort_pass(Call call, Params p) {
-  wait_for_earlier_kernel();
+  if (!MAY_GROUP || (u32)p.step == 0) wait_for_earlier_kernel();
+  else if (!wait_for_work(call, p, [&](u32 route) { return (u32)p.step < route % CHOSEN; })) return;
   Control* control = in_scratch<Control>(call, p.control);
   const u32 tiles = FLAT ? tiles_in(pair_count(call, p)) : control->tiles;
   if (!tiles) return;
   u32 step = p.step, drawn = draw(control, step, tiles, blockIdx.x);
   while (true) {
     u32 places = digits_in(control->varying);
+    const bool grouped =
+        MAY_GROUP && (step ? route_of(call, p) & GROUPED : leaves_groups(call, p));
+    if (grouped) places = TOP_DIGITS;
     const int passes = __popc(places);
     const bool detour = FLAT && passes == 3 && p.third_keys;
+    if (MAY_GROUP && step == 0 && blockIdx.x == 0 && threadIdx.x == 0) {
+      const bool copies = passes % 2 && !detour;
+      store_relaxed(&control->route, CHOSEN + grouped * GROUPED + passes + copies);
+    }
     if (step >= passes) {
       if (step > passes || passes % 2 == 0 || detour || control->tie_bits) return;
       for (u32 index = blockIdx.x; index < tiles; index += gridDim.x)

@@ -17,6 +17,7 @@ struct Control {
   u32 tiles;
   u32 listed[LOCAL_CLASSES];
   u32 next_tile[8], done[8];  // of each pass
+  u32 route;                  // see sort/groups.cuh
 };
 
 struct alignas(8) Segment { u32 start, length; };
@@ -36,7 +37,8 @@ struct Params {
   i64 status[2];   // [tile][RADIX], used by turns; the first is zero at first
   i64 tiles, tile_capacity;
   List local[LOCAL_CLASSES], long_ones;
-  i64 step;  // each kernel says what it means by this
+  i64 step;   // each kernel says what it means by this
+  i64 group;  // the most pairs that a block of sort_groups.cu holds
 };
 
 template <class T> DEVICE T* in_scratch(const Call& call, i64 offset) {
