@@ -24,8 +24,8 @@ FAULTS = {
     "wrong lane": ("include/warp/scan.cuh", "distance <= reach", "distance < reach", *WRONG),
     "overrun": (
         "scan/scan_rows.cu",
-        "out_tile, count)",
-        "out_tile, count + 1)",
+        "first, out_tile, count)",
+        "first, out_tile, count + 1)",
         AssertionError,
         "outside",
     ),
