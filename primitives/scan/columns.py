@@ -24,7 +24,7 @@ from ..runtime.shapes import (
     power_below,
     slot_allowance,
 )
-from . import patches
+from . import patch_layout, patches
 from .lines import IN, OUT, Scan
 
 _MOST_GROUPS = 8
@@ -150,7 +150,10 @@ def _plan_patches(scan: Scan, box: patches.Box) -> Plan:
         IN_RANK=in_map.rank,
         OUT_RANK=out_map.rank,
     )
-    (across, lanes, _), (words, shared) = patches.threads_of(scan, box), patches.arrange(scan, box)
+    (across, lanes, _), (words, shared) = (
+        patch_layout.threads_of(scan, box),
+        patch_layout.arrange(scan, box),
+    )
     params: Params = {
         "groups": box.groups,
         "length": along.size,

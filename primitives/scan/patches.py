@@ -1,8 +1,7 @@
-"""Shapes scan_columns.cu where the two arrays are dense along different axes."""
+"""Cuts arrays that are dense along different axes into patches, for scan_columns.cu."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
 
@@ -13,17 +12,15 @@ from ..runtime.indexing import (
     merged,
     only,
     size_of,
-    small_divisor,
     vector_width,
 )
 from ..runtime.shapes import LINE_BYTES, SECTOR_BYTES, Tree, ceil_div, even_share, slot_allowance
 from .lines import IN, OUT, Scan
 
 IN_LINES, DOWN, OUT_LINES = range(3)  # a patch's axes
-_WARP, _BANK_BYTES = 32, 4
+BANK_BYTES = 4
 _SIDES = [2**n for n in range(10)]
-_TABLE_BYTES = 16  # for each line of a side
-_PLACE_COST = 12  # of finding a thread's place in a route, in accesses
+TABLE_BYTES = 16  # for each line of a side
 
 
 class Box(NamedTuple):
@@ -58,7 +55,7 @@ class Box(NamedTuple):
 
 def _splits(scan: Scan) -> Iterator[Box]:
     """Each way to part the lines so that both arrays are dense along an axis of the patch."""
-    lines, pack = in_memory_order(scan.lines, IN), max(_BANK_BYTES // scan.source.dtype.itemsize, 1)
+    lines, pack = in_memory_order(scan.lines, IN), max(BANK_BYTES // scan.source.dtype.itemsize, 1)
     for split in range(len(lines) + 1):
         axes = lines[split:], [scan.along], in_memory_order(lines[:split], OUT)
         fastest, words = [], []
@@ -126,7 +123,7 @@ def _boxes(scan: Scan, split: Box) -> Iterator[Box]:
     for ins, outs in product(shares(IN_LINES), shares(OUT_LINES)):
         if ins * outs == 1:  # its rows could be too many for a SmallDivisor
             continue
-        room = table.tile_bytes - (ins + outs) * _TABLE_BYTES
+        room = table.tile_bytes - (ins + outs) * TABLE_BYTES
         rows = length
         if ins * outs * length * itemsize > room:
             most = (room // (ins * outs) - sum_bytes) // itemsize
@@ -180,98 +177,3 @@ def cut(scan: Scan) -> Box | None:
         return None
     boxes = (box for split in _splits(scan) for box in _boxes(scan, split))
     return min(boxes, key=lambda box: _cost(scan, box), default=None)
-
-
-def threads_of(scan: Scan, box: Box) -> tuple[int, int, int]:
-    """The threads over a patch's lines and down its rows, and the rows of each."""
-    threads, chunks = scan.device.tuning["patch"].threads, ceil_div(box.sizes[DOWN], box.rows)
-    across = min(box.groups, threads)
-    share = ceil_div(chunks, threads // across)
-    return across, ceil_div(chunks, share), share * box.rows
-
-
-class _Route(NamedTuple):
-    axes: tuple[int, int, int]
-    counts: tuple[int, int, int]  # of threads along each
-    word: int
-    ragged: bool
-
-
-def _route(scan: Scan, box: Box, array: int) -> _Route:
-    first, word = box.fastest[array], box.words[array]
-    words, threads = box.sizes[first] // word, scan.device.tuning["patch"].threads
-    if ragged := array == OUT and box.halo > 0:
-        words += -words % (SECTOR_BYTES // (word * scan.target.dtype.itemsize))
-    others = (axis for axis in range(3) if axis != first)
-    second, third = sorted(others, key=lambda a: box.axes[a][-1].steps[array] if box.axes[a] else 0)
-    # A thread should have many accesses, but a short first axis needs the one that continues it.
-    if box.sizes[third] < min(box.sizes[second], 8 if words < _WARP else 32):
-        second, third = third, second
-
-    def time(turns: int) -> int:
-        places = ceil_div(words * box.sizes[second] * turns, threads)
-        return places * (ceil_div(box.sizes[third], turns) + _PLACE_COST)
-
-    turns = min(range(1, min(box.sizes[third], threads) + 1), key=time)
-    return _Route((first, second, third), (words, box.sizes[second], turns), word, ragged)
-
-
-def _conflicts(places: Iterable[int], itemsize: int) -> int:
-    """The most words that a warp wants from one bank of shared memory."""
-    bank = max(itemsize, _BANK_BYTES)
-    banks = _WARP * _BANK_BYTES // bank
-    return max(Counter(word % banks for word in {at * itemsize // bank for at in places}).values())
-
-
-def arrange(scan: Scan, box: Box) -> tuple[list[int], int]:
-    """`Patches` in the kernel, and the bytes of shared memory."""
-    itemsize, sizes = scan.source.dtype.itemsize, box.sizes
-    bank = max(_BANK_BYTES // itemsize, 1)
-    routes = [_route(scan, box, array) for array in (IN, OUT)]
-    across, lanes, lane_rows = threads_of(scan, box)
-    pads = [bank * (axis == box.fastest[OUT] and box.words[OUT] > 1) for axis in range(3)]
-    first, second = box.fastest[IN], IN_LINES + DOWN - box.fastest[IN]
-
-    def layouts() -> Iterator[tuple[list[int], int, int]]:
-        for gap, far_gap, outs_first in product(range(2), (0, 1, 2, 3, 4, 8, 16), range(2)):
-            pitches, span = [1, 1, 1], sizes[first] + gap * bank
-            for axis, after in (second, far_gap), (OUT_LINES, 0):
-                pitches[axis] = span
-                span = span * sizes[axis] + ceil_div(sizes[axis], _WARP) * pads[axis] + after * bank
-            yield pitches, span, outs_first
-
-    def cost(layout: tuple[list[int], int, int]) -> float:
-        pitches, span, outs_first = layout
-
-        def conflicts(axes: Iterable[tuple[int, int, int]]) -> int:
-            places = [0]
-            for axis, count, step in axes:
-                steps = range(0, min(count, ceil_div(_WARP, len(places))) * step, step)
-                places = [
-                    p + n * pitches[axis] + n // 32 * pads[axis] for n in steps for p in places
-                ]
-            return _conflicts(places[:_WARP], itemsize)
-
-        lines = [(IN_LINES, sizes[IN_LINES] // box.width, box.width), (OUT_LINES, sizes[-1], 1)]
-        scanning = conflicts([*lines[:: -1 if outs_first else 1], (DOWN, lanes, lane_rows)])
-        load, store = (
-            conflicts(zip(r.axes, r.counts, (r.word, 1, 1), strict=True)) for r in routes
-        )
-        excess = max(span / math.prod(sizes) - 1.07, 0)
-        return load + 3 * scanning + store * box.words[IN] + 1000 * excess + span / 2**20
-
-    pitches, span, outs_first = min(layouts(), key=cost)
-    sides = list(zip(sizes, pitches, pads, strict=True))
-    in_count, out_count = box.count(IN_LINES), box.count(OUT_LINES)
-    # Neighbours share sectors, so they should run at about the same time.
-    in_is_minor = in_count < out_count
-    words = [size_of(box.axes[IN_LINES]), size_of(box.axes[OUT_LINES])]
-    words += [in_count if in_is_minor else out_count, in_is_minor, lane_rows, outs_first]
-    words += [small_divisor(sizes[OUT_LINES] if outs_first else sizes[IN_LINES] // box.width)]
-    words += [word for side in sides for word in side]
-    for axes, counts, _, ragged in routes:
-        words += [*axes, *(word for axis in axes for word in sides[axis]), counts[0], counts[2]]
-        words += [*map(small_divisor, counts), ragged]
-    carries = box.walks and box.count(DOWN) > 1
-    sums = box.groups * box.width * accumulator_bytes(scan.target.dtype) * carries
-    return words, (sizes[IN_LINES] + sizes[OUT_LINES]) * _TABLE_BYTES + sums + span * itemsize
