@@ -110,6 +110,19 @@ def test_full_grids_sort_stably(monkeypatch, name, dtype, bits, size):
         assert bool((rises | border[1:-1]).all()) and bool((original[order] == keys).all())
 
 
+def test_a_sort_never_follows_the_route_of_the_one_queued_before(cupy):
+    size = 2**22 + 3
+    spread = cupy.asarray(np.random.default_rng(0).integers(0, 2**32, size, "u4"))
+    inputs = [spread & mask for mask in (0, 2**32 - 1, 255, 0xF00F_FFFF, 2**21 - 1)]
+    order = np.random.default_rng(0).integers(0, len(inputs), 40)
+    arrays = [inputs[which].copy() for which in order]
+    for keys in arrays:
+        radix_sort_pairs(keys, None)
+    answers = [cupy.sort(keys) for keys in inputs]
+    for which, keys in zip(order, arrays, strict=True):
+        assert bool((keys == answers[which]).all())
+
+
 def test_a_sort_at_its_limit(roomy):
     keys = roomy.full(2**31 - 1, 7, np.uint8)
     keys[0], keys[-1] = 9, 3
