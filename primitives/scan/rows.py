@@ -15,7 +15,6 @@ from ..runtime.indexing import (
     only,
     size_of,
     vector_elements,
-    vector_width,
 )
 from ..runtime.launch import Plan
 from ..runtime.layout import VECTOR_BYTES
@@ -96,10 +95,9 @@ def has_rare_width(scan: Scan) -> bool:
     """Whether it is one dense matrix, whose width would need a build that few others share."""
     table, width = scan.device.tuning["scan"], size_of(scan.lines)
     dense = scan.along.steps == (width, width) and len(scan.lines) == 1
-    nbytes, tuning = scan.source.nbytes, scan.device.tuning
-    if tuning["column"].short_bytes <= nbytes < tuning["ring"].least_bytes:
-        return False  # the shared build is slower at these sizes
-    most = 1 if scan.along.size <= table.tiny_rows else table.built_columns
+    most = table.built_columns
+    if scan.source.nbytes < scan.device.tuning["column"].short_bytes:
+        most = table.small_columns if scan.along.size > table.tiny_rows else 1
     return dense and width > most and scan.source.dtype.itemsize > 1 and _pack(scan, width) == 1
 
 
@@ -111,15 +109,6 @@ def _interleaved_in_input(scan: Scan) -> list[Axis]:
         return []
     room = tuning.shared_bytes - _STATIC_SHARED_BYTES
     return lines if _tiling(scan, size_of(lines)).shared_bytes <= room else []
-
-
-def _gathered(scan: Scan, walk: list[Axis]) -> int:
-    """The elements in a load from an input that has gaps, or 0 unless it has dense runs too."""
-    *others, run = merged(walk)
-    if run.steps != (1,):
-        return 0
-    most = 1 if scan.limit else max(4 // scan.source.dtype.itemsize, 1)
-    return vector_width(most, run, others, scan.source)
 
 
 def plan(scan: Scan) -> Plan:
@@ -134,11 +123,6 @@ def plan(scan: Scan) -> Plan:
     threads, pack, vector, step, steps, one_tile, shared, tree = _tiling(scan, width)
     tile = threads * steps * step
     in_map, out_map = index_map(in_walk), index_map(out_walk)
-    gather = _gathered(scan, in_walk) if in_map.rank else 0
-    if gather > 1:
-        *others, run = merged(in_walk)
-        words = [Axis(axis.size, (axis.steps[0] // gather,)) for axis in others]
-        in_map = index_map([*words, Axis(run.size // gather, run.steps)])
     # Only the simplest builds fit the registers that a multiprocessor full of tiles leaves them.
     simple = width == 1 and one_tile and in_map.rank == out_map.rank == 0
     kernel = Kernel.of(
@@ -157,7 +141,7 @@ def plan(scan: Scan) -> Plan:
         OUT_RANK=out_map.rank,
         COUNT=scan.limit.where if scan.limit else CountIs.FIXED,
         PACK=pack,
-        GATHER=gather,
+        GATHER=in_map.rank > 0 and merged(in_walk)[-1].steps == (1,),
         PARTED=bool(parted),
     )
     # Tiles of short lines hardly wait for each other, and gain nothing by a prefetch.
