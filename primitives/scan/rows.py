@@ -95,9 +95,10 @@ def has_rare_width(scan: Scan) -> bool:
     """Whether it is one dense matrix, whose width would need a build that few others share."""
     table, width = scan.device.tuning["scan"], size_of(scan.lines)
     dense = scan.along.steps == (width, width) and len(scan.lines) == 1
-    most = table.built_columns
-    if scan.source.nbytes < scan.device.tuning["column"].short_bytes:
-        most = table.small_columns if scan.along.size > table.tiny_rows else 1
+    nbytes, tuning = scan.source.nbytes, scan.device.tuning
+    if tuning["column"].short_bytes <= nbytes < tuning["ring"].least_bytes:
+        return False  # the shared build is slower at these sizes
+    most = 1 if scan.along.size <= table.tiny_rows else table.built_columns
     return dense and width > most and scan.source.dtype.itemsize > 1 and _pack(scan, width) == 1
 
 

@@ -48,8 +48,8 @@ def select(scan: Scan) -> Iterator[str]:
     """The kernels that suit a scan, best first. The first that can do it is taken."""
     if rows.reads_in_order(scan):
         if rows.has_rare_width(scan):
-            small = scan.source.nbytes < scan.device.tuning["column"].short_bytes
-            yield "scan_columns" if small else "scan_strips"
+            tiny = scan.along.size <= scan.device.tuning["scan"].tiny_rows
+            yield "scan_columns" if tiny else "scan_strips"
         yield "scan_rows"
     # The rest are column scans. scan_columns can do them all, and the others where it is slow.
     usual = columns.shape(scan)

@@ -48,6 +48,22 @@ def test_layouts_and_their_kernels(dtype, shape, axis, how, scan_kernel, sum_ker
     assert [kernel.name for kernel in device.kernels] == [scan_kernel, sum_kernel]
 
 
+@pytest.mark.parametrize(
+    ("dtype", "shape", "kernel"),
+    [
+        ("f4", (200, 5), "scan_columns"),
+        ("f4", (20_000, 5), "scan_rows"),
+        ("f2", (20_000, 8), "scan_strips"),
+        ("f4", (200_000, 9), "scan_rows"),
+    ],
+)
+def test_narrow_matrices_share_a_build_only_where_that_is_no_slower(dtype, shape, kernel):
+    device = DryDevice(HOPPER)
+    p.array_scan(device.array(dtype, *shape), axis=0)
+    p.release_scratch()
+    assert [each.name for each in device.kernels] == [kernel]
+
+
 @pytest.fixture
 def launched(gpu, monkeypatch):
     names, prepare = [], gpu.device.prepare
