@@ -1,6 +1,6 @@
 import pytest
 
-from primitives import array_scan
+from primitives import array_scan, array_sum
 from tools.count_builds import COLUMN_ELEMENTS, EXTENTS, WIDTHS, builds, drawn_matrices
 
 
@@ -14,6 +14,12 @@ def test_a_kernel_counts_once_however_many_shapes_share_it():
 def test_scans_of_drawn_matrices_share_a_few_kernels(seed):
     uniform, _ = EXTENTS.values()
     assert builds(array_scan, "float32", drawn_matrices(uniform, seed)) <= 6
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_sums_of_matrices_of_any_shape_share_six_kernels(seed):
+    calls = [call for extent in EXTENTS.values() for call in drawn_matrices(extent, seed)]
+    assert builds(array_sum, "float32", calls) <= 6
 
 
 @pytest.mark.parametrize("dtype", ["int8", "float16", "float32"])

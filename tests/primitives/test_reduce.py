@@ -3,10 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from primitives import array_inner, array_sum, release_scratch
-from primitives.ahead.dry_device import DryDevice
+from primitives import array_inner, array_sum
 from primitives.dtypes import BFLOAT16, NUMERIC
-from primitives.runtime.tuning import HOPPER
 from tests.primitives import samples
 from tests.primitives.samples import around, assert_same, exact, summands
 
@@ -88,16 +86,6 @@ def test_an_output_in_another_order_than_the_input(backend, dtype):
 def test_tall_columns_of_the_largest_byte_do_not_overflow(path):
     sums = array_sum(path.put(np.full((700, 128), 255, np.uint8)), axis=0, dtype=np.int32)
     assert (path.get(sums) == 700 * 255).all()
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_matrices_of_any_shape_share_six_builds(seed):
-    device, rng = DryDevice(HOPPER), np.random.default_rng(seed)
-    shapes = [*rng.integers(1, 5001, (80, 2)), *np.rint(2 ** rng.uniform(1, 14, (80, 2)))]
-    for rows, columns in shapes:
-        array_sum(device.array("f4", int(rows), int(columns)), axis=int(rng.integers(2)))
-    release_scratch()
-    assert len(device.kernels) <= 6
 
 
 @pytest.mark.parametrize("width", [2, 3, 7])
