@@ -19,7 +19,7 @@ from .runtime.device import Device
 from .runtime.host import Routine
 from .runtime.launch import Plan, new_array
 from .runtime.layout import Layout
-from .runtime.torch_tensors import note_written, require_no_gradient
+from .runtime.torch_tensors import require_no_gradient, write_noter
 from .runtime.views import View, view_of
 
 _paths: list["CallPath"] = []
@@ -127,7 +127,7 @@ class CallPath:
         for index in tensors:
             require_no_gradient(views[index].tensor, self._names[index])
         for index in tensors:
-            note_written(views[index].tensor)
+            write_noter()(views[index].tensor)
 
         result, on_gpu = arrays[-1], isinstance(work, Plan)
         missing = Result(layout, as_number) if result is None and layout else None

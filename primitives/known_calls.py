@@ -15,68 +15,73 @@ from .runtime.cuda import devices
 from .runtime.host import Routine
 from .runtime.launch import Plan, host_result
 from .runtime.layout import VECTOR_BYTES, Layout
-from .runtime.torch_tensors import current_stream, note_written
+from .runtime.torch_tensors import stream_finder, write_noter
 
 _MOST_KEPT = 1024
 
 Pairs = list[tuple[int, int]]
-# Gives a key for the call, the arrays' addresses and their GPU. Keys grow by nesting, which is
-# quicker than joining tuples. The shape `length`, which is the first array's, is left out.
-Describe = Callable[[Any, Sequence[Any], Any], tuple[Hashable, list[int], int]]
+# A key for the call, the arrays' addresses, their GPU and the length of a flat first array. The key
+# leaves that length out, wherever it occurs. It grows by nesting, which is quicker than joining.
+Description = tuple[Hashable, list[int], int, int]
+Describe = Callable[[Any, Sequence[Any]], Description]
+_NO_DESCRIPTION: Description = None, [], 0, 0
 
 
-def _describe_cupy(key: Any, arrays: Sequence[Any], length: Any) -> tuple[Any, list[int], int]:
-    if len(arrays) == 2:  # the commonest call, for which a loop costs a tenth more
-        a, b = arrays
-        if type(a) is type(b):
-            in_a, in_b = a.data, b.data
-            at_a, at_b, gpu = in_a.ptr, in_b.ptr, in_b.device_id
-            shape = b.shape
-            return (
-                key, a.dtype, not length and a.shape, a.strides, at_a % VECTOR_BYTES,
-                b.dtype, shape == length or shape, b.strides, at_b % VECTOR_BYTES,
-                at_a == at_b, in_a.device_id, devices.get(gpu),
-            ), [at_a, at_b], gpu  # fmt: skip
-    kind, addresses = type(arrays[0]), []
+def _describe_cupy(key: Any, arrays: Sequence[Any]) -> Description:
+    a, b = arrays[0], arrays[-1]
+    kind, first = type(a), a.shape
+    n = first[0] if len(first) == 1 else 0
+    if len(arrays) == 2 and type(b) is kind:  # the commonest call; a loop costs a tenth more
+        in_a, in_b, shape = a.data, b.data, b.shape
+        at_a, at_b, gpu = in_a.ptr, in_b.ptr, in_b.device_id
+        return (
+            key, a.dtype, not n and first, a.strides, at_a % VECTOR_BYTES,
+            b.dtype, shape == first or shape, b.strides, at_b % VECTOR_BYTES,
+            at_a == at_b, in_a.device_id, gpu,
+        ), [at_a, at_b], gpu, n  # fmt: skip
+    addresses = []
     for array in arrays:
         if type(array) is kind:
             data, shape = array.data, array.shape
             addresses.append(address := data.ptr)
             phase, gpu = address % VECTOR_BYTES, data.device_id
-            key = key, array.dtype, length and shape == length or shape, array.strides, phase, gpu
+            key = key, array.dtype, shape == first or shape, array.strides, phase, gpu
         else:
             addresses.append(0)
             key = key, type(array)
-    return (key, addresses[0] == address, devices.get(gpu)), addresses, gpu
+    return (key, not n and first, addresses[0] == address), addresses, gpu, n
 
 
-def _describe_torch(key: Any, arrays: Sequence[Any], length: Any) -> tuple[Any, list[int], int]:
-    kind, addresses = type(arrays[0]), []
+def _describe_torch(key: Any, arrays: Sequence[Any]) -> Description:
+    a, b = arrays[0], arrays[-1]
     try:
-        if len(arrays) == 2 and type(arrays[1]) is kind:
-            a, b = arrays
-            at_a, at_b, gpu = a.data_ptr(), b.data_ptr(), b.get_device()
-            shape = b.shape
+        kind, first = type(a), a.shape
+        n = first[0] if len(first) == 1 else 0
+        if len(arrays) == 2 and type(b) is kind:
+            at_a, at_b, gpu, shape = a.data_ptr(), b.data_ptr(), b.get_device(), b.shape
+            together = at_a and at_b and a.is_cuda and b.is_cuda and a.get_device() == gpu
+            if not together or a.is_neg() or b.is_neg():
+                return _NO_DESCRIPTION
             return (
-                key, a.dtype, not length and a.shape, a.stride(), at_a % VECTOR_BYTES, not at_a,
-                b.dtype, shape == length or shape, b.stride(), at_b % VECTOR_BYTES, not at_b,
-                at_a == at_b, a.is_cuda and b.is_cuda and a.get_device() == gpu, devices.get(gpu),
-                a.is_neg(), b.is_neg(), a.requires_grad, b.requires_grad,
-            ), [at_a, at_b], gpu  # fmt: skip
+                key, a.dtype, not n and first, a.stride(), at_a % VECTOR_BYTES,
+                b.dtype, shape == first or shape, b.stride(), at_b % VECTOR_BYTES,
+                at_a == at_b, gpu,
+            ), [at_a, at_b], gpu, n  # fmt: skip
+        addresses = []
         for array in arrays:
-            if type(array) is kind and array.is_cuda:
-                addresses.append(address := array.data_ptr())
-                shape, gpu = array.shape, array.get_device()
-                key = key, array.dtype, length and shape == length or shape, array.stride(), gpu
-                key = key, address % VECTOR_BYTES, not address, array.requires_grad, array.is_neg()
-            elif array is None:
+            if array is None:
                 addresses.append(0)
                 key = key, None
+            elif type(array) is kind and array.is_cuda and not array.is_neg():
+                addresses.append(address := array.data_ptr())
+                shape, gpu = array.shape, array.get_device()
+                key = key, array.dtype, shape == first or shape, array.stride(), gpu
+                key = key, address % VECTOR_BYTES, not address
             else:
-                return None, addresses, 0
+                return _NO_DESCRIPTION
     except RuntimeError:  # it has no address or no strides, which its view will explain
-        return None, addresses, 0
-    return (key, addresses[0] == address, devices.get(gpu)), addresses, gpu
+        return _NO_DESCRIPTION
+    return (key, not n and first, addresses[0] == address), addresses, gpu, n
 
 
 def _describe_numpy(key: Any, arrays: Sequence[Any]) -> Hashable:
@@ -124,16 +129,17 @@ class KnownCalls:
     def __init__(self, written: Sequence[int], in_full: Callable[..., Any]) -> None:
         """`in_full` does any other call, given its options and its arrays."""
         self._written, self._in_full = written, in_full
-        self._known: dict[Hashable, Any] = {}
-        self._classes: dict[Hashable, Any] = {}  # the same, for any length in a size class
+        # By key, and then by length. A size class is there as the negative of its greatest.
+        self._known: dict[Hashable, dict[int, Any]] = {}
+        self._kept = 0
 
     def run(self, options: tuple[Hashable, ...], *arrays: Any) -> Any:
         """Returns the last array, or the result that stands for it."""
         kind = type(arrays[0])
         if kind is ndarray:
-            if not (known := self._known.get(_describe_numpy(options, arrays))):
+            if not (lengths := self._known.get(_describe_numpy(options, arrays))):
                 return self._in_full(options, arrays)
-            routine, pairs = known
+            routine, pairs = lengths[0]
             for i, j in pairs:
                 if may_share_memory(arrays[i], arrays[j]):
                     return self._in_full(options, arrays)
@@ -142,30 +148,24 @@ class KnownCalls:
 
         if not (describe := _describers[kind]):
             return self._in_full(options, arrays)
-        known, n = None, 0
-        if self._classes and len(shape := arrays[0].shape) == 1:
-            most = size_class(n := shape[0])
-            if most != n:
-                key, addresses, gpu = describe((options, most), arrays, shape)
-                if known := self._classes.get(key):
-                    addresses.append(n)
-        if not known:
-            key, addresses, gpu = describe(options, arrays, None)
-            if not (known := self._known.get(key)):
+        key, addresses, gpu, n = describe(options, arrays)
+        if not (lengths := self._known.get(key)):
+            return self._in_full(options, arrays)
+        if not (known := lengths.get(n)):
+            if (most := size_class(n)) == n or not (known := lengths.get(-most)):
                 return self._in_full(options, arrays)
-        plan, device, meetings, launcher, result = known
+            addresses.append(n)
+        plan, device, meetings, find_stream, tensors, note_written, launcher, result = known
         for i, j, low, low_step, high, high_step in meetings:
             if low + n * low_step < addresses[j] - addresses[i] < high + n * high_step:
                 return self._in_full(options, arrays)
-        if not device.is_current():
+        if device is not devices.get(gpu) or not device.is_current():
             return self._in_full(options, arrays)
-        if describe is _describe_cupy:
-            stream = device.current_stream()
-        else:
-            stream = current_stream(gpu)
-            for index in self._written:
-                if arrays[index] is not None:
-                    note_written(arrays[index])
+        for index in tensors:
+            if arrays[index].requires_grad:  # whether autograd allows a write may change
+                return self._in_full(options, arrays)
+            note_written(arrays[index])
+        stream = find_stream()
         if launcher:
             launcher(stream, addresses, 0, 0, 0)
         elif not result:
@@ -194,24 +194,16 @@ class KnownCalls:
             return
         pairs = [(i, j) for i, j in apart if i in at and j in at]
         if kind is ndarray:
-            _keep(self._known, _describe_numpy(options, arrays), (work, pairs))
-        # An empty array has no address, and whether autograd allows a write may change.
-        if not isinstance(work, Plan) or not all(layout.size for layout in at.values()):
-            return
+            self._keep(_describe_numpy(options, arrays), 0, (work, pairs))
         describe = _describers[kind]
-        if not describe or any(getattr(arrays[i], "requires_grad", False) for i in self._written):
+        # An empty array has no address.
+        if not (describe and isinstance(work, Plan) and all(x.size for x in at.values())):
             return
-        shape: Any = at[0].shape
-        table = self._known
-        if resizable and work.count and len(shape) == 1:
-            options, work, table = (
-                (options, size_class(shape[0])),
-                work.counting(None),
-                self._classes,
-            )
+        key, _, gpu, length = describe(options, arrays)
+        shape = None
+        if resizable and work.count and length:
+            shape, length, work = (length,), -size_class(length), work.counting(None)
             result = result and result._replace(resized=not result.as_number)
-        else:
-            shape = None
         # An array ends this far past its address, plus that far for each element of a new length.
         ends = {
             i: (0, x.dtype.itemsize) if x.shape == shape else (x.high, 0) for i, x in at.items()
@@ -221,15 +213,19 @@ class KnownCalls:
             (i, j, at[i].low - ends[j][0], -ends[j][1], ends[i][0] - at[j].low, ends[i][1])
             for i, j in pairs
         ]
-        entry = work, work.device, meetings, not result and work.only_launcher, result
-        _keep(table, describe(options, arrays, shape)[0], entry)
+        library: Any = work.device.current_stream, (), None
+        if describe is _describe_torch:
+            library = stream_finder(gpu), [i for i in self._written if i in at], write_noter()
+        entry = work, work.device, meetings, *library, not result and work.only_launcher, result
+        if key is not None:
+            self._keep(key, length, entry)
+
+    def _keep(self, key: Hashable, length: int, entry: Any) -> None:
+        self._kept += length not in self._known.get(key, ())
+        if self._kept > _MOST_KEPT:
+            self.forget()
+        self._known.setdefault(key, {})[length] = entry
 
     def forget(self) -> None:
         self._known.clear()
-        self._classes.clear()
-
-
-def _keep(table: dict[Hashable, Any], key: Hashable, entry: Any) -> None:
-    if len(table) >= _MOST_KEPT:
-        table.clear()
-    table[key] = entry
+        self._kept = 0

@@ -93,15 +93,16 @@ class Plan:
         elif not (self._slot_bytes or self._scratch_bytes):
             for launcher in launchers:
                 launcher(stream, arrays, 0, 0, 0)
-        elif device.is_capturing(stream):
+        elif stream and device.is_capturing(stream):
             # A replay repeats the tags, so the graph clears slots of its own each time.
             with device.graph_memory(self._scratch_bytes + self._slot_bytes, stream) as scratch:
                 self._queue_afresh(stream, arrays, scratch, scratch + self._scratch_bytes)
         else:
             space = workspace_for(device, stream)
-            first = space.reserve(self._scratch_bytes, self._slot_bytes, len(launchers))
-            for tag, launcher in enumerate(launchers, first):
+            tag = space.reserve(self._scratch_bytes, self._slot_bytes, len(launchers))
+            for launcher in launchers:
                 launcher(stream, arrays, space.scratch, space.slots, tag)
+                tag += 1
             if space.last_use:
                 space.last_use.record(stream)
 

@@ -1,6 +1,8 @@
 """What PyTorch's tensors need besides an address. PyTorch is never imported here."""
 
 import sys
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from ..errors import ArgumentTypeError, ArgumentValueError
@@ -26,8 +28,9 @@ def address_of(tensor: Any, name: str) -> int:
     )
 
 
-def current_stream(index: int) -> int:
-    return sys.modules["torch"]._C._cuda_getCurrentRawStream(index)
+def stream_finder(index: int) -> Callable[[], int]:
+    """Tells PyTorch's current stream on that GPU."""
+    return partial(sys.modules["torch"]._C._cuda_getCurrentRawStream, index)
 
 
 def require_no_gradient(tensor: Any, name: str) -> None:
@@ -38,6 +41,6 @@ def require_no_gradient(tensor: Any, name: str) -> None:
         )
 
 
-def note_written(tensor: Any) -> None:
-    """Autograd then refuses a backward pass that needs the old contents."""
-    sys.modules["torch"].autograd.graph.increment_version(tensor)
+def write_noter() -> Callable[[Any], None]:
+    """Given a tensor, it makes autograd refuse a backward pass that needs the old contents."""
+    return sys.modules["torch"].autograd.graph.increment_version

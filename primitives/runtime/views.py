@@ -113,7 +113,7 @@ def _from_torch(tensor: Any, name: str) -> View:
     if tensor.is_cuda:
         index = tensor.get_device()
         layout = layout_of(cuda.devices[index], dtype, shape, strides, ptr % VECTOR_BYTES)
-        view = View(tensor, layout, ptr, "torch", torch_tensors.current_stream(index))
+        view = View(tensor, layout, ptr, "torch", torch_tensors.stream_finder(index)())
     else:
         layout = layout_of(None, dtype, shape, strides)
         view = View(_as_numpy(ptr, layout, tensor), layout)
