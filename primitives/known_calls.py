@@ -93,15 +93,14 @@ def _describe_numpy(key: Any, arrays: Sequence[Any]) -> Hashable:
     return key
 
 
-class _Describers(dict[type, Describe | None]):
-    def __missing__(self, kind: type) -> Describe | None:
-        cupy, torch = sys.modules.get("cupy"), sys.modules.get("torch")
-        if cupy and kind is cupy.ndarray:
-            return self.setdefault(kind, _describe_cupy)
-        return self.setdefault(kind, _describe_torch if torch and kind is torch.Tensor else None)
+def _describer(kind: type) -> Describe | None:
+    cupy, torch = sys.modules.get("cupy"), sys.modules.get("torch")
+    if cupy and kind is cupy.ndarray:
+        return _describe_cupy
+    return _describe_torch if torch and kind is torch.Tensor else None
 
 
-_describers = _Describers()
+_describers: dict[type, Describe] = {}  # for the kinds of array that have been remembered
 
 
 class Result(NamedTuple):
@@ -125,6 +124,25 @@ class Result(NamedTuple):
         return array
 
 
+def _meeting(
+    a: Layout, b: Layout, resized: tuple[int] | None
+) -> tuple[int, int, Callable[[int, int], bool]]:
+    """Bounds on how far past `a` an overlapping `b` can start, and the exact test for a length.
+
+    Arrays of the shape `resized` may have any length in its size class.
+    """
+
+    def bounds(length: int) -> tuple[int, int]:
+        ends = [length * x.dtype.itemsize if x.shape == resized else x.high for x in (a, b)]
+        return a.low - ends[1], ends[0] - b.low
+
+    def meet(gap: int, length: int) -> bool:
+        low, high = bounds(length)
+        return low < gap < high
+
+    return *bounds(size_class(resized[0]) if resized else 0), meet
+
+
 class KnownCalls:
     def __init__(self, written: Sequence[int], in_full: Callable[..., Any]) -> None:
         """`in_full` does any other call, given its options and its arrays."""
@@ -146,7 +164,7 @@ class KnownCalls:
             number = routine(*arrays)
             return number if arrays[-1] is None else arrays[-1]
 
-        if not (describe := _describers[kind]):
+        if not (describe := _describers.get(kind)):
             return self._in_full(options, arrays)
         key, addresses, gpu, n = describe(options, arrays)
         if not (lengths := self._known.get(key)):
@@ -156,10 +174,10 @@ class KnownCalls:
                 return self._in_full(options, arrays)
             addresses.append(n)
         plan, device, meetings, find_stream, tensors, note_written, launcher, result = known
-        for i, j, low, low_step, high, high_step in meetings:
-            if low + n * low_step < addresses[j] - addresses[i] < high + n * high_step:
+        for i, j, low, high, meet in meetings:
+            if low < (gap := addresses[j] - addresses[i]) < high and meet(gap, n):
                 return self._in_full(options, arrays)
-        if device is not devices.get(gpu) or not device.is_current():
+        if not device.is_current() or devices.get(gpu) != device:
             return self._in_full(options, arrays)
         for index in tensors:
             if arrays[index].requires_grad:  # whether autograd allows a write may change
@@ -188,14 +206,12 @@ class KnownCalls:
     ) -> None:
         """For a call that has passed its checks. The pairs `apart` must not overlap."""
         kind, at = type(arrays[0]), {i: layout for i, layout in enumerate(layouts) if layout}
-        if (kind is not ndarray and not _describers[kind]) or any(
-            type(arrays[i]) is not kind for i in at
-        ):
+        describe = _describer(kind)
+        if not (describe or kind is ndarray) or any(type(arrays[i]) is not kind for i in at):
             return
         pairs = [(i, j) for i, j in apart if i in at and j in at]
         if kind is ndarray:
             self._keep(_describe_numpy(options, arrays), 0, (work, pairs))
-        describe = _describers[kind]
         # An empty array has no address.
         if not (describe and isinstance(work, Plan) and all(x.size for x in at.values())):
             return
@@ -204,20 +220,13 @@ class KnownCalls:
         if resizable and work.count and length:
             shape, length, work = (length,), -size_class(length), work.counting(None)
             result = result and result._replace(resized=not result.as_number)
-        # An array ends this far past its address, plus that far for each element of a new length.
-        ends = {
-            i: (0, x.dtype.itemsize) if x.shape == shape else (x.high, 0) for i, x in at.items()
-        }
-        # The distances between two addresses at which their spans meet.
-        meetings = [
-            (i, j, at[i].low - ends[j][0], -ends[j][1], ends[i][0] - at[j].low, ends[i][1])
-            for i, j in pairs
-        ]
+        meetings = [(i, j, *_meeting(at[i], at[j], shape)) for i, j in pairs]
         library: Any = work.device.current_stream, (), None
         if describe is _describe_torch:
             library = stream_finder(gpu), [i for i in self._written if i in at], write_noter()
         entry = work, work.device, meetings, *library, not result and work.only_launcher, result
         if key is not None:
+            _describers[kind] = describe
             self._keep(key, length, entry)
 
     def _keep(self, key: Hashable, length: int, entry: Any) -> None:

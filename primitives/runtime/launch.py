@@ -13,7 +13,7 @@ from ..errors import ArgumentValueError
 from .device import Device, Kernel, Launch, Launcher
 from .holding import hold
 from .layout import Layout
-from .scratch import workspace_for
+from .scratch import with_slots, workspace_for
 from .shapes import SECTOR_BYTES
 from .views import View
 
@@ -57,11 +57,13 @@ class Plan:
 
     @property
     def only_launcher(self) -> Launcher | None:
-        """Where `queue` would do nothing but call it, with no scratch, slots or tag."""
-        needs = (
-            self._slot_bytes or self._scratch_bytes or self._in_storage or self.count is not None
-        )
-        return self._launchers[0] if len(self._launchers) == 1 and not needs else None
+        """Stands for `queue` where the plan is one launch. It is given no scratch, slots or tag."""
+        needs_more = self._scratch_bytes or self._in_storage or self.count is not None
+        if needs_more or len(self._launchers) != 1:
+            return None
+        if self._slot_bytes:
+            return with_slots(self.device, self._launchers[0], self._slot_bytes, self.queue)
+        return self._launchers[0]
 
     def run(self, *views: View | None) -> None:
         """The views become `Call::array`, in this order."""
@@ -93,7 +95,7 @@ class Plan:
         elif not (self._slot_bytes or self._scratch_bytes):
             for launcher in launchers:
                 launcher(stream, arrays, 0, 0, 0)
-        elif stream and device.is_capturing(stream):
+        elif device.is_capturing(stream):
             # A replay repeats the tags, so the graph clears slots of its own each time.
             with device.graph_memory(self._scratch_bytes + self._slot_bytes, stream) as scratch:
                 self._queue_afresh(stream, arrays, scratch, scratch + self._scratch_bytes)

@@ -2,8 +2,9 @@
 
 import threading
 import weakref
+from collections.abc import Callable
 
-from .device import Device, Memory
+from .device import Device, Launcher, Memory
 from .holding import hold
 
 _STREAMS_KEPT = 16
@@ -23,7 +24,7 @@ class Workspace:
         self._scratch: Memory | None = None
         self._slots: Memory | None = None
         self.scratch = self.scratch_bytes = self.slots = self.slot_bytes = 0
-        self._tag = 0
+        self.tag = 0  # the last that was given out
         self.last_use = device.event() if stream else None
 
     def __del__(self) -> None:
@@ -40,14 +41,14 @@ class Workspace:
             self._scratch, self.scratch_bytes = None, 0
             self._scratch = self._allocate(scratch_bytes)
             self.scratch, self.scratch_bytes = self._scratch.ptr, scratch_bytes
-        if slot_bytes > self.slot_bytes or self._tag + tags > LAST_TAG:
+        if slot_bytes > self.slot_bytes or self.tag + tags > LAST_TAG:
             self._let_go(self._slots)
             self._slots, self.slot_bytes = None, 0
             self._slots = self._allocate(slot_bytes)
             self._device.zero(self._slots.ptr, slot_bytes, self._stream)
-            self.slots, self.slot_bytes, self._tag = self._slots.ptr, slot_bytes, 0
-        self._tag += tags
-        return self._tag - tags + 1
+            self.slots, self.slot_bytes, self.tag = self._slots.ptr, slot_bytes, 0
+        self.tag += tags
+        return self.tag - tags + 1
 
     def _allocate(self, size: int) -> Memory:
         try:
@@ -86,6 +87,22 @@ def workspace_for(device: Device, stream: int) -> Workspace:
                 del shelf[next(iter(shelf))]
             workspace = shelf[key] = Workspace(device, stream)
     return workspace
+
+
+def with_slots(
+    device: Device, launcher: Launcher, slot_bytes: int, otherwise: Callable[[int, list[int]], None]
+) -> Launcher:
+    """A short cut for the default stream, which cannot be captured, once it has slots enough."""
+    key = device, 0
+
+    def run(stream: int, arrays: list[int], scratch: int, slots: int, tag: int) -> None:
+        space = None if stream else _local.shelf.workspaces.get(key)
+        if not space or space.slot_bytes < slot_bytes or space.tag >= LAST_TAG:
+            return otherwise(stream, arrays)
+        space.tag += 1
+        launcher(stream, arrays, 0, space.slots, space.tag)
+
+    return run
 
 
 def scratch_bytes(device: Device | None = None) -> int:

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import primitives as p
-from primitives import call_path
-from primitives.runtime import cuda, driver
+from primitives import call_path, known_calls
+from primitives.runtime import cuda, driver, scratch
 from tests.primitives.test_host import CALLS
 
 
@@ -83,6 +83,34 @@ def test_a_new_size_of_a_known_class_makes_no_views_and_keeps_to_its_arrays(on_d
         p.array_scan(memory[:1033], memory[1032:2065])
     with pytest.raises(ValueError, match="must hold the same elements"):
         p.array_scan(memory[:1040], memory[2048:][:1030])
+
+
+@pytest.mark.parametrize("last_tag", [2, scratch.LAST_TAG])
+def test_known_calls_never_read_an_earlier_calls_sums(emulator, on_device, monkeypatch, last_tag):
+    monkeypatch.setattr(scratch, "LAST_TAG", last_tag)
+    p.release_scratch()
+    small, large, total = on_device([0] * 9000), on_device([0] * 90_000), on_device([0])
+    for value, values in enumerate([large] * 4 + [small, large] * 4, 1):
+        if value == 7:
+            p.release_scratch()  # so that the small call leaves too little room for the large one
+        emulator.device.stream = 5 * (value > 10)
+        values.host[:] = value
+        p.array_sum(values, total)
+        assert total.host[0] == value * values.shape[0]
+        assert emulator.device.log[-1] == ("launch", emulator.device.stream)
+        assert p.scratch_bytes() > 0
+
+
+def test_known_calls_are_forgotten_before_they_are_too_many(on_device, monkeypatch):
+    monkeypatch.setattr(known_calls, "_MOST_KEPT", 3)
+    values, total = on_device([1] * 8), on_device([0])
+    for size in range(2, 9):
+        p.array_sum(values[:size], total)
+        assert total.host[0] == size
+    monkeypatch.delattr(call_path, "view_of")
+    assert p.array_sum(values, total) is total
+    with pytest.raises(NameError, match="view_of"):
+        p.array_sum(values[:2], total)
 
 
 def test_the_drivers_numbers_are_those_of_its_header():

@@ -265,6 +265,20 @@ def test_a_known_call_on_tensors_tells_the_host_from_the_gpu(cupy):
             array_scan(*pair)
 
 
+@pytest.mark.parametrize("operands", [1, 2])
+def test_a_known_call_on_tensors_heeds_autograd_and_negation(cupy, operands):
+    torch = pytest.importorskip("torch")
+    call = array_sum if operands == 1 else array_inner
+    inputs, out = [torch.ones(1030, device="cuda")] * operands, torch.zeros(1, device="cuda")
+    for _ in range(3):
+        version = out._version
+        assert call(*inputs, out).item() == 1030 and out._version > version
+    with pytest.raises(TypeError, match="negated"):
+        call(*map(torch._neg_view, inputs), out)
+    with pytest.raises(ValueError, match="requires grad"):
+        call(*inputs, out.requires_grad_())
+
+
 def test_streams_that_are_destroyed_while_busy_share_no_scratch(cupy, slow_fill):
     pipelines = [cupy_pipeline(cupy, 100_000) for _ in range(20)]
     pipelines[0].run()
