@@ -24,7 +24,7 @@ from ..runtime.shapes import (
     power_below,
     slot_allowance,
 )
-from . import patches
+from . import patch_layout, patches
 from .lines import IN, OUT, Scan
 
 _MOST_GROUPS = 8
@@ -128,15 +128,59 @@ def shape(scan: Scan) -> Shape:
     return Shape(*sizes, grid, tree_for(grid), walks, bool(ragged), writes_sectors)
 
 
+def _plan_patches(scan: Scan, box: patches.Box) -> Plan:
+    table, along = scan.device.tuning["patch"], scan.along
+    dtype, _ = kernel_dtypes(scan.source.dtype, scan.target.dtype)
+    lines = box.axes[patches.OUT_LINES] + box.axes[patches.IN_LINES]
+    in_map, out_map = (index_map(lines, array, dense_step=None) for array in (IN, OUT))
+    run, tree = box.words[IN] // box.width, patches.tree_for(scan, box)
+    kernel = Kernel.of(
+        "scan_columns",
+        In=dtype,
+        Out=dtype,
+        THREADS=table.threads,
+        BLOCKS=table.blocks,
+        V=box.width,
+        ROWS=box.rows,
+        GROUPS=1,
+        IN_RUN=run,
+        OUT_RUN=run,
+        TRANSPOSE=False,
+        PATCH=box.words[OUT],
+        IN_RANK=in_map.rank,
+        OUT_RANK=out_map.rank,
+    )
+    across, lanes, _ = patch_layout.threads_of(box)
+    words, shared = patch_layout.arrange(scan, box)
+    params: Params = {
+        "groups": box.groups,
+        "length": along.size,
+        "inclusive": scan.inclusive,
+        "in_step": along.steps[IN],
+        "out_step": along.steps[OUT],
+        "across": across,
+        "lanes": lanes,
+        "strips": box.strips,
+        "halo": box.halo,
+        "block_rows": along.size if box.walks else box.sizes[patches.DOWN],
+        "ragged": False,
+        "patches": words,
+        "tree": tree,
+        "in": in_map.words,
+        "out": out_map.words,
+    }
+    launch = Launch(kernel, box.strips * (tree.leaves + 1), box.threads, params, shared)
+    return Plan(scan.device, [launch], tree.slot_bytes)
+
+
 def plan(scan: Scan) -> Plan | None:
     device, in_layout, out_layout, inclusive, _, along, lines, *_ = scan
     if not lines:
         return None
+    if box := patches.cut(scan):
+        return _plan_patches(scan, box)
     source, target = kernel_dtypes(in_layout.dtype, out_layout.dtype)
     threads, blocks, width, _, rows, thread_groups, grid, tree, *_ = shape(scan)
-    if patched := width == 1 and patches.cut(scan, threads, rows):
-        lines, thread_groups, tree = patched.lines, 1, Tree.over(1, 1, 0)
-        grid = _Grid(patched.across, patched.lanes, patched.halo, patched.strips, 1)
 
     def run_of(array: int, layout: Layout) -> int:
         alone = only([along, *lines], array)
@@ -144,7 +188,6 @@ def plan(scan: Scan) -> Plan | None:
         return vector_width(most, alone[0], alone[1:], layout)
 
     transpose = along.steps[OUT] == 1 and thread_groups == 1
-    staged = transpose or bool(patched)
     in_map = index_map(in_vectors(lines, width), IN, dense_step=None)
     out_map = index_map(in_vectors(lines, 1 if transpose else width), OUT, dense_step=None)
     kernel = Kernel.of(
@@ -157,9 +200,9 @@ def plan(scan: Scan) -> Plan | None:
         ROWS=rows,
         GROUPS=thread_groups,
         IN_RUN=run_of(IN, in_layout),
-        OUT_RUN=1 if staged else run_of(OUT, out_layout),
+        OUT_RUN=1 if transpose else run_of(OUT, out_layout),
         TRANSPOSE=transpose,
-        PATCH=bool(patched),
+        PATCH=0,
         IN_RANK=in_map.rank,
         OUT_RANK=out_map.rank,
     )
@@ -176,12 +219,12 @@ def plan(scan: Scan) -> Plan | None:
         "halo": grid.halo,
         "block_rows": tile_rows if grid.tiles > 1 else along.size,
         "ragged": bool(out_layout.phase or any(line.steps[OUT] % word for line in lines)),
-        "patches": patched.words if patched else patches.NONE,
+        "patches": 0,
         "tree": tree,
         "in": in_map.words,
         "out": out_map.words,
     }
     line_bytes = tile_rows * target.itemsize + max(target.itemsize, 4) + _LINE_ENTRY * transpose
-    shared = grid.across * width * line_bytes * staged
+    shared = grid.across * width * line_bytes * transpose
     launch = Launch(kernel, grid.strips * grid.tiles, grid.across * grid.lanes, params, shared)
     return Plan(device, [launch], tree.slot_bytes)

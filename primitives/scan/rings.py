@@ -193,7 +193,7 @@ def plan(scan: Scan) -> Plan | None:
     row_strips = ceil_div(job.width, cut.share)
     strips = job.batch * row_strips
     band = shape.warps * in_warp * shape.rows * job.width
-    ahead = round(table.prefetch_bytes / (band * target.dtype.itemsize)) * band
+    ahead = round(table.prefetch_bytes / (job.batch * band * target.dtype.itemsize)) * band
     params: Params = {
         "width": job.width,
         "size": job.length * job.width,

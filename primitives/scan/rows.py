@@ -15,6 +15,7 @@ from ..runtime.indexing import (
     only,
     size_of,
     vector_elements,
+    vector_width,
 )
 from ..runtime.launch import Plan
 from ..runtime.layout import VECTOR_BYTES
@@ -112,6 +113,15 @@ def _interleaved_in_input(scan: Scan) -> list[Axis]:
     return lines if _tiling(scan, size_of(lines)).shared_bytes <= room else []
 
 
+def _gathered(scan: Scan, walk: list[Axis]) -> int:
+    """The elements in a load from an input that has gaps, or 0 unless it has dense runs too."""
+    *others, run = merged(walk)
+    if run.steps != (1,):
+        return 0
+    most = 1 if scan.limit else max(4 // scan.source.dtype.itemsize, 1)
+    return vector_width(most, run, others, scan.source)
+
+
 def plan(scan: Scan) -> Plan:
     table, size, length = scan.device.tuning["scan"], scan.size, scan.along.size
     parted = _interleaved_in_input(scan)
@@ -124,6 +134,11 @@ def plan(scan: Scan) -> Plan:
     threads, pack, vector, step, steps, one_tile, shared, tree = _tiling(scan, width)
     tile = threads * steps * step
     in_map, out_map = index_map(in_walk), index_map(out_walk)
+    gather = _gathered(scan, in_walk) if in_map.rank else 0
+    if gather > 1:
+        *others, run = merged(in_walk)
+        words = [Axis(axis.size, (axis.steps[0] // gather,)) for axis in others]
+        in_map = index_map([*words, Axis(run.size // gather, run.steps)])
     # Only the simplest builds fit the registers that a multiprocessor full of tiles leaves them.
     simple = width == 1 and one_tile and in_map.rank == out_map.rank == 0
     kernel = Kernel.of(
@@ -142,7 +157,7 @@ def plan(scan: Scan) -> Plan:
         OUT_RANK=out_map.rank,
         COUNT=scan.limit.where if scan.limit else CountIs.FIXED,
         PACK=pack,
-        GATHER=in_map.rank > 0 and merged(in_walk)[-1].steps == (1,),
+        GATHER=gather,
         PARTED=bool(parted),
     )
     # Tiles of short lines hardly wait for each other, and gain nothing by a prefetch.

@@ -5,20 +5,29 @@
 // Traits: In, Out, THREADS (at most), BLOCKS (on a multiprocessor), V, ROWS, IN_RANK, OUT_RANK,
 // GROUPS (of V lines a thread; above 1 only where ROWS covers the line), IN_RUN and OUT_RUN (rows
 // moved in one access, where that array alone has the scanned axis as its fastest), TRANSPOSE (such
-// an output goes through shared memory instead), and PATCH (see `Patches`; so does this one).
+// an output goes through shared memory instead), and PATCH (0, or the elements in an access to the
+// output; see `Patches`).
 #include "block/lanes.cuh"
+#include "block/patch.cuh"
 #include "core/index.cuh"
 #include "core/numeric.cuh"
 #include "core/vector.cuh"
 #include "grid/look_back.cuh"
 
-// Where the arrays' fastest axes are different lines, a strip is a patch of some of each. The lines
-// are numbered with the input's fastest.
+// Where the arrays' fastest axes differ, a strip is a patch of some lines that lie together in the
+// input for each of some that do in the output, and its tiles are scanned in shared memory. The
+// lines are numbered with the input's fastest.
 struct Patches {
   i64 in_lines, out_lines;  // of the arrays
-  i64 in_side, out_side;    // of a patch
   i64 minor, in_is_minor;   // patches that follow each other in one direction, and which that is
+  i64 lane_rows;
+  i64 outs_first;           // neighbouring threads scan OUT_LINES, not IN_LINES
+  SmallDivisor by_first;
+  Side side[3];
+  Route load, store;
 };
+
+typedef Choose<(PATCH > 0), Patches, i64> PatchesOrNone;  // to keep launches short
 
 struct Params {
   i64 groups, length;
@@ -29,7 +38,7 @@ struct Params {
   i64 halo;  // groups by which they overlap
   i64 block_rows;
   i64 ragged;  // lines of the output start anywhere in a word
-  Patches patches;
+  PatchesOrNone patches;
   Tree tree;
   IndexMap<IN_RANK> in;
   IndexMap<OUT_RANK> out;
@@ -38,6 +47,7 @@ struct Params {
 typedef Accumulator<Out> Sum;
 typedef Sums<Sum, V> Row;
 constexpr int BYTES = V * sizeof(Out);  // of a group's row
+constexpr int LOOKS = Words<Row>::COUNT < 4 ? 4 : 2;  // slots read at a time
 constexpr int STAGED_RUN = lesser(greater<int>(4 / sizeof(Out), 1), ROWS);
 
 struct Column {
@@ -80,8 +90,8 @@ struct Column {
   }
 
   template <class Test>
-  DEVICE void store_scan(Out* to, i64 step, int rows, const Row& base, bool inclusive,
-                         Test writes) const {
+  DEVICE Row store_scan(Out* to, i64 step, int rows, const Row& base, bool inclusive,
+                        Test writes) const {
     Row sum{};
 #pragma unroll
     for (int run = 0; run < ROWS; run += OUT_RUN, to += step * OUT_RUN) {
@@ -96,6 +106,7 @@ struct Column {
       }
       if (run < rows && writes(to)) store_vector(to, out);
     }
+    return sum;
   }
 
   // The same into shared memory, where the group's lines lie `pitch` apart.
@@ -126,7 +137,7 @@ struct alignas(16) Line {
 
 // The lines of a staged tile. Where finding one takes more than a product, a table has them.
 struct Tile {
-  static constexpr bool TABLE = TRANSPOSE && (PATCH || OUT_RANK > 1 || sizeof(Out) < 4);
+  static constexpr bool TABLE = TRANSPOSE && (OUT_RANK > 1 || sizeof(Out) < 4);
   Out* out;
   const Out* staged;
   const Line* table;
@@ -182,30 +193,119 @@ struct Owner {
   DEVICE bool operator()(const Out* to) const { return owned >> (u32)(u64)to % 32 & 1; }
 };
 
-// Which group a thread scans, and which it writes if that goes through shared memory.
-struct Share {
-  i64 scanned, written;
-  int scanner;  // the `x` that scans the written group
-  Owner writes;
-};
+// The sums of this thread's lines over the tiles above, given this tile's in the last lane.
+DEVICE Row earlier_patches(const Call& call, const Params& p, u64* slots, u32 tile, int x, int lane,
+                           const Row& own) {
+  const int across = p.across, lanes = p.lanes;
+  return look_back<LOOKS>(
+      slots, call.tag, p.tree, TilePlace{tile, 0, false, true}, own, lane == lanes - 1, lane, lanes,
+      [&](const Row& part) { return sum_of_lanes<THREADS>(part, x, across, lanes); });
+}
 
-DEVICE Share share_of(const Params& p, u32 strip, int x) {
-  if (!PATCH) {
-    const i64 group = strip * (p.across - p.halo) + x;
-    return {group, group, x, Owner(x, p.across, p.halo, strip == 0)};
+// Four rows of bytes are summed as a word, with the odd and the even ones each spread to 16 bits.
+constexpr bool BYTE_RUNS = sizeof(Out) == 1 && IN_RUN == 4;
+constexpr u32 EVENS = 0x00ff00ff;
+
+DEVICE Row staged_total(Column& column) {
+  if (!BYTE_RUNS) return column.total();
+  u32 halves = 0;
+#pragma unroll
+  for (const auto& run : column.held) halves += (run.word[0] & EVENS) + (run.word[0] >> 8 & EVENS);
+  return Row{{(Sum)(halves + (halves >> 16))}};
+}
+
+// Returns the column's total.
+template <bool INCLUSIVE>
+DEVICE Row scan_staged(const Column& column, Out* to, int step, int rows, const Row& base) {
+  if (!BYTE_RUNS)
+    return column.store_scan(to, step, rows, base, INCLUSIVE, [](const Out*) { return true; });
+  u32 last = (u32)base.at[0] & 255;
+#pragma unroll
+  for (int i = 0; i < Column::LOADS; ++i) {
+    const u32 even = column.held[i].word[0] & EVENS, odd = column.held[i].word[0] >> 8 & EVENS;
+    const u32 odds = (last + even + odd) * 0x10001, evens = odds - odd;
+    const u32 low = INCLUSIVE ? evens : evens - even, high = INCLUSIVE ? odds : evens;
+    if (4 * i < rows) ((u32*)to)[i] = (low & EVENS) | (high << 8 & ~EVENS);
+    last = odds >> 16;
   }
-  const Patches& all = p.patches;
-  const u32 in_side = all.in_side, out_side = all.out_side;
-  const i64 fast = strip % (u32)all.minor, slow = strip / (u32)all.minor;
-  const i64 in_first = (all.in_is_minor ? fast : slow) * in_side;
-  const i64 out_first = (all.in_is_minor ? slow : fast) * (out_side - p.halo);
-  const auto line = [&](int i, int o) {
-    const bool exists = in_first + i < all.in_lines && out_first + o < all.out_lines;
-    return exists ? (out_first + o) * all.in_lines + in_first + i : p.groups;
+  return Row{{(Sum)(last - (u32)base.at[0])}};
+}
+
+// Calls `visit` for each ROWS rows of a staged group, from `row` to `end`.
+template <class Visit>
+DEVICE void down_patch(In* group, const Side& down, int row, int end, Visit visit) {
+  const int step = IN_RUN > 1 ? 1 : down.pitch;
+  const auto take = [&](int rows) {
+    In* at = group + down.place<In>(row);
+    Column column;
+    column.load_rows(at, step, rows);
+    visit(column, (Out*)at, step, rows);
   };
-  const int i = x / out_side, o = x % out_side;
-  return {line(x % in_side, x / in_side), line(i, o), o * (int)in_side + i,
-          Owner(o, out_side, p.halo, out_first == 0)};
+#pragma unroll 1
+  for (; row + ROWS <= end; row += ROWS) take(ROWS);
+  if (row < end) take(end - row);
+}
+
+DEVICE void scan_patch(const Call& call, const Params& p, u32 tile, u32 strip) {
+  constexpr i64 ITEM_BYTES = sizeof(Out);  // both arrays have one type
+  const Patches& all = *(const Patches*)&p.patches;
+  const int ins = all.side[IN_LINES].size, outs = all.side[OUT_LINES].size, groups = ins / V * outs;
+  const int tile_rows = all.side[DOWN].size, across = p.across, lanes = p.lanes;
+  const i64 fast = strip % (u32)all.minor, slow = strip / (u32)all.minor;
+  const i64 in_first = (all.in_is_minor ? fast : slow) * ins;
+  const i64 out_first = (all.in_is_minor ? slow : fast) * (outs - p.halo);
+  const int in_lines = lesser<i64>(all.in_lines - in_first, ins);
+  const int out_lines = lesser<i64>(all.out_lines - out_first, outs);
+  const bool carries = p.block_rows > tile_rows;
+
+  i64 *reads = (i64*)dynamic_shared(), *writes = reads + ins + outs;
+  Row* carried = (Row*)(writes + ins + outs);
+  In* staged = (In*)(carried + groups * carries);
+#pragma unroll 1
+  for (int i = threadIdx.x; i < ins + outs; i += blockDim.x) {
+    const i64 line = i < ins ? in_first + i : (out_first + i - ins) * all.in_lines;
+    reads[i] = p.in(line) * ITEM_BYTES;
+    writes[i] = p.out(line) * ITEM_BYTES;
+  }
+  const int lane = threadIdx.x / (u32)across, x = threadIdx.x - lane * across;
+  u64* slots = call.slots + ((i64)strip * across + x) * Words<Row>::COUNT;
+  if (lane == lanes - 1) warm_slots(slots, p.tree, tile);
+
+  const i64 begin = tile * p.block_rows, end = lesser(p.length, begin + p.block_rows);
+#pragma unroll 1
+  for (i64 top = begin; top < end; top += tile_rows) {
+    const int rows = lesser<i64>(end - top, tile_rows);
+    const Patch<const In> source{(const In*)call.array[0] + top * p.in_step, p.in_step * ITEM_BYTES,
+                                 reads, reads + ins, in_lines, rows, out_lines};
+    load_patch<V * IN_RUN>(staged, source, all.load);
+
+    // With several lanes or a look-back, each thread has one group, so all reach the barriers.
+    const int row = lane * all.lane_rows, last = lesser<int>(row + all.lane_rows, rows);
+#pragma unroll 1
+    for (int g = x; g < groups; g += across) {
+      const int far = all.by_first.divide(g), near = g - far * (all.outs_first ? outs : ins / V);
+      In* group = staged + (all.outs_first ? far : near) * V * (int)all.side[IN_LINES].pitch +
+                  all.side[OUT_LINES].place<In>(all.outs_first ? near : far);
+      Row above = top > begin && lane < lanes ? carried[g] : Row{}, sum{};
+      if (lanes > 1 || p.tree.leaves) {
+        Row own{};
+        down_patch(group, all.side[DOWN], row, last,
+                   [&](Column& column, Out*, int, int) { own = own + staged_total(column); });
+        sum = sum_of_lanes<THREADS>(own, x, across, lane);
+        if (p.tree.leaves) above = earlier_patches(call, p, slots, tile, x, lane, sum + own);
+      }
+      down_patch(group, all.side[DOWN], row, last, [&](Column& column, Out* to, int step, int n) {
+        sum = sum + (p.inclusive ? scan_staged<true>(column, to, step, n, above + sum)
+                                 : scan_staged<false>(column, to, step, n, above + sum));
+      });
+      if (carries && lane == lanes - 1) carried[g] = above + sum;
+    }
+
+    const Patch<Out> target{(Out*)call.array[1] + top * p.out_step, p.out_step * ITEM_BYTES,
+                            writes, writes + ins, in_lines, rows, out_lines};
+    const Sectors owned{p.halo && out_first ? 0 : -32, p.halo ? outs - (int)p.halo : 1 << 30};
+    store_patch<greater(PATCH, 1)>(target, (const Out*)staged, all.store, owned);
+  }
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
@@ -214,7 +314,9 @@ lookback_scan_columns(Call call, Params p) {
   Out* out = (Out*)call.array[1];
   const int across = p.across, lanes = p.lanes;
 
-  if constexpr (GROUPS > 1) {
+  if constexpr (PATCH > 0) {
+    scan_patch(call, p, blockIdx.x / (u32)p.strips, blockIdx.x % (u32)p.strips);
+  } else if constexpr (GROUPS > 1) {
     const i64 first = (i64)blockIdx.x * GROUPS * across + threadIdx.x;
     Column columns[GROUPS];
 #pragma unroll
@@ -229,15 +331,15 @@ lookback_scan_columns(Call call, Params p) {
   } else {
     const u32 tile = blockIdx.x / (u32)p.strips, strip = blockIdx.x % (u32)p.strips;
     const int lane = threadIdx.x / (u32)across, x = threadIdx.x - lane * across;
-    const Share share = share_of(p, strip, x);
-    const i64 group = share.scanned;
+    const i64 group = strip * (p.across - p.halo) + x;
+    const Owner writes(x, p.across, p.halo, strip == 0);
     const bool last_lane = lane == lanes - 1;
     const int pitch = lanes * ROWS + greater<int>(4 / sizeof(Out), 1);
     Line* lines = (Line*)dynamic_shared();
     Out* staged = (Out*)(lines + across * V * Tile::TABLE);
     for (int v = 0; Tile::TABLE && last_lane && v < V; ++v) {
-      const int at = (v * across + share.scanner) * pitch;
-      lines[x * V + v] = {p.out(share.written * V + v), share.written < p.groups ? at : -1};
+      const int at = (v * across + x) * pitch;
+      lines[x * V + v] = {p.out(group * V + v), group < p.groups ? at : -1};
     }
     if (last_lane)
       warm_slots(call.slots + ((i64)strip * across + x) * Words<Row>::COUNT, p.tree, tile);
@@ -254,31 +356,22 @@ lookback_scan_columns(Call call, Params p) {
       const Row before = lanes > 1 ? sum_of_lanes<THREADS>(own, x, across, lane) : Row{};
       if (p.tree.leaves) {
         constexpr int WORDS = Words<Row>::COUNT;
-        above = look_back<(WORDS < 4 ? 4 : 2)>(
+        above = look_back<LOOKS>(
             call.slots + ((i64)strip * across + x) * WORDS, call.tag, p.tree,
             TilePlace{tile, 0, false, true}, before + own, last_lane, lane, lanes,
             [&](const Row& part) { return sum_of_lanes<THREADS>(part, x, across, lanes); });
       }
-      if constexpr (TRANSPOSE || PATCH) {
+      if constexpr (TRANSPOSE) {
         column.stage_scan(staged + x * pitch + lane * ROWS, across * pitch, above + before,
                           p.inclusive);
         __syncthreads();
-        if constexpr (TRANSPOSE) {
-          const int count = Tile::TABLE ? across * V : lesser<i64>(across, p.groups - (group - x));
-          const Tile whole{out + top, staged, lines, count, pitch, p.out(group - x), p.out(1)};
-          store_lines(whole, lesser<i64>(end - top, lanes * ROWS), p.ragged);
-        } else {
-          const Out* from = staged + share.scanner * pitch + lane * ROWS;
-          Out* to = out + p.out(share.written) + row * p.out_step;
-          const int count = share.written < p.groups ? lesser<i64>(end - row, ROWS) : 0;
-#pragma unroll 8
-          for (int i = 0; i < count; ++i, to += p.out_step)
-            if (share.writes(to)) *to = from[i];
-        }
+        const int count = Tile::TABLE ? across * V : lesser<i64>(across, p.groups - (group - x));
+        const Tile whole{out + top, staged, lines, count, pitch, p.out(group - x), p.out(1)};
+        store_lines(whole, lesser<i64>(end - top, lanes * ROWS), p.ragged);
         __syncthreads();
       } else {
         column.store_scan(out + p.out(group) + row * p.out_step, p.out_step, rows, above + before,
-                          p.inclusive, share.writes);
+                          p.inclusive, writes);
       }
       if (top + lanes * ROWS < end)
         above = above + (lanes > 1 ? share_with_lanes<THREADS>(before + own, x, last_lane) : own);

@@ -5,8 +5,9 @@
 // an access), STEP (elements that fill whole vectors and whole rows), MANY_LINES, PHASE (elements
 // from a multiple of 16 bytes to a dense input), ONE_TILE (the output overwrites the input in
 // shared memory), IN_RANK, OUT_RANK, COUNT (of rows), PACK (sums in a word; above 1, WIDTH is
-// rounded up to whole words and a STEP is one vector), GATHER (the input has gaps between dense
-// runs), and PARTED (the columns are interleaved in the input only).
+// rounded up to whole words and a STEP is one vector), GATHER (0, or the elements in a load where
+// the input has gaps between dense runs), and PARTED (the columns are interleaved in the input
+// only).
 #include "block/gather.cuh"
 #include "block/lanes.cuh"
 #include "block/scan.cuh"
@@ -191,8 +192,13 @@ lookback_scan_rows(Call call, Params p) {
   In* in_tile = (In*)(ONE_TILE ? out_tile : out_tile + tile_items) + PHASE;
   const In* in = (const In*)call.array[0];
   if (p.ahead && threadIdx.x == 32) prefetch(in, first + p.ahead, tile_items, size);
-  if constexpr (GATHER) gather_tile<THREADS>(in_tile, in, p.in, first, count);
-  else load_tile<THREADS>(in_tile, in, p.in, first, count);
+  if constexpr (GATHER > 0) {
+    constexpr int N = greater(GATHER, 1);
+    typedef Unsigned<N * sizeof(In)> Word;
+    gather_tile<THREADS>((Word*)in_tile, (const Word*)in, p.in, first / N, count / N);
+  } else {
+    load_tile<THREADS>(in_tile, in, p.in, first, count);
+  }
 
   if constexpr (PACK > 1) scan_packed_tile(call, p, out_tile);
   else scan_tile(call, p, in_tile, out_tile);

@@ -10,7 +10,7 @@ from ..runtime.device import Device
 from ..runtime.launch import Plan
 from ..runtime.layout import layout_of
 from ..runtime.shapes import LINE_BYTES
-from . import columns, rings, rows, slabs, strips
+from . import columns, patches, rings, rows, slabs, strips
 from .lines import OUT, Scan
 
 # Each planner gives None for a scan that its kernel cannot do.
@@ -46,7 +46,9 @@ def plan_dense(
 
 def select(scan: Scan) -> Iterator[str]:
     """The kernels that suit a scan, best first. The first that can do it is taken."""
-    if rows.reads_in_order(scan):
+    # scan_rows reads a transposed input an element at a time.
+    narrow_gather = scan.source.dtype.itemsize < 4 and scan.along.steps[OUT] != 1
+    if rows.reads_in_order(scan) and not (narrow_gather and patches.suit(scan)):
         if rows.has_rare_width(scan):
             tiny = scan.along.size <= scan.device.tuning["scan"].tiny_rows
             yield "scan_columns" if tiny else "scan_strips"
@@ -77,7 +79,7 @@ def _are_tall(scan: Scan, usual: columns.Shape) -> bool:
     if scan.source.nbytes < ring.least_bytes * (2 if broad else 1) and not poor_loads:
         return False
     if scan.alike and poor_loads and length < ring.narrow_most:
-        return bool(length >= ring.narrow_least)
+        return bool(length >= (ring.narrow_least if usual.load_bytes == 1 else ring.pair_least))
     wide = scan.lines[-1].size > ring.width
     squat = scan.alike and itemsize > 1 and length < ring.length and wide and not _crawl(usual)
     return length >= scan.device.tuning["strip"].length and not squat
@@ -97,8 +99,10 @@ def _crawl(usual: columns.Shape) -> bool:
 def _fill_strips(scan: Scan) -> bool:
     """A block of scan_strips keeps to one matrix, so many small ones would leave it idle."""
     table, length = scan.device.tuning["strip"], scan.along.size
-    matrix_bytes = length * scan.lines[-1].size * scan.source.dtype.itemsize
-    return length >= table.length and (len(scan.lines) == 1 or matrix_bytes >= table.matrix_bytes)
+    itemsize = scan.source.dtype.itemsize
+    row_bytes = scan.lines[-1].size * itemsize
+    ample = length * row_bytes >= table.matrix_bytes and (itemsize < 4 or row_bytes >= LINE_BYTES)
+    return length >= table.length and (len(scan.lines) == 1 or ample)
 
 
 def _cope(scan: Scan, usual: columns.Shape) -> bool:

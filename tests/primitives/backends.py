@@ -16,12 +16,14 @@ AS_IF_LARGE = {
     f"{name}_bytes": 0 for name in ("reduce_shifted", "ring_least", "slab_least", "slab_scan_least")
 }
 AS_IF_LARGE |= {"column_short_bytes": 0, "strip_least_bytes": 0}
+AS_IF_LARGE |= {"patch_least_bytes": 0, "patch_large_bytes": 0}
 # Only settings that are not compiled in, so that the builds are shared. Small arrays then reach
 # deep look-back trees and several levels of partial sums.
 CRAMPED = HOPPER.changed(
     scan_tree_bits=1,
     scan_tile_bytes=1,
     column_tree_bits=1,
+    patch_tile_bytes=9000,
     run_tree_bits=1,
     ring_tree_bits=1,
     reduce_fan_in=0,

@@ -80,6 +80,9 @@ def hard_kernels(architecture, thorough):
         )
         cube = array("f4", 501, 501, 501, strides=(4, 4 * 501, 4 * 501**2))
         p.array_scan(cube, array("f4", 501, 501, 501), axis=1)
+        for dtype, size in ("u1", 1), ("f2", 2), ("f8", 8):
+            tall = array(dtype, 2**16, 2**12, strides=(size, size << 16))
+            p.array_scan(tall, array(dtype, 2**16, 2**12), axis=0)
         scan_and_reduce(array("f4", 2**14, 2**13, strides=(2**16, 4)), None)
     p.release_scratch()
     return list(device.kernels)

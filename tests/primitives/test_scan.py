@@ -4,9 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from primitives import array_scan
+from primitives.call_path import retuned
 from primitives.dtypes import BFLOAT16, NUMERIC
 from tests.primitives import samples
-from tests.primitives.backends import OUTPUT_VIEWS
+from tests.primitives.backends import OUTPUT_VIEWS, open_backend
 from tests.primitives.samples import around, assert_same, exact, summands
 
 
@@ -168,6 +169,37 @@ def test_transposed_input(backend, dtype, shape, axis):
         check_scan(backend, shape, dtype, axis, view == "plain", ("transposed", view))
 
 
+@pytest.mark.parametrize(
+    ("dtype", "shape", "axis"),
+    [
+        ("f4", (70, 41, 67), 1),
+        ("f4", (2, 3001, 39), 1),
+        ("i8", (4, 16, 7, 131), 0),
+        ("f2", (36, 30, 150), 1),
+        ("f2", (37, 41, 22), 2),
+        ("u1", (2000, 132), 0),
+        ("u1", (9001, 12), 0),
+        ("f2", (301, 274), 1),
+        ("u1", (70, 3001), 1),
+        ("f2", (2, 45, 64, 3), 1),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("name", ["emulator", pytest.param("gpu", marks=pytest.mark.gpu)])
+def test_patches_that_walk_and_that_look_back(name, monkeypatch, dtype, shape, axis):
+    path = open_backend(name, monkeypatch)
+    for wait, view in [(1000, "plain"), (-99, "offset")]:
+        tuning = {"least_bytes": 0, "large_bytes": 0, "tile_bytes": 9000, "wait_percent": wait}
+        with retuned(path.device, **{f"patch_{key}": value for key, value in tuning.items()}):
+            check_scan(path, shape, dtype, axis, wait > 0, ("transposed", view))
+
+
+@pytest.mark.parametrize("width", [6, 36])
+def test_padded_rows_are_read_in_words(backend, width):
+    for dtype in ("u1", "f2"):
+        check_scan(backend, (1500, width), dtype, 1, views=("padded", "plain"))
+
+
 @pytest.mark.parametrize("dtype", ["f2", "f4"])
 def test_padded_rows_shorter_and_longer_than_a_tile(backend, dtype):
     for shape in [(20_000, 2), (1500, 35), (2, 30_001)]:
@@ -278,5 +310,9 @@ def workload(array):
     array_scan(array("f4", 50_001, 3).T, array("f4", 3, 50_001), axis=1)
     array_scan(array("f4", 4001, 3, 21).T, array("f4", 21, 3, 4001), axis=1)  # in patches
     array_scan(array("f4", 5, 17, 4001).T, array("f4", 4001, 17, 5), axis=2)
+    array_scan(array("f2", 301, 30, 70).T, array("f2", 70, 30, 301), axis=1)
+    array_scan(array("f4", 4001, 40, 32).T, array("f4", 32, 40, 4001), axis=1)  # that overlap
+    array_scan(array("u1", 132, 5000).T, array("u1", 5000, 132), axis=0)
     array_scan(array("f2", 1501, 37)[:, :35], axis=1)
+    array_scan(array("u1", 1501, 38)[:, :36], axis=1)
     array_scan(array("u1", 20_001, 7), axis=0)  # added a word at a time

@@ -6,6 +6,7 @@ import pytest
 import primitives as p
 from primitives.ahead.dry_device import DryDevice
 from primitives.call_path import retuned
+from primitives.runtime.layout import dense_strides
 from primitives.runtime.tuning import HOPPER
 from tests.primitives.backends import open_backend
 from tests.primitives.samples import assert_same, summands
@@ -36,11 +37,14 @@ def gpu(request, monkeypatch):
         ("u1", (N // 315, 9, 35), 1, "", "scan_slabs", "reduce_slabs"),
         ("f2", (N // 131, 131), 0, "in place", "scan_strips", "reduce"),
         ("f2", (N // 131, 131), 0, "padded", "scan_strips", "reduce"),
+        ("f8", (2**19, 32, 3), 0, "padded", "scan_columns", "reduce"),
+        ("f2", (500, 10, 34_394), 1, "", "scan_columns", "reduce"),
+        ("u1", (19, 9, 1_901_081), 1, "", "scan_rings", "reduce"),
     ],
 )
 def test_layouts_and_their_kernels(dtype, shape, axis, how, scan_kernel, sum_kernel):
     device, size = DryDevice(HOPPER), np.dtype(dtype).itemsize
-    strides = ((shape[-1] + 2) * size, size) if how == "padded" else None
+    strides = dense_strides((*shape[:-1], shape[-1] + 2), size) if how == "padded" else None
     source = device.array(dtype, *shape, strides=strides)
     p.array_scan(source, source if how == "in place" else None, axis=axis)
     p.array_sum(source, axis=axis)
@@ -62,6 +66,31 @@ def test_narrow_matrices_share_a_build_only_where_that_is_no_slower(dtype, shape
     p.array_scan(device.array(dtype, *shape), axis=0)
     p.release_scratch()
     assert [each.name for each in device.kernels] == [kernel]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shape", "axis", "patched"),
+    [
+        ("f4", (500, 500, 500), 1, True),
+        ("f4", (50, 50, 50), 1, False),
+        ("f4", (2**14, 2**14), 0, False),
+        ("f4", (2**14, 2**14), 1, False),
+        ("f4", (2**21, 81), 0, True),
+        ("f4", (4, 2**22, 7), 0, False),
+        ("f4", (4, 7, 2**22), 0, True),
+        ("f4", (2**25, 4), 1, False),
+        ("f4", (2**25, 5), 1, True),
+        ("f4", (2**25, 4), 0, False),
+        ("f2", (2**26, 4), 0, True),
+    ],
+)
+def test_which_transposed_arrays_are_scanned_in_patches(dtype, shape, axis, patched):
+    device = DryDevice(HOPPER)
+    strides = dense_strides(shape[::-1], np.dtype(dtype).itemsize)[::-1]
+    source, target = device.array(dtype, *shape, strides=strides), device.array(dtype, *shape)
+    p.array_scan(source, target, axis=axis)
+    p.release_scratch()
+    assert [bool(dict(each.traits).get("PATCH")) for each in device.kernels] == [patched]
 
 
 @pytest.fixture
