@@ -12,7 +12,7 @@ from .reduce import _Sum
 from .scan import _Scan
 from .sweeps import Operation, parse_shape
 
-SEED = 101
+SEED = 102
 CASES = 30  # of each operation
 
 

@@ -139,7 +139,7 @@ def _boxes(scan: Scan, split: Box) -> Iterator[Box]:
                 continue
             rows = even_share(ceil_div(length, unit), most // unit) * unit
         box = split._replace(sizes=(ins, rows, outs), rows=4 if rows <= 4 else split.rows)
-        yield box._replace(halo=_halo(scan, box))
+        yield from (box._replace(halo=halo) for halo in {0, _halo(scan, box)})
         box = box._replace(walks=False)
         fits = tree_for(scan, box).slot_bytes <= slot_allowance(scan.source.nbytes)
         if rows < length and box.groups <= box.threads and fits:
@@ -151,7 +151,9 @@ def _cost(scan: Scan, box: Box) -> float:
     table, itemsize = scan.device.tuning["patch"], scan.source.dtype.itemsize
     (read, reads_ragged), (written, writes_ragged) = (_run(scan, box, a) for a in (IN, OUT))
     read_gap = table.read_gap * (2 if reads_ragged or read < LINE_BYTES else 1)
-    write_gap = table.write_gap * (4 if writes_ragged and not box.halo else 1)
+    write_gap = table.write_gap * (2 if written < LINE_BYTES else 1)
+    if writes_ragged and not box.halo:
+        write_gap = 4 * table.write_gap
     cost = 1 + read_gap / read + write_gap / written
     for array, side in enumerate(box.fastest):
         # A warp goes along one side, and so gathers or scatters where that has gaps.
@@ -163,32 +165,37 @@ def _cost(scan: Scan, box: Box) -> float:
     if not box.walks:
         return cost * (1 + table.wait_percent / 100)
     # The last blocks leave multiprocessors idle, though they run the quicker for it.
+    # Few waves of long walks are slow even where they are full.
     waves = box.strips / (scan.device.multiprocessors * table.blocks * table.threads / box.threads)
-    return cost * max((1 + math.ceil(waves) / waves) / 2, 0.8 / waves)
+    idle = max((1 + math.ceil(waves) / waves) / 2, 0.8 / waves)
+    return cost * idle * (1 + 0.5 / max(waves, 1))
 
 
 def suit(scan: Scan) -> bool:
     """Whether patches beat the tiles that scan_columns holds in registers."""
     table, along, source = scan.device.tuning["patch"], scan.along, scan.source
-    if not scan.alike or any(axis.steps == (1, 1) for axis in (*scan.lines, along)):
+    if not scan.alike or source.nbytes < table.least_bytes:
         return False
-    if source.nbytes < table.least_bytes or not any(_splits(scan)):
+    if any(axis.steps == (1, 1) for axis in (*scan.lines, along)) or not any(_splits(scan)):
         return False
     itemsize = source.dtype.itemsize
     large = source.nbytes >= table.large_bytes * min(itemsize, 4) // 4
     if along.steps[OUT] == 1:
-        if len(scan.lines) > 1 and along.size < table.joined_length:
-            return True
-        one_store = along.size * itemsize <= VECTOR_BYTES
-        return large and not one_store and (along.size < table.length or itemsize == 1)
+        # Lines that take one store each are written well, if a warp's lie in one or two runs.
+        runs = size_of(scan.lines) // max(line.size for line in scan.lines)
+        if along.size * itemsize <= VECTOR_BYTES and runs <= 2:
+            return False
+        joined = len(scan.lines) > 1 and along.size < table.joined_length
+        return bool(joined or (large and along.size < table.length))
     if along.steps[IN] != 1:
         return True
     # A thread reads its own line well if that is short and a warp's lines lie close together.
     if along.size <= scan.device.tuning["column"].loads:
         return large and size_of(in_memory_order(scan.lines, IN)[:-1]) > _FEW_LINES
-    aligned = not any(axis.steps[OUT] % 8 for axis in (along, *scan.lines[:-1]))
+    # So it does in an aligned matrix of 4-byte elements.
+    aligned = len(scan.lines) == 1 and along.steps[OUT] * itemsize % SECTOR_BYTES == 0
     in_fours = itemsize == 4 and vector_width(4, along, scan.lines, source) == 4
-    return large and not (len(scan.lines) == 1 and in_fours and aligned)
+    return large and not (aligned and in_fours)
 
 
 def cut(scan: Scan) -> Box | None:

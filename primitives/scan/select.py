@@ -9,9 +9,9 @@ from ..runtime.counts import Count
 from ..runtime.device import Device
 from ..runtime.launch import Plan
 from ..runtime.layout import layout_of
-from ..runtime.shapes import LINE_BYTES
+from ..runtime.shapes import LINE_BYTES, SECTOR_BYTES
 from . import columns, patches, rings, rows, slabs, strips
-from .lines import OUT, Scan
+from .lines import IN, OUT, Scan
 
 # Each planner gives None for a scan that its kernel cannot do.
 PLANNERS = {
@@ -46,9 +46,7 @@ def plan_dense(
 
 def select(scan: Scan) -> Iterator[str]:
     """The kernels that suit a scan, best first. The first that can do it is taken."""
-    # scan_rows reads a transposed input an element at a time.
-    narrow_gather = scan.source.dtype.itemsize < 4 and scan.along.steps[OUT] != 1
-    if rows.reads_in_order(scan) and not (narrow_gather and patches.suit(scan)):
+    if rows.reads_in_order(scan) and not (_gathers_poorly(scan) and patches.suit(scan)):
         if rows.has_rare_width(scan):
             tiny = scan.along.size <= scan.device.tuning["scan"].tiny_rows
             yield "scan_columns" if tiny else "scan_strips"
@@ -63,6 +61,12 @@ def select(scan: Scan) -> Iterator[str]:
     if scan.alike and _fill_strips(scan) and not _cope(scan, usual):
         yield "scan_strips"
     yield "scan_columns"
+
+
+def _gathers_poorly(scan: Scan) -> bool:
+    """scan_rows reads the columns of a transposed input an element at a time."""
+    along = scan.along
+    return along.steps[OUT] != 1 and (scan.source.dtype.itemsize < 4 or along.steps[IN] != 1)
 
 
 def _are_short_and_many(scan: Scan) -> bool:
@@ -97,11 +101,12 @@ def _crawl(usual: columns.Shape) -> bool:
 
 
 def _fill_strips(scan: Scan) -> bool:
-    """A block of scan_strips keeps to one matrix, so many small ones would leave it idle."""
+    """A block of scan_strips keeps to one matrix, so small or narrow ones would leave it idle."""
     table, length = scan.device.tuning["strip"], scan.along.size
-    itemsize = scan.source.dtype.itemsize
-    row_bytes = scan.lines[-1].size * itemsize
-    ample = length * row_bytes >= table.matrix_bytes and (itemsize < 4 or row_bytes >= LINE_BYTES)
+    width, itemsize = scan.lines[-1].size, scan.source.dtype.itemsize
+    broad = width * itemsize > (3 if itemsize >= 4 else 2) * SECTOR_BYTES
+    gapless = scan.along.steps == (width, width)
+    ample = length * width * itemsize >= table.matrix_bytes and (broad or gapless)
     return length >= table.length and (len(scan.lines) == 1 or ample)
 
 

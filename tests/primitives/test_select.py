@@ -38,6 +38,7 @@ def gpu(request, monkeypatch):
         ("f2", (N // 131, 131), 0, "in place", "scan_strips", "reduce"),
         ("f2", (N // 131, 131), 0, "padded", "scan_strips", "reduce"),
         ("f8", (2**19, 32, 3), 0, "padded", "scan_columns", "reduce"),
+        ("f2", (2**23, 16, 2), 0, "padded", "scan_columns", "reduce"),
         ("f2", (500, 10, 34_394), 1, "", "scan_columns", "reduce"),
         ("u1", (19, 9, 1_901_081), 1, "", "scan_rings", "reduce"),
     ],
@@ -80,8 +81,10 @@ def test_narrow_matrices_share_a_build_only_where_that_is_no_slower(dtype, shape
         ("f4", (4, 7, 2**22), 0, True),
         ("f4", (2**25, 4), 1, False),
         ("f4", (2**25, 5), 1, True),
+        ("f4", (2, 2**23, 2), 2, False),
         ("f4", (2**25, 4), 0, False),
         ("f2", (2**26, 4), 0, True),
+        ("f4", (4, 2**21, 10), 1, True),
     ],
 )
 def test_which_transposed_arrays_are_scanned_in_patches(dtype, shape, axis, patched):
