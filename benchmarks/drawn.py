@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
@@ -38,6 +39,13 @@ def draw_keys(rng: random.Random) -> str:
 _rng = random.Random(SEED)
 
 
+def _distinct(draw: Callable[[random.Random], str]) -> list[str]:
+    cases: dict[str, None] = {}
+    while len(cases) < CASES:
+        cases[draw(_rng)] = None
+    return list(cases)
+
+
 class _Drawn(Operation):
     param_names = ["case"]  # the dtype, shape, view and axis
     quick_params = [[]]
@@ -48,15 +56,15 @@ class _Drawn(Operation):
 
 
 class ScanDrawn(_Drawn, _Scan):
-    params = [draw_layout(_rng) for _ in range(CASES)]
+    params = _distinct(draw_layout)
 
 
 class SumDrawn(_Drawn, _Sum):
-    params = [draw_layout(_rng) for _ in range(CASES)]
+    params = _distinct(draw_layout)
 
 
 class RadixSortDrawn(_RadixSort):
-    params = [draw_keys(_rng) for _ in range(CASES)]
+    params = _distinct(draw_keys)
     param_names = ["case"]  # the dtype, the spread of the keys and their number
     quick_params = [[]]
     cub_libraries = [cub.radix_sort(key, "int32") for key in ("int32", "int64")]
