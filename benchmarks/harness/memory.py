@@ -1,5 +1,6 @@
 """The most device memory that one call takes from CuPy's and PyTorch's allocators."""
 
+import gc
 import sys
 from typing import Any
 
@@ -8,6 +9,17 @@ from .host import Action
 
 def peak_memory(cupy: Any, call: Action) -> int:
     """In bytes, over what was held before it. The two allocators' peaks are added."""
+    # Older garbage that was freed during the call would be taken off its peak.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return _peak_during(cupy, call)
+    finally:
+        if collecting:
+            gc.enable()
+
+
+def _peak_during(cupy: Any, call: Action) -> int:
     held = peak = 0
 
     class Counter(cupy.cuda.MemoryHook):

@@ -1,5 +1,6 @@
 """`measure`, on the host and on a GPU."""
 
+import gc
 import json
 import time
 
@@ -89,6 +90,29 @@ def test_peak_memory_counts_temporaries_of_both_allocators(torch):
     x, y = torch.ones(size, device="cuda"), cupy.ones(size, "float32")
     calls = x.neg_, lambda: (x + 1) * 2, lambda: cupy.sqrt(cupy.abs(y)), lambda: (x + 1, y + 1)
     assert [measure(call).peak_memory for call in calls] == [0, 8 * size, 8 * size, 8 * size]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("library", ["cupy", "torch"])
+def test_older_garbage_is_not_taken_off_the_peak_memory(torch, library):
+    import cupy
+
+    from benchmarks.harness.memory import peak_memory
+
+    def allocate():
+        return cupy.empty(1 << 20, "u1") if library == "cupy" else torch.empty(1 << 18, device=0)
+
+    def call():
+        objects = [[] for _ in range(10_000)]  # enough to start a collection
+        return objects, allocate()
+
+    torch.cuda.init()
+    gc.collect()
+    cycle = [allocate()]
+    cycle.append(cycle)
+    del cycle
+    assert peak_memory(cupy, call) == 1 << 20
+    assert gc.isenabled()
 
 
 @pytest.mark.gpu
