@@ -1,7 +1,11 @@
 """Arithmetic that the plans share."""
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
+WARP = 32  # threads, and banks of shared memory
+BANK_BYTES = 4
 SLOT_BYTES = 8  # carries 4 bytes of a value
 SECTOR_BYTES = 32  # the unit in which a GPU reads and writes its memory
 LINE_BYTES = 128  # the most by which `aligned_like` moves a tile
@@ -25,6 +29,12 @@ def power_below(number: int) -> int:
 def even_share(number: int, most: int) -> int:
     """The size of the fewest equal parts, of at most `most`, that cover `number`."""
     return ceil_div(number, ceil_div(number, most))
+
+
+def bank_conflicts(places: Iterable[int], itemsize: int) -> int:
+    """The most words that a warp wants from one bank of shared memory, for elements at `places`."""
+    words = {at * itemsize // BANK_BYTES for at in places}
+    return max(Counter(word % WARP for word in words).values())
 
 
 def slot_allowance(input_bytes: int) -> int:

@@ -224,7 +224,7 @@ def plan(scan: Scan) -> Plan | None:
         "in": in_map.words,
         "out": out_map.words,
     }
-    line_bytes = tile_rows * target.itemsize + max(target.itemsize, 4) + _LINE_ENTRY * transpose
+    line_bytes = tile_rows * target.itemsize + max(target.itemsize, 4) + _LINE_ENTRY
     shared = grid.across * width * line_bytes * transpose
     launch = Launch(kernel, grid.strips * grid.tiles, grid.across * grid.lanes, params, shared)
     return Plan(device, [launch], tree.slot_bytes)

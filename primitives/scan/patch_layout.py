@@ -1,18 +1,16 @@
 """Lays a patch's tile out in shared memory, and shares its loads and stores among the threads."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import NamedTuple
 
 from ..dtypes import accumulator_bytes
 from ..runtime.indexing import size_of, small_divisor
-from ..runtime.shapes import SECTOR_BYTES, ceil_div
+from ..runtime.shapes import BANK_BYTES, SECTOR_BYTES, WARP, bank_conflicts, ceil_div
 from .lines import IN, OUT, Scan
-from .patches import BANK_BYTES, DOWN, IN_LINES, OUT_LINES, TABLE_BYTES, Box
+from .patches import DOWN, IN_LINES, OUT_LINES, TABLE_BYTES, Box
 
-_WARP = 32
 _PLACE_COST = 12  # of finding a thread's place in a route, in accesses
 
 
@@ -39,7 +37,7 @@ def _route(scan: Scan, box: Box, array: int) -> _Route:
     others = (axis for axis in range(3) if axis != first)
     second, third = sorted(others, key=lambda a: box.axes[a][-1].steps[array] if box.axes[a] else 0)
     # A thread should have many accesses, but a short first axis needs the one that continues it.
-    if box.sizes[third] < min(box.sizes[second], 8 if words < _WARP else 32):
+    if box.sizes[third] < min(box.sizes[second], 8 if words < WARP else 32):
         second, third = third, second
 
     def time(turns: int) -> int:
@@ -48,13 +46,6 @@ def _route(scan: Scan, box: Box, array: int) -> _Route:
 
     turns = min(range(1, min(box.sizes[third], threads) + 1), key=time)
     return _Route((first, second, third), (words, box.sizes[second], turns), word, ragged)
-
-
-def _conflicts(places: Iterable[int], itemsize: int) -> int:
-    """The most words that a warp wants from one bank of shared memory."""
-    bank = max(itemsize, BANK_BYTES)
-    banks = _WARP * BANK_BYTES // bank
-    return max(Counter(word % banks for word in {at * itemsize // bank for at in places}).values())
 
 
 def arrange(scan: Scan, box: Box) -> tuple[list[int], int]:
@@ -71,7 +62,7 @@ def arrange(scan: Scan, box: Box) -> tuple[list[int], int]:
             pitches, span = [1, 1, 1], sizes[first] + gap * bank
             for axis, after in (second, far_gap), (OUT_LINES, 0):
                 pitches[axis] = span
-                span = span * sizes[axis] + ceil_div(sizes[axis], _WARP) * pads[axis] + after * bank
+                span = span * sizes[axis] + ceil_div(sizes[axis], WARP) * pads[axis] + after * bank
             yield pitches, span, outs_first
 
     def cost(layout: tuple[list[int], int, int]) -> float:
@@ -80,11 +71,11 @@ def arrange(scan: Scan, box: Box) -> tuple[list[int], int]:
         def conflicts(axes: Iterable[tuple[int, int, int]]) -> int:
             places = [0]
             for axis, count, step in axes:
-                steps = range(0, min(count, ceil_div(_WARP, len(places))) * step, step)
+                steps = range(0, min(count, ceil_div(WARP, len(places))) * step, step)
                 places = [
                     p + n * pitches[axis] + n // 32 * pads[axis] for n in steps for p in places
                 ]
-            return _conflicts(places[:_WARP], itemsize)
+            return bank_conflicts(places[:WARP], itemsize)
 
         lines = [(IN_LINES, sizes[IN_LINES] // box.width, box.width), (OUT_LINES, sizes[-1], 1)]
         scanning = conflicts([*lines[:: -1 if outs_first else 1], (DOWN, lanes, lane_rows)])

@@ -15,11 +15,18 @@ from ..runtime.indexing import (
     vector_width,
 )
 from ..runtime.layout import VECTOR_BYTES
-from ..runtime.shapes import LINE_BYTES, SECTOR_BYTES, Tree, ceil_div, even_share, slot_allowance
+from ..runtime.shapes import (
+    BANK_BYTES,
+    LINE_BYTES,
+    SECTOR_BYTES,
+    Tree,
+    ceil_div,
+    even_share,
+    slot_allowance,
+)
 from .lines import IN, OUT, Scan
 
 IN_LINES, DOWN, OUT_LINES = range(3)  # a patch's axes
-BANK_BYTES = 4
 _SIDES = [2**n for n in range(10)]
 _FEW_LINES = 8
 TABLE_BYTES = 16  # for each line of a side

@@ -9,10 +9,10 @@ from ..runtime.device import Device, Kernel, Launch, Params
 from ..runtime.indexing import index_map, size_of, small_divisor, vector_elements
 from ..runtime.launch import Plan
 from ..runtime.layout import VECTOR_BYTES, Layout
-from ..runtime.shapes import LINE_BYTES, Tree, ceil_div, even_share, slot_allowance
+from ..runtime.shapes import LINE_BYTES, WARP, Tree, ceil_div, even_share, slot_allowance
 from .lines import IN, OUT, Scan
 
-_WARP, _BATCH = 32, 4  # the kernel takes rows in batches
+_BATCH = 4  # the kernel takes rows in batches
 _MOST_REACH = 2**30 - 2**12  # of a thread's rows, so that its offsets fit 32 bits
 # A warp's 16-byte accesses go by eights, and strips do badly where those span two rings.
 _STRIP_RINGS = (32, 16, 8)
@@ -83,12 +83,12 @@ def _shape(
     job: _Matrices, cut: _Strips, threads: int, tile_bytes: int, held: int = 0
 ) -> _Shape | None:
     """The tallest tile of at most `tile_bytes`, if its sums fit the scratch allowance."""
-    tuning, in_warp = job.device.tuning, _WARP // cut.ring
+    tuning, in_warp = job.device.tuning, WARP // cut.ring
     length, ring_sums = job.length + (cut.halo > 0), cut.ring * job.sums_bytes
     strips = job.batch * ceil_div(job.width, cut.share)
     # Short columns take fewer warps, but a thread must look back for each 8 bytes of sums.
-    needed = max(ceil_div(length, 4 * _BATCH * in_warp), ceil_div(ring_sums, 8 * _WARP))
-    warps = min(threads // _WARP, needed)
+    needed = max(ceil_div(length, 4 * _BATCH * in_warp), ceil_div(ring_sums, 8 * WARP))
+    warps = min(threads // WARP, needed)
     rings = warps * in_warp
 
     row_bytes = (job.width if cut.gapless else cut.ring * job.word) * job.itemsize
@@ -118,10 +118,10 @@ def _shape(
 
 def _shapes(job: _Matrices) -> Iterator[_Shape | None]:
     table, whole = job.device.tuning["ring"], _cut(job, None)
-    if whole.ring <= _WARP // 2:
+    if whole.ring <= WARP // 2:
         yield _shape(job, whole, table.narrow_threads, table.narrow_tile_bytes)
     threads, usual, tall = table.threads, table.tile_bytes, table.tall_tile_bytes
-    if whole.ring <= _WARP:
+    if whole.ring <= WARP:
         yield from (_shape(job, whole, threads, tile_bytes) for tile_bytes in (usual, tall))
 
     # Rows in registers make a tile taller but slower. So they serve where the scratch allowance
@@ -172,9 +172,9 @@ def plan(scan: Scan) -> Plan | None:
     in_map, out_map = (index_map(outer, array, dense_step=None) for array in (IN, OUT))
     table, drift = device.tuning["ring"], _nearest_zero(job.width, job.word)
     pack = max(4 * job.word // job.sums_bytes, 1)  # sums in a cell
-    in_warp = _WARP // cut.ring
+    in_warp = WARP // cut.ring
     # Aligned rows of wide elements are common, and are a little quicker in builds of their own.
-    is_common = not drift and job.itemsize >= 4 and _WARP % cut.ring == 0
+    is_common = not drift and job.itemsize >= 4 and WARP % cut.ring == 0
     kernel = Kernel.of(
         "scan_rings",
         In=in_dtype,
@@ -206,13 +206,13 @@ def plan(scan: Scan) -> Plan | None:
         "row_strips": row_strips,
         "strips": strips,
         "ahead": ahead,
-        "ring": [cut.ring, in_warp, _WARP // in_warp, small_divisor(_WARP // in_warp)],
+        "ring": [cut.ring, in_warp, WARP // in_warp, small_divisor(WARP // in_warp)],
         "by_pieces": small_divisor(cut.ring * job.sums_bytes // 8),
         "tree": tree,
         "in": in_map.words,
         "out": out_map.words,
     }
-    blocks, threads = strips * (tree.leaves + 1), _WARP * shape.warps
+    blocks, threads = strips * (tree.leaves + 1), WARP * shape.warps
     return Plan(
         device, [Launch(kernel, blocks, threads, params, shape.shared_bytes)], tree.slot_bytes
     )

@@ -84,12 +84,16 @@ def _tiling(scan: Scan, width: int) -> _Tiling:
     return _Tiling(threads, pack, vector, step, steps, one_tile, shared, tree_for(steps))
 
 
+def _fit_a_tile(scan: Scan, interleaved: list[Axis]) -> bool:
+    room = scan.device.tuning.shared_bytes - _STATIC_SHARED_BYTES
+    return _tiling(scan, size_of(interleaved)).shared_bytes <= room
+
+
 def reads_in_order(scan: Scan) -> bool:
     """Whether the lines that lie side by side are few enough to be scanned interleaved."""
     if scan.wide or not (inner := scan.beside(OUT)):
         return not scan.wide
-    room = scan.device.tuning.shared_bytes - _STATIC_SHARED_BYTES
-    return _tiling(scan, size_of(inner)).shared_bytes <= room
+    return _fit_a_tile(scan, inner)
 
 
 def has_rare_width(scan: Scan) -> bool:
@@ -109,8 +113,7 @@ def _interleaved_in_input(scan: Scan) -> list[Axis]:
     large = scan.source.nbytes >= tuning["column"].short_bytes
     if scan.wide or not large or scan.along.steps[OUT] != 1 or scan.beside(IN) != scan.lines:
         return []
-    room = tuning.shared_bytes - _STATIC_SHARED_BYTES
-    return lines if _tiling(scan, size_of(lines)).shared_bytes <= room else []
+    return lines if _fit_a_tile(scan, lines) else []
 
 
 def _gathered(scan: Scan, walk: list[Axis]) -> int:

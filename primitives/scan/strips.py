@@ -1,6 +1,5 @@
 """Shapes scan_strips.cu."""
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,10 +7,17 @@ from ..dtypes import accumulator_bytes, is_float, kernel_dtypes
 from ..runtime.device import Kernel, Launch, Params
 from ..runtime.indexing import Axis, index_map, size_of, small_divisor, vector_elements
 from ..runtime.launch import Plan
-from ..runtime.shapes import LINE_BYTES, SECTOR_BYTES, Tree, ceil_div, slot_allowance
+from ..runtime.shapes import (
+    LINE_BYTES,
+    SECTOR_BYTES,
+    WARP,
+    Tree,
+    bank_conflicts,
+    ceil_div,
+    slot_allowance,
+)
 from .lines import IN, OUT, Scan
 
-_WARP = 32  # threads, and banks of shared memory
 _FEWEST_ROWS = 16  # of a thread, where tiles shrink to fill the GPU
 
 
@@ -54,9 +60,9 @@ def _shapes(scan: Scan) -> Iterator[tuple[int, int, int, int]]:
 
 
 def _conflicts(cut: _Strips, rows: int, itemsize: int) -> int:
-    """The most words that a warp wants from one bank of shared memory."""
-    places = (i // cut.across * rows * cut.pitch + i % cut.across for i in range(_WARP))
-    return max(Counter(word % _WARP for word in {at * itemsize // 4 for at in places}).values())
+    """Where each thread has `rows` rows."""
+    places = (i // cut.across * rows * cut.pitch + i % cut.across for i in range(WARP))
+    return bank_conflicts(places, itemsize)
 
 
 def plan(scan: Scan) -> Plan | None:
@@ -85,7 +91,7 @@ def plan(scan: Scan) -> Plan | None:
         filling = min(filling, along.size // (_FEWEST_ROWS * lanes))
         tiles = max(ceil_div(along.size, tile // cut.pitch // lanes * lanes), filling)
         rows = ceil_div(along.size, tiles * lanes)
-        if cut.gapless and width < _WARP and tiles > 1:
+        if cut.gapless and width < WARP and tiles > 1:
             rows = min(range(rows, rows * 3 // 4, -1), key=lambda n: _conflicts(cut, n, size))
         tiles = ceil_div(along.size, lanes * rows)
         tree = Tree.over(tiles, bits, strips * cut.share * sum_bytes)
