@@ -235,7 +235,10 @@ def _choose_block(
 
     # Lanes enough to read whole cache lines, and no more than have work: adding them up costs too.
     piece, piece_bytes = across * load_bytes, 16 if few_lines and brief else table.piece_bytes
-    fewest = power_below(min(ceil_div(piece_bytes, piece), loads * piece // 16))
+    lane_bytes = 16 if access.along else table.lane_bytes
+    fewest = power_below(min(ceil_div(piece_bytes, piece), loads * load_bytes // lane_bytes))
+    if access.outer:  # on unaligned rows, more lanes cost more than they save
+        fewest = 1
     # If all loads can be in flight at once, a second round would only add a wait.
     rounds = (1 if brief else table.rounds) * (1 if access.along else 4)
     if access.ragged and loads.bit_count() > 1 and few_lines and not is_small(job):

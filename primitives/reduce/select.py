@@ -12,7 +12,7 @@ from ..runtime.launch import Plan
 from ..runtime.layout import layout_of
 from . import blocks, slabs
 from .access import choose_access, choose_order, fold_width
-from .lines import A, Reduction
+from .lines import OUT, A, Reduction
 
 # Each planner gives None for a sum that its kernel cannot do.
 PLANNERS = {"reduce_slabs": slabs.plan, "reduce": blocks.plan}
@@ -47,8 +47,15 @@ def _loads_are_poor(job: Reduction) -> bool:
     access = choose_access(job, order)
     if itemsize >= 4 and len(job.lines) == 1:  # at most one slab, which is not worth a build
         return False
-    if access.period or (order.rows and (itemsize >= 4 or not access.along)):
+    if access.period or (order.rows and (itemsize >= 4 or not access.along or _scatters(job))):
         return False
     if access.outer:
         return job.length < job.device.tuning["reduce"].shifted_length
     return access.width * itemsize <= 4
+
+
+def _scatters(job: Reduction) -> bool:
+    """Slabs would write each sum to a sector of its own, and read too little to hide that."""
+    table, (a, _, out) = job.device.tuning["slab"], job.arrays
+    apart = abs(job.lines[-1].steps[OUT]) * out.dtype.itemsize
+    return apart >= table.apart_bytes and job.length * a.dtype.itemsize <= table.short_bytes

@@ -79,7 +79,8 @@ def test_short_columns_of_unaligned_rows(backend, dtype):
 def test_an_output_in_another_order_than_the_input(backend, dtype):
     for shape in [(131, 5, 70), (132, 5, 70), (6, 300, 13)]:
         check(backend, shape, dtype, 1, a="transposed")
-    check(backend, (8, 67, 45), dtype, 0, a="transposed")
+    for length in (2, 5, 8):
+        check(backend, (length, 67, 45), dtype, 0, a="transposed")
     check(backend, (3, 50, 4, 21), dtype, 2, a="transposed", b="transposed", out="reversed")
 
 

@@ -96,6 +96,23 @@ def test_which_transposed_arrays_are_scanned_in_patches(dtype, shape, axis, patc
     assert [bool(dict(each.traits).get("PATCH")) for each in device.kernels] == [patched]
 
 
+@pytest.mark.parametrize(
+    ("dtype", "shape", "kernel"),
+    [
+        ("u1", (2, 2**22, 64), "reduce"),
+        ("f2", (5, 30_000, 1024), "reduce"),
+        ("u1", (6, 2**25, 2), "reduce_slabs"),
+        ("u1", (122, 1824, 2048), "reduce_slabs"),
+    ],
+)
+def test_slabs_do_not_scatter_the_sums_of_short_lines(dtype, shape, kernel):
+    device = DryDevice(HOPPER)
+    strides = dense_strides(shape[::-1], np.dtype(dtype).itemsize)[::-1]
+    source = device.array(dtype, *shape, strides=strides)
+    p.array_sum(source, device.array(dtype, 1, *shape[1:]), axis=0)
+    assert [each.name for each in device.kernels] == [kernel]
+
+
 @pytest.fixture
 def launched(gpu, monkeypatch):
     names, prepare = [], gpu.device.prepare
