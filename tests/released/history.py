@@ -9,7 +9,7 @@ HERE = Path(__file__).parent
 STEPS = (10, 10, 10, 15, 15, 15)  # at each commit
 
 
-def make_repository(root):
+def make_repository(root, release):
     """Returns the hashes, oldest first. The suite and its settings stay out of the commits."""
 
     def git(*args, day=1):
@@ -19,7 +19,7 @@ def make_repository(root):
             env[f"GIT_{role}_DATE"] = f"2025-01-{day:02}T12:00:00Z"
         return subprocess.check_output(["git", *args], cwd=root, env=env, text=True)
 
-    shutil.copytree(HERE / "project", root, dirs_exist_ok=True)
+    shutil.copytree(HERE / release / "project", root, dirs_exist_ok=True)
     git("init", "--quiet", "--object-format=sha1")
     for day, steps in enumerate(STEPS, 1):
         (root / "shop.py").write_text(f"STEPS = {steps}\n\n\ndef double(x):\n    x *= 2\n")

@@ -14,13 +14,16 @@ import pytest
 
 from lookback.run import installation
 from reports import load_results
-from tests.released.history import HERE, make_repository
+from tests.released import history
+from tests.released.history import make_repository
+
+HERE = history.HERE / "1b02c1f"
 
 
 @pytest.fixture
 def commits(tmp_path, monkeypatch):
     root = tmp_path / "shop"
-    hashes = make_repository(root)
+    hashes = make_repository(root, "1b02c1f")
     shutil.copytree(HERE / "results", root / ".asv/results")
     monkeypatch.chdir(root)
     monkeypatch.setenv("LOOKBACK_BACKEND", "host")
