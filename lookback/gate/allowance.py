@@ -6,9 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from lookback.gate.rerun import Measurer, compare_by_running
-from lookback.gate.verdicts import Verdict, less_accepted
+from lookback.gate.verdicts import less_accepted
 from reports.analysis.acceptance import accepted_commit
 from reports.analysis.ancestry import ancestors, read_log
+from reports.analysis.verdicts import Verdict
 from reports.errors import UserError
 from reports.results.suite import Case
 from reports.settings import Acceptance

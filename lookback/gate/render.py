@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from lookback.gate.verdicts import Comparison, Verdict, Word
+from lookback.gate.verdicts import Comparison
 from reports.analysis.kernels import Explanation
+from reports.analysis.verdicts import Verdict, Word
 from reports.settings import direction_note
 from reports.text import (
     aligned,

@@ -15,8 +15,8 @@ from lookback.gate.rerun import (
     screen,
     suspicion,
 )
-from lookback.gate.verdicts import Verdict
 from reports.analysis.ancestry import ancestors
+from reports.analysis.verdicts import Verdict
 from reports.errors import UserError
 from reports.results.folder import FAILED
 from reports.results.suite import Case

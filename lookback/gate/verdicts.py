@@ -1,59 +1,16 @@
-"""What the gate can say of a case, and the rule that turns a difference into a verdict."""
+"""The verdicts of a whole check, and those that only the gate gives."""
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 import numpy as np
 
-from reports.analysis.history import Track
-from reports.analysis.kernels import Explanation
-from reports.analysis.scale import Scale
+from reports.analysis.verdicts import SUGGESTIVE_SHARE, Difference, Verdict, Word
 from reports.results.folder import FAILED, OK, SKIPPED
-from reports.results.suite import Case
 from reports.settings import Acceptance, Policy, Settings
-from reports.text import percent, relative_change, short
-
-Word = Literal[
-    "slower",
-    "failing",
-    "accepted",
-    "faster",
-    "noisy",
-    "skipped",
-    "still_failing",
-    "still_skipped",
-    "incomparable",
-    "missing",
-    "new",
-    "same",
-]
-
-#: The chance that a whole check, however many cases it has, calls any unchanged one slower.
-FALSE_ALARM_RATE = 0.005
-
-_WIDEST_INTERVAL = math.log(10)  # one that spans a factor of ten each way says nothing
-_WIDEST_SAME = 0.15  # an interval wider than this, either way, says too little to mean "same"
-_SUGGESTIVE_SHARE = 0.6  # of the margin: about two standard errors, too much to call "same"
-
-
-@dataclass(frozen=True)
-class Verdict:
-    case: Case
-    track: Track
-    word: Word
-    before: float = math.nan
-    after: float = math.nan
-    interval: tuple[float, float] = (math.nan, math.nan)  # of `change`
-    note: str = ""
-    why: Explanation | None = None  # of a case that is slower or faster, if it has kernels
-    difference: "Difference | None" = None  # of a case that was compared
-
-    @property
-    def change(self) -> float:
-        return relative_change(self.before, self.after)
+from reports.text import percent, short
 
 
 @dataclass(frozen=True)
@@ -93,43 +50,6 @@ class Comparison:
         return self.exit_status == 0
 
 
-@dataclass(frozen=True)
-class Difference:
-    """Two levels on a scale, and how far their difference may be off, all cases considered."""
-
-    scale: Scale
-    before: float
-    after: float
-    margin: float
-
-    @property
-    def size(self) -> float:
-        return self.after - self.before
-
-    def change(self, offset: float = 0.0) -> float:
-        return relative_change(self.scale.back(self.before), self.scale.back(self.after + offset))
-
-    def word(self, policy: Policy) -> Word:
-        counts = abs(self.change()) >= policy.threshold
-        if counts and abs(self.size) > self.margin:
-            return "slower" if self.size * policy.worse > 0 else "faster"
-        suggestive = counts and abs(self.size) > _SUGGESTIVE_SHARE * self.margin
-        vague = self.margin > max(_WIDEST_SAME, policy.threshold) and self.size != 0
-        return "noisy" if suggestive or vague else "same"
-
-    def verdict(self, case: Case, track: Track, word: Word, note: str = "") -> Verdict:
-        before, after = self.scale.back(self.before), self.scale.back(self.after)
-        interval = self.change(-self.margin), self.change(self.margin)
-        if self.margin > _WIDEST_INTERVAL and word == "noisy":
-            interval = math.nan, math.nan
-        return Verdict(case, track, word, before, after, interval, note, difference=self)
-
-
-def chance_each(cases: Iterable[Case]) -> float:
-    """Share the chance of a false alarm among these cases. Counts of bytes hardly raise any."""
-    return FALSE_ALARM_RATE / max(sum(case.unit != "bytes" for case in cases), 1)
-
-
 def less_accepted(
     verdict: Verdict,
     policy: Policy,
@@ -153,20 +73,10 @@ def less_accepted(
         return replace(
             verdict, note=f"{percent(rest.change())} beyond what is accepted ({reasons})"
         )
-    if word == "noisy" and rest.size * policy.worse > _SUGGESTIVE_SHARE * margin:
+    if word == "noisy" and rest.size * policy.worse > SUGGESTIVE_SHARE * margin:
         note = f"perhaps {percent(rest.change())} beyond what is accepted ({reasons})"
         return replace(verdict, word="noisy", note=note)
     return replace(verdict, word="accepted", note=reasons)
-
-
-def doubting_stale(verdict: Verdict) -> Verdict:
-    """For a case whose `check` fails after the timed calls at the head alone. It may look quick."""
-    if verdict.word not in ("faster", "same", "noisy"):
-        return verdict
-    note = "its check now fails after the timed calls, so they may not do the work"
-    return Verdict(
-        verdict.case, verdict.track, "incomparable", verdict.before, verdict.after, note=note
-    )
 
 
 def word_for_statuses(base: int | None, head: int | None) -> Word | None:

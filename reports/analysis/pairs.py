@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lookback.gate.verdicts import Difference, Verdict, doubting_stale
 from reports.analysis.cards import CARD_NOISE
 from reports.analysis.detect import wander_of
 from reports.analysis.history import History, Series, Stretch
 from reports.analysis.kernels import explain_rows
 from reports.analysis.noise import ASSUMED_DOF, LEARNT_DOF, SHORT_SECONDS, critical_t
+from reports.analysis.verdicts import Difference, Verdict, doubting_stale
 
 _WINDOW = 100  # points on either side of the two; the noise of long ago says little
 _UNUSUAL_SAMPLES = 3  # times their usual width: such a run may have been disturbed
