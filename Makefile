@@ -10,10 +10,10 @@ endif
 .PRECIOUS: .venv/installed-%
 
 bench: $(call installed,base)
-	$(PYTHON) -m reports run --quick $(ARGS)
+	$(PYTHON) -m lookback run --quick $(ARGS)
 
 demo: $(call installed,base)
-	$(PYTHON) -m reports report --sample --open $(ARGS)
+	$(PYTHON) -m lookback report --sample --open $(ARGS)
 
 test: $(call installed,test)
 	@# For the processes that tests start, in case Python is told to keep no bytecode.

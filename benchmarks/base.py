@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any, ClassVar
 
-from .harness.benchmark import Benchmark, Peer, PeerMissingError
-from .harness.host import Action, Host
+from .harness.case.benchmark import Benchmark, Peer, PeerMissingError
+from .harness.timing.host import Action, Host
 from .inputs import Array
 from .peers import cub, pytorch
 

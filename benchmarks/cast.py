@@ -3,7 +3,7 @@
 from typing import Any
 
 from .base import PrimitiveBenchmark
-from .harness.benchmark import Peer
+from .harness.case.benchmark import Peer
 from .inputs import random_bits
 from .peers import pytorch
 

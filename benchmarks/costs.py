@@ -13,13 +13,14 @@ import tempfile
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from .base import PrimitiveBenchmark, primitive
-from .harness.benchmark import Benchmark, Peer
-from .harness.format.stored import SCRATCH_ROW, Flag
-from .harness.host import Action, Host
-from .harness.sampling import Rule, Samples
+from .harness.case.benchmark import Benchmark, Peer
+from .harness.record import series
+from .harness.record.flags import Flag
+from .harness.timing.host import Action, Host
+from .harness.timing.sampling import Rule, Samples
 
 _FILES = [
     import_module(f".{module.name}", __package__)
@@ -41,7 +42,7 @@ def prepared(backend: Host, cls: type[PrimitiveBenchmark], *params: Any) -> Any:
 
 class _Cost(Benchmark):
     case: Any
-    _has_peak = False
+    _beside: ClassVar[tuple[series.Series, ...]] = ()
 
     def run(self, *params: Any) -> None:
         self.case.run()
@@ -56,6 +57,7 @@ class WallTime(_Cost):
     params = list(TYPICAL)
     param_names = ["primitive"]
     quick_params = ["scan", "sum", "sort"]
+    _beside = (series.WALL_TIME,)
 
     def setup(self, name: str) -> None:
         self.case = prepared(self._backend, *TYPICAL[name], 1024)
@@ -109,7 +111,7 @@ class Scratch(_Cost):
     param_names = ["call"]
     quick_params = ["scan", "sum", "sort"]
     record_kernels = False
-    _metric = (SCRATCH_ROW, "bytes")
+    _main = series.SCRATCH
 
     def setup(self, name: str) -> None:
         if not self.on_gpu:

@@ -8,7 +8,7 @@ from typing import Any
 
 from .base import primitive
 from .costs import LARGE, TYPICAL, prepared
-from .harness.benchmark import Benchmark, Peer
+from .harness.case.benchmark import Benchmark, Peer
 
 
 class DeviceCount(Benchmark):

@@ -4,7 +4,7 @@ import sys
 from time import perf_counter
 
 from . import costs
-from .harness.backend import open_backend
+from .harness.timing.backend import open_backend
 
 
 def main(name: str) -> None:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from .base import PrimitiveBenchmark
-from .harness.benchmark import Peer
-from .harness.host import Action
-from .harness.sampling import Rule, Samples
+from .harness.case.benchmark import Peer
+from .harness.timing.host import Action
+from .harness.timing.sampling import Rule, Samples
 from .inputs import summands
 from .peers import pytorch
 

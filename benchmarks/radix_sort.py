@@ -4,7 +4,7 @@ import inspect
 from typing import Any
 
 from . import sorting
-from .harness.benchmark import Peer
+from .harness.case.benchmark import Peer
 from .inputs import random_bits, sort_keys
 from .peers import cub, pytorch
 

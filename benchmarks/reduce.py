@@ -3,7 +3,7 @@
 from typing import Any
 
 from . import sweeps
-from .harness.benchmark import Peer
+from .harness.case.benchmark import Peer
 from .inputs import Array
 from .peers import cub, pytorch
 

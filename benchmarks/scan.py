@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from . import sweeps
-from .harness.benchmark import Peer
+from .harness.case.benchmark import Peer
 from .inputs import Array
 from .peers import cub, pytorch
 

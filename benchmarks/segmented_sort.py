@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from . import sorting
-from .harness.benchmark import Peer
+from .harness.case.benchmark import Peer
 from .inputs import Array, random_bits, segment_offsets
 from .peers import cub
 

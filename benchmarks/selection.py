@@ -1,17 +1,18 @@
 """array_select, with the number kept left on the device.
 
-A case's bytes are all the values and flags, and the values kept. Values that are dropped need not
-be read, so a case that keeps few can exceed the bandwidth of a copy.
+A case's bytes are the flags, each sector that holds a value to keep, and the values kept.
 """
 
 from typing import Any
 
 from .base import PrimitiveBenchmark
-from .harness.benchmark import Peer
+from .harness.case.benchmark import Peer
 from .inputs import random_bits
 from .peers import cub, pytorch
 
 _CUB = cub.Library("selection.cu")
+
+SECTOR = 32  # bytes; the least that memory gives at once
 
 
 class _Select(PrimitiveBenchmark):
@@ -26,7 +27,8 @@ class _Select(PrimitiveBenchmark):
         self.expected = [kept, xp.full(1, kept.size, "int32")]
         self.out, self.count = self.blank(self.x), self.blank(self.expected[1])
         self.outputs = [self.out[: kept.size], self.count]
-        self.bytes = self.x.nbytes + self.flags.nbytes + kept.nbytes
+        sectors = int(chosen.reshape(-1, SECTOR // self.x.itemsize).any(axis=1).sum())
+        self.bytes = SECTOR * sectors + self.flags.nbytes + kept.nbytes
 
     def run_counted(self, count: Any) -> None:
         self.function(self.x, self.flags, self.out, self.count, count)

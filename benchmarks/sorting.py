@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .base import PrimitiveBenchmark
-from .harness.benchmark import Peer
+from .harness.case.benchmark import Peer
 from .inputs import Array
 from .peers import cub
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .base import PrimitiveBenchmark
-from .harness.benchmark import Peer
+from .harness.case.benchmark import Peer
 from .inputs import Array, summands
 
 Shape = tuple[int, ...]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .base import PrimitiveBenchmark, primitive
-from .harness.benchmark import Peer
+from .harness.case.benchmark import Peer
 from .inputs import Array, summands
 from .peers import pytorch
 from .sweeps import Shape, parse_shape

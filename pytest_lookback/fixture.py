@@ -41,20 +41,22 @@ class Fixture:
         with self._watcher.turn():
             measurement = _harness("").measure(call, **options)
             yardsticks, notes = _yardsticks(flops=bool(options.get("flops")))
-        case["rows"], case["kernels"] = yardsticks | measurement.rows, measurement.breakdown
+        record = measurement.record
+        facts = record.facts.with_yardsticks(yardsticks) if yardsticks else record.facts
+        case["record"] = dataclasses.asdict(dataclasses.replace(record, facts=facts))
         case["notes"] = [*measurement.notes, *notes]
         return measurement
 
 
-def _yardsticks(*, flops: bool) -> tuple[dict[str, Any], list[str]]:
-    """The rows of the copy and the ceilings, and notes. No test should fail for their sake."""
+def _yardsticks(*, flops: bool) -> tuple[Any, list[str]]:
+    """The copy, the ceilings and the host's pace, and notes. No test should fail for them."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", RuntimeWarning)
         try:
-            rows = _harness(".harness.oneline").run_rows(flops)
+            found = _harness(".harness.case.single_call").yardsticks(flops)
         except Exception as error:  # their arrays may not fit beside the test's
-            return {}, [f"The copy bandwidth could not be measured: {error}"]
-    return rows, [str(warning.message) for warning in caught]
+            return None, [f"The copy bandwidth could not be measured: {error}"]
+    return found, [str(warning.message) for warning in caught]
 
 
 def watcher_of(config: pytest.Config) -> "Watcher":
@@ -83,7 +85,7 @@ class Watcher:
     @contextlib.contextmanager
     def turn(self) -> Iterator[None]:
         """Wait for this run's other workers, and then for any other Lookback on the device."""
-        from lookback.run import locks
+        from lookback.system import locks
 
         with self._turns.measuring() if self._turns else contextlib.nullcontext():
             found = _harness(".harness.probe").probe()
@@ -128,7 +130,7 @@ class Watcher:
             "outcome": self._outcome,
             "cases": cases,
         }
-        if not any("rows" in case for case in cases):
+        if not any("record" in case for case in cases):
             return test
         probe = dataclasses.asdict(_harness(".harness.probe").probe())
         return test | {"probe": probe, **self._new_code()}
@@ -146,7 +148,7 @@ class Watcher:
         files = {name: found.get("__file__") for name, found in plain.items()}
         return {
             "modules": {name: file for name, file in files.items() if isinstance(file, str)},
-            "files": sorted(_harness(".harness.format.versions").loaded_files()),
+            "files": sorted(_harness(".harness.record.versions").loaded_files()),
         }
 
 

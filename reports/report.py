@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from lookback_bench.harness.errors import UserError
 from reports.analysis.changes import analyse
 from reports.analysis.entries import group_changes
 from reports.analysis.history import open_history
 from reports.dashboard.pages import GENERATOR
 from reports.dashboard.site import write_dashboard
-from reports.errors import UserError
 from reports.exports import write_changes, write_csv
 from reports.settings import find_settings
 from reports.summary import summary_markdown

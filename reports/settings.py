@@ -3,11 +3,11 @@
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from reports.errors import UserError
+from lookback_bench.harness.errors import UserError
 from reports.results.files import decode_text
 from reports.results.suite import Case
 from reports.text import plain
@@ -71,17 +71,22 @@ class Settings:
 
     def policy(self, case: Case) -> Policy:
         """Later rules win."""
-        (higher, guessed), threshold = _direction(case), self.threshold
+        least = case.series.least_threshold if case.series else 0
+        (higher, guessed), threshold = _direction(case), max(self.threshold, least)
         for rule in self.rules:
             if case.matches(rule.match):
                 if rule.higher_is_better is not None:
                     higher, guessed = rule.higher_is_better, False
-                threshold = threshold if rule.threshold is None else rule.threshold
+                if rule.threshold is not None:
+                    is_aimed = not replace(case, benchmark=case.main).names_itself(rule.match)
+                    threshold = max(rule.threshold, 0 if is_aimed else least)
         return Policy(-1 if higher else 1, threshold, guessed)
 
 
 def _direction(case: Case) -> tuple[bool, bool]:
     """Whether higher is better, and whether that is a guess."""
+    if case.series and case.series.better:
+        return case.series.better == "higher", False
     unit, name = case.unit.strip(), case.benchmark.rpartition(".")[2]
     if _RATE.search(unit) or _COST.fullmatch(unit):
         return bool(_RATE.search(unit)), False

@@ -7,22 +7,15 @@ import sys
 from collections.abc import Container, Iterable, Sequence
 from datetime import UTC, datetime
 
-_INVISIBLE = re.compile(
-    "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
-)
+from lookback_bench.harness.text import TIME_SCALES, plain
+
 _MARKDOWN = re.compile(r"([\\`*\[\]|~!#$]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9]))")
 _AUTOLINK = re.compile(r"(@|://|(?<=www)\.|\\#(?=\d))")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d*)?([eE][+-]?\d+)?")
 
-_TIME_SCALES = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
 _BYTE_SCALES = ((2.0**30, "GiB"), (2.0**20, "MiB"), (2.0**10, "KiB"), (1.0, "B"))
 _COUNT_SCALES = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"), (1.0, ""))
-SCALES = {"seconds": _TIME_SCALES, "bytes": _BYTE_SCALES, "count": _COUNT_SCALES}
-
-
-def plain(text: str) -> str:
-    """One printable line: no terminal escapes, line breaks or direction overrides."""
-    return _INVISIBLE.sub(" ", text)
+SCALES = {"seconds": TIME_SCALES, "bytes": _BYTE_SCALES, "count": _COUNT_SCALES}
 
 
 def aligned(rows: Sequence[Sequence[str]], right: Container[int]) -> list[str]:

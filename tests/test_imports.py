@@ -23,25 +23,45 @@ LAYERS = {
         "scopes profiler ahead",
         "__init__",
     ],
-    "benchmarks": ["harness", "inputs peers", "*"],
+    "benchmarks": [
+        "harness.__init__ harness.errors harness.text harness.sources harness.git harness.probe",
+        "harness.messages",
+        "harness.record",
+        "harness.timing harness.asv.packing harness.asv.rows harness.asv.reading",
+        "harness",
+        "inputs peers",
+        "*",
+    ],
     "reports": [
-        "errors text",
+        "text",
         "results",
         "settings",
         "analysis",
         "* results.table",
         "report",
-        "__init__ __main__",
+        "__init__",
     ],
-    "lookback": ["__init__", "run", "cluster gate importing init", "cli"],
+    "lookback": [
+        "__init__",
+        "system",
+        "checkout",
+        "store",
+        "run",
+        "cluster gate importing init",
+        "cli",
+        "__main__",
+    ],
     "pytest_lookback": ["*"],
 }
 # The benchmarks import `primitives` only by name, as each case starts, since the commit being
 # measured may lack it.
 MAY_USE = {"lookback": {"primitives", "benchmarks", "lookback_bench", "reports"}}
 MAY_USE["pytest_lookback"] = {"lookback"}
-FORMAT = "benchmarks.harness.format."  # below all that write or read results
-ENTRY_POINT = ("reports.__main__", "lookback.cli.main")  # `python -m reports`
+# What writers and readers of results share.
+SHARED = tuple(
+    f"benchmarks.harness.{name}"
+    for name in ["errors", "text", "git", "record.", "asv.packing", "asv.rows", "asv.reading"]
+)
 FOREIGN = {
     "primitives": {"asv", "distributed", "jax", "torch", "warp"},
     "benchmarks": {"distributed", "pandas"},
@@ -68,7 +88,7 @@ def imports_of(module, source):
             base = module.split(".")[: -node.level] if node.level else []
             names += [".".join(filter(None, [*base, node.module, a.name])) for a in node.names]
     found = set()
-    for name in names:
+    for name in (name.replace("lookback_bench", "benchmarks") for name in names):
         parent = name.rpartition(".")[0]
         ours = (n for n in (name, f"{name}.__init__", parent, f"{parent}.__init__") if n in FILES)
         found.add(next(ours, name.partition(".")[0]))
@@ -81,17 +101,18 @@ GRAPH = {module: imports_of(module, path.read_text()) for module, path in FILES.
 def rank(module):
     top, *parts = module.split(".")
     ranks = {name: index for index, layer in enumerate(LAYERS[top]) for name in layer.split()}
-    return next(ranks[name] for name in (".".join(parts), parts[0], "*") if name in ranks)
+    leading = (".".join(parts[:length]) for length in range(len(parts), 0, -1))
+    return next(ranks[name] for name in (*leading, "*") if name in ranks)
 
 
 def is_allowed(module, target):
     here, there = module.partition(".")[0], target.partition(".")[0]
     if here == there:
         return rank(target) <= rank(module)
-    if target.startswith(FORMAT):
+    if target.startswith(SHARED):
         return here != "primitives"
     ours = {*LAYERS, "lookback_bench", "tests", "tools"} - MAY_USE.get(here, set())
-    return (module, target) == ENTRY_POINT or there not in ours | FOREIGN[here]
+    return there not in ours | FOREIGN[here]
 
 
 def test_no_module_imports_from_above_or_from_another_package():
@@ -99,15 +120,14 @@ def test_no_module_imports_from_above_or_from_another_package():
     assert [pair for pair in pairs if not is_allowed(*pair)] == []
 
 
-def test_reports_start_no_program_but_git_to_read_the_order_of_commits():
-    # `load_results` promises that order, and is called with no command around it to supply it.
+def test_reports_start_no_program_but_git():
     starters = {module for module, targets in GRAPH.items() if "subprocess" in targets}
-    assert {m for m in starters if m.startswith("reports.")} == {"reports.analysis.ancestry"}
+    assert not {module for module in starters if module.startswith("reports.")}
 
 
-def test_the_format_imports_only_itself_and_the_standard_library():
-    targets = {t for module in GRAPH if module.startswith(FORMAT) for t in GRAPH[module]}
-    assert {t for t in targets if not t.startswith(FORMAT)} <= sys.stdlib_module_names
+def test_what_is_shared_imports_only_itself_and_the_standard_library():
+    targets = {t for module in GRAPH if module.startswith(SHARED) for t in GRAPH[module]}
+    assert {t for t in targets if not t.startswith(SHARED)} <= sys.stdlib_module_names
 
 
 def test_no_modules_import_each_other():
@@ -123,8 +143,9 @@ def test_no_modules_import_each_other():
         ("benchmarks.scan", "from primitives.runtime import cuda"),
         ("reports.analysis.steps", "from reports.dashboard.pages import Pages"),
         ("reports.report", "import cupy"),
-        ("reports.report", "from lookback.run import locks"),
-        ("lookback.run.store", "from ..cli import main"),
+        ("reports.report", "from lookback.system import locks"),
+        ("lookback.store.files", "from ..run import suite"),
+        ("reports.report", "from lookback_bench.harness.timing.gpu import Gpu"),
     ],
 )
 def test_a_wrong_import_would_be_found(module, source):

@@ -5,7 +5,7 @@ import tomllib
 
 import pytest
 
-from benchmarks.harness.host import Host
+from benchmarks.harness.timing.host import Host
 from primitives.ahead.dry_device import DryDevice
 from primitives.runtime.tuning import HOPPER, PORTABLE, SETTINGS, TABLES, TUNING_FILES
 from tools import tune

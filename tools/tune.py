@@ -8,6 +8,7 @@ changes nothing, regenerates every table for this GPU.
 """
 
 import argparse
+import math
 import re
 import statistics
 from collections.abc import Iterator
@@ -19,13 +20,12 @@ import numpy as np
 import tomlkit
 
 import benchmarks
-from benchmarks.harness.backend import open_backend
-from benchmarks.harness.case import measure_case
-from benchmarks.harness.format.stored import CASE_ROWS
-from benchmarks.harness.host import Host
-from benchmarks.harness.params import combinations
+from benchmarks.harness.case.measuring import measure_case
+from benchmarks.harness.case.params import combinations
 from benchmarks.harness.probe import probe
-from benchmarks.harness.sampling import FULL
+from benchmarks.harness.timing.backend import open_backend
+from benchmarks.harness.timing.host import Host
+from benchmarks.harness.timing.sampling import FULL
 from primitives.ahead import build
 from primitives.call_path import retuned
 from primitives.runtime import cuda
@@ -72,7 +72,7 @@ def parse_change(text: str, table: str) -> Change:
 class Tuner:
     def __init__(self, backend: Host, device: Device) -> None:
         self._backend, self._device = backend, device
-        self._copy_cost = statistics.median(backend.copy_cost(FULL).values)
+        self._copy_cost = 1 / (backend.yardsticks(FULL).copy_bandwidth or math.nan)
         self._kernels: set[str] = set()
         prepare = device.prepare
 
@@ -86,13 +86,13 @@ class Tuner:
         """None for a case that is skipped, or that a forced kernel cannot do."""
         self._kernels = set()
         with retuned(self._device, **change):
-            *_, outcome = measure_case(cls, params, self._backend, quick=False, peers=False)
+            *_, record = measure_case(cls, params, self._backend, quick=False, peers=False)
         self._backend.tidy()
-        if outcome.error and "is forced" not in outcome.error:
-            raise SystemExit(f"{cls.__name__}{params} failed with {change}: {outcome.error}")
-        if not (result := outcome.values.get("track_time")):
+        if (error := record.main.error) and "is forced" not in error:
+            raise SystemExit(f"{cls.__name__}{params} failed with {change}: {error}")
+        if not record.main.samples:
             return None
-        seconds, moved = statistics.median(result["samples"]), outcome.values[CASE_ROWS + "bytes"]
+        seconds, moved = statistics.median(record.main.samples), record.facts.amounts["bytes"]
         share = moved * self._copy_cost / seconds if moved >= _LARGE else None
         return Timing(seconds, share, self._kernels)
 

@@ -1,23 +1,17 @@
-"""Errors and warnings from the code being measured, as text that is safe in a terminal."""
+"""Errors and warnings from the code being measured, as text."""
 
 import contextlib
 import logging
-import re
 import traceback
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from .text import printable
+
 MOST_WARNINGS = 5  # for one case
 LONGEST_WARNING = 400  # characters
-
-_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
-_CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    return _CONTROLS.sub(" ", _ESCAPES.sub("", text))
 
 
 def describe(error: BaseException) -> str:
@@ -25,7 +19,7 @@ def describe(error: BaseException) -> str:
     text = "".join(traceback.format_exception_only(error)).strip()
     harness = Path(__file__).parent
     frames = traceback.extract_tb(error.__traceback__)
-    outside = [frame for frame in frames if Path(frame.filename).parent != harness]
+    outside = [frame for frame in frames if not Path(frame.filename).is_relative_to(harness)]
     outside = [frame for frame in outside if "_lookback_hooks" not in frame.filename]
     if not outside:
         return text

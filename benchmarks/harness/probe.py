@@ -12,7 +12,7 @@ import platform
 import subprocess
 import sys
 import uuid
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from importlib import metadata
 from pathlib import Path
 
@@ -31,6 +31,9 @@ class Probe:
     reason: str = ""  # why the host is used
     problem: str = ""  # why nothing can be measured, with the remedy
     gpus: str = ""  # the UUIDs of the visible GPUs, with commas between; the first is used
+    # The host, on which wall times depend:
+    cpu: str = field(default_factory=lambda: f"{_cpu_model()} ({os.cpu_count()} threads)")
+    system: str = field(default_factory=lambda: _system())
 
 
 def examine() -> Probe:
@@ -152,6 +155,11 @@ def _cpu_model() -> str:
     # Arm CPUs give numbers in place of a name.
     parts = (platform.machine(), fields.get("CPU implementer"), fields.get("CPU part"))
     return " ".join(filter(None, parts))
+
+
+def _system() -> str:
+    """A sandbox such as gVisor names a kernel of its own. Patches come too often to count."""
+    return f"{platform.system()} {'.'.join(platform.release().split('.')[:2])}"
 
 
 def _read(path: Path) -> str:

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..harness.benchmark import PeerMissingError
+from ..harness.case.benchmark import PeerMissingError
 
 HERE = Path(__file__).parent
 FLAGS = ("-O3", "-std=c++17", "--shared", "-Xcompiler=-fPIC,-fvisibility=hidden")

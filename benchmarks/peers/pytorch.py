@@ -3,7 +3,7 @@
 import functools
 from typing import Any
 
-from ..harness.benchmark import PeerMissingError
+from ..harness.case.benchmark import PeerMissingError
 
 
 def load(*arrays: Any) -> tuple[Any, ...]:

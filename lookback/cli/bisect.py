@@ -8,7 +8,7 @@ import typer
 
 from lookback.cli.check import ThresholdOption, settings_for, show
 from lookback.cli.report import find_results
-from reports.errors import UserError
+from lookback_bench.harness.errors import UserError
 
 
 def bisect(

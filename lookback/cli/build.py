@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from reports.errors import UserError
+from lookback_bench.harness.errors import UserError
 
 WITHOUT_A_GPU = "sm_80,sm_90"
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lookback.cli.report import ResultsOption, find_results
-from reports.errors import UserError
+from lookback_bench.harness.errors import UserError
 
 if TYPE_CHECKING:
     from lookback.gate.verdicts import Comparison

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import typer
 
-from reports.errors import UserError
+from lookback_bench.harness.errors import UserError
 
 # Run in other processes, so that a broken library can neither crash this one nor stay loaded.
 TRY_GPU = """
@@ -33,7 +33,7 @@ TRY_NVML = "import pynvml; pynvml.nvmlInit(); print('throttling and other proces
 
 def doctor() -> None:
     """Show the GPU, driver, CuPy, compiler and cache, and what to install."""
-    from ..run import installation
+    from ..system import installation
 
     found = installation.probe()
     problems = [found["problem"]] if found["problem"] else []
@@ -87,7 +87,7 @@ def _examine(found: dict[str, str], problems: list[str]) -> Iterator[tuple[str, 
 
 
 def _python(code: str) -> str:
-    from ..run.installation import HOME, last_error
+    from ..system.installation import HOME, last_error
 
     # Appended, for a checkout that is not installed.
     code = f"import sys; sys.path.append({str(HOME)!r})\n{code}"

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from lookback_bench.harness.errors import UserError
 from reports import text
-from reports.errors import UserError
 
 from .report import ResultsOption, asv_folder
 
 if TYPE_CHECKING:
+    from ..checkout.revisions import Revision
     from ..importing.filing import Filed
     from ..importing.timings import ToolRun
-    from ..run.checkout import Revision
 
 MOST_FAILURES_SHOWN = 20
 
@@ -35,10 +35,10 @@ def import_(
     ] = None,
 ) -> None:
     """Store results from nvbench, Google Benchmark or pytest-benchmark, for report and check."""
+    from ..checkout.config import results_folder
     from ..importing.commits import revision_for
     from ..importing.files import combine, read_file
     from ..importing.filing import file_run
-    from ..run.config import results_folder
 
     # All are read, and their commits found, before anything is written.
     runs = [run for path in files for run in read_file(path)]
@@ -74,9 +74,9 @@ def _on_machine(run: "ToolRun", name: str) -> "ToolRun":
 
 
 def _describe(run: "ToolRun", revision: "Revision", filed: "Filed") -> list[str]:
-    failures = [timing for timing in run.timings if timing.failed]
+    failures = [timing for timing in run.timings if timing.record.main.failed]
     counts = {
-        "skipped": sum(timing.skipped for timing in run.timings),
+        "skipped": sum(timing.record.main.skipped for timing in run.timings),
         "failed": len(failures),
         "in place of earlier values": filed.replaced,
     }
@@ -85,6 +85,9 @@ def _describe(run: "ToolRun", revision: "Revision", filed: "Filed") -> list[str]
     return [
         f"{revision.name} on {run.hardware.model}, from {run.tool}: "
         f"{text.count(len(run.timings), 'case')}{details}.",
-        *(f"  {timing.name} failed: {timing.reason}" for timing in failures[:MOST_FAILURES_SHOWN]),
+        *(
+            f"  {timing.name} failed: {timing.record.main.error}"
+            for timing in failures[:MOST_FAILURES_SHOWN]
+        ),
         f"  {action} {filed.path}",
     ]

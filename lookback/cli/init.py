@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from reports.errors import UserError
+from lookback_bench.harness.errors import UserError
 
 # Tried in turn. asv imports every file in its folder, so an unrelated one must not be adopted.
 SUITE_NAMES = ("benchmarks", "lookback_benchmarks")
@@ -23,12 +23,14 @@ def init(
     ] = None,
 ) -> None:
     """Add asv.conf.json, an example benchmark and a CI workflow to this repository."""
+    from lookback_bench.harness.git import git
+
+    from ..checkout.config import DEFAULT_RESULTS, load_config
     from ..init import starter
-    from ..run import checkout, installation
-    from ..run.config import DEFAULT_RESULTS, load_config
+    from ..system import installation
 
     try:
-        top = Path(checkout.git(Path.cwd(), "rev-parse", "--show-toplevel").rstrip("\n"))
+        top = Path(git(Path.cwd(), "rev-parse", "--show-toplevel").rstrip("\n"))
     except UserError as error:
         raise UserError(f"init needs a git repository; run `git init` first ({error})") from None
     url = starter.source_url(source)

@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from reports.errors import UserError
+from lookback_bench.harness.errors import UserError
+from lookback_bench.harness.text import printable
 
-from ..run.terminal import printable
 from .accept import accept
 from .bisect import bisect
 from .build import build
@@ -33,7 +33,7 @@ app = typer.Typer(
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from ..run.installation import own_version
+        from ..system.installation import own_version
 
         print(f"Lookback {own_version()}")
         raise typer.Exit

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import reports
-from reports.errors import UserError
+from lookback_bench.harness.errors import UserError
 
 SAMPLE = Path(reports.__file__).with_name("sample")
 
@@ -43,7 +43,7 @@ def report(
 
 def find_results(given: Path | None) -> tuple[Path, Path]:
     """The results folder, by default the project's, and where to look for its lookback.toml."""
-    from lookback.run import config
+    from lookback.checkout import config
 
     if given:
         return given, given
@@ -54,7 +54,7 @@ def find_results(given: Path | None) -> tuple[Path, Path]:
 
 def asv_folder() -> Path:
     """`.asv` beside the nearest asv.conf.json, where `lookback run` writes, or else here."""
-    from lookback.run.config import find_config
+    from lookback.checkout.config import find_config
 
     config = find_config(Path.cwd())
     beside = config.parent / ".asv" if config and config.parent != Path.cwd() else None

@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from lookback_bench.harness.errors import UserError
+from lookback_bench.harness.text import printable
 from reports import text
-from reports.errors import UserError
 
 from ..run import terminal
 
 if TYPE_CHECKING:
-    from ..run.checkout import Revision
+    from ..checkout.project import Project
+    from ..checkout.revisions import Revision
     from ..run.collector import CommitOutcome, Request
-    from ..run.project import Project
     from ..run.session import Progress, Session
 
 
@@ -56,12 +57,12 @@ def run(
     ] = 60,
 ) -> None:
     """Measure the working tree or some commits, and write the report."""
+    from ..checkout.config import results_folder, settings_start
+    from ..checkout.project import Project
     from ..cluster.connect import require_dask
-    from ..run import locks
     from ..run.collector import Request
-    from ..run.config import results_folder, settings_start
-    from ..run.project import Project
     from ..run.session import Session
+    from ..system import locks
 
     for option, folder in (("--results", results), ("--out", out)):
         if folder and folder.exists() and not folder.is_dir():
@@ -76,7 +77,7 @@ def run(
     with _interruptible(), (Project if spread else Session).open(outputs=outputs) as source:
         project = source if isinstance(source, Project) else source.project
         for note in project.notes:
-            print(terminal.printable(note))
+            print(printable(note))
         start = results
         if not results:
             results = results_folder(project.root, writing=True)
@@ -142,7 +143,7 @@ class _RunCommand:
         with open_client(scheduler, workers, wait) as client, _progress_bar(title) as progress:
 
             def say(line: str) -> None:
-                print(terminal.printable(line), flush=True)
+                print(printable(line), flush=True)
 
             cluster = Dispatcher(
                 client, project, self.request, wait=wait, say=say, progress=progress

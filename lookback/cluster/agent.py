@@ -11,11 +11,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from reports.errors import UserError
+from lookback_bench.harness.errors import UserError
+from lookback_bench.harness.process.events import line_printer
 
-from ..run import installation, suite
-from ..run.processes import event_printer
+from ..run import suite
 from ..run.runner import Runner, hardware_of
+from ..system import installation
 from .archives import UnpackedProject, revision_from
 
 Emit = Callable[..., None]
@@ -50,7 +51,7 @@ def _work(job: dict[str, Any], emit: Emit) -> None:
             if isinstance(event, str):
                 say(event)
             else:
-                emit("case", case=dataclasses.asdict(event))
+                emit(type(event).__name__, case=dataclasses.asdict(event))
     emit("notes", notes=listing.notes)
 
 
@@ -70,6 +71,7 @@ def _take_gpu(slot: int) -> dict[str, str]:
 
 def main() -> None:
     try:
-        _work(json.load(sys.stdin), event_printer())
+        write = line_printer()
+        _work(json.load(sys.stdin), lambda event, **fields: write({"event": event, **fields}))
     except (UserError, OSError) as error:
         sys.exit(str(error))

@@ -9,14 +9,15 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from lookback_bench.harness.errors import UserError
 from reports import text
-from reports.errors import UserError
 
-from ..run import checkout, installation
-from ..run.checkout import Revision
-from ..run.ignored import IgnoredFiles
-from ..run.project import Project
-from ..run.sources import Layout, Sources
+from ..checkout.files import files_and_links, files_outside_git
+from ..checkout.ignored import IgnoredFiles
+from ..checkout.project import Project
+from ..checkout.revisions import Revision
+from ..checkout.sources import Layout, Sources
+from ..system import installation
 
 OWN_PACKAGES = ("lookback", "reports")
 LARGEST = 512 << 20  # bytes; the scheduler and the worker hold an archive in memory
@@ -62,7 +63,7 @@ def pack_commit(project: Project, revision: Revision) -> tuple[bytes, list[str]]
 
 
 def _folder(name: str, folder: Path) -> dict[str, Path]:
-    return _under(name, folder, checkout.files_outside_git(folder))
+    return _under(name, folder, files_outside_git(folder))
 
 
 def _under(name: str, root: Path, paths: Iterable[Path]) -> dict[str, Path]:
@@ -101,9 +102,7 @@ class UnpackedProject(Sources):
         self.tree, self.suite = folder / "working-tree", folder / description["suite"]
         self.files, self.layout = description["files"], Layout(**description["layout"])
         self.working_tree = revision_from(description["working_tree"])
-        self.ignored = IgnoredFiles.sort(
-            folder / "versions", checkout.files_and_links(folder / "versions")
-        )
+        self.ignored = IgnoredFiles.sort(folder / "versions", files_and_links(folder / "versions"))
 
     def export(self, revision: Revision, target: Path) -> list[str]:
         (self._scratch / "commit").rename(target)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from typing import Any
 
-from reports.errors import UserError
+from lookback_bench.harness.errors import UserError
 
 LOOPBACK = "127.0.0.1"
 LONGEST_CONNECT = 10  # seconds

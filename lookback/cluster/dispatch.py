@@ -9,18 +9,19 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from reports.errors import UserError
-from reports.results import stored
+from lookback_bench.harness.errors import UserError
+from lookback_bench.harness.record.machine import Hardware
+from lookback_bench.harness.record.plain_data import rebuild
 
-from ..run.checkout import Revision
+from ..checkout.project import Project
+from ..checkout.revisions import Revision
 from ..run.collector import Collector, CommitOutcome, Request
-from ..run.installation import last_error
-from ..run.launch import Measured
-from ..run.project import Project
 from ..run.runner import describe_hardware, hardware_of, platform_of
 from ..run.session import Progress
-from ..run.store import PYTHON
-from ..run.suite import Listing, Selection, count_cases, names_of, require_cases
+from ..run.suite import Listing, names_of, require_cases
+from ..store.definitions import Measured, Selection, Traced, count_cases
+from ..store.platform import PYTHON
+from ..system.installation import last_error
 from .archives import pack_commit, pack_project
 from .scheduler import Event, Scheduler, WorkerHost
 
@@ -28,6 +29,7 @@ MOST_DEATHS = 3  # in a row, of workers that had a commit and finished no case o
 MOST_ERRORS = 2  # in a row, of one worker's jobs
 LONGEST_SURVEY = 60  # seconds for which the others wait to learn a new worker's hardware
 POLL = 0.2  # seconds
+CASE_EVENTS = {kind.__name__: kind for kind in (Measured, Traced)}
 
 
 @dataclass(eq=False)
@@ -39,7 +41,7 @@ class WorkerSetup:
     listing: Listing  # of the working tree
 
     @property
-    def hardware(self) -> stored.Hardware:
+    def hardware(self) -> Hardware:
         return hardware_of(self.probe)
 
 
@@ -135,8 +137,8 @@ class Dispatcher:
             self._collector(revision, setup).redefine(event["definitions"])
         elif event["event"] == "notes":
             self._collector(revision, setup).add_notes(event["notes"])
-        elif event["event"] == "case":
-            collector, case = self._collector(revision, setup), Measured(**event["case"])
+        elif kind := CASE_EVENTS.get(event["event"]):
+            collector, case = self._collector(revision, setup), rebuild(kind, event["case"])
             collector.add(case)
             worker.errors = self._deaths[revision] = 0
             self._show(collector, f"{revision.name}: {case.activity}")

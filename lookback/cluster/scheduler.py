@@ -14,7 +14,7 @@ from typing import Any
 
 import cloudpickle
 
-from reports.errors import UserError
+from lookback_bench.harness.errors import UserError
 
 from . import task
 

@@ -33,7 +33,7 @@ def run_job(job: str, *archives: bytes) -> None:
                 tar.extractall(folder)
         Path(folder, "input").write_text(job)
         home = Path(folder, "lookback")
-        guard = [sys.executable, "-I", "-S", str(home / "lookback/run/guard.py"), folder]
+        guard = [sys.executable, "-I", "-S", str(home / "lookback/system/guard.py"), folder]
         with (
             Path(folder, "log").open("w+", errors="replace") as log,
             subprocess.Popen(

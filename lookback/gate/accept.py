@@ -9,11 +9,11 @@ from pathlib import Path
 import tomlkit
 from tomlkit.items import AoT
 
+from lookback.checkout.config import find_config
 from lookback.gate.stored import bench_patterns, find_commit
-from lookback.run.config import find_config
+from lookback_bench.harness.errors import UserError
 from reports.analysis.ancestry import resolve_name
 from reports.analysis.history import History
-from reports.errors import UserError
 from reports.results.files import decode_text
 from reports.results.folder import read_folder
 from reports.settings import FILE_NAME, FORMAT, Settings, read_settings, settings_file

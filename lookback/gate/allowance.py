@@ -7,10 +7,10 @@ from pathlib import Path
 
 from lookback.gate.rerun import Measurer, compare_by_running
 from lookback.gate.verdicts import less_accepted
+from lookback_bench.harness.errors import UserError
 from reports.analysis.acceptance import accepted_commit
 from reports.analysis.ancestry import ancestors, read_log
 from reports.analysis.verdicts import Verdict
-from reports.errors import UserError
 from reports.results.suite import Case
 from reports.settings import Acceptance
 from reports.text import short

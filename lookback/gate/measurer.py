@@ -7,12 +7,13 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from lookback.checkout.revisions import Revision
 from lookback.gate.rerun import Reading
-from lookback.run.checkout import Revision
 from lookback.run.collector import NO_SUCH_PARAMS, CommitOutcome, Request
 from lookback.run.session import Session
-from lookback.run.suite import cases_of, names_of, without
-from lookback.run.terminal import printable
+from lookback.run.suite import names_of, without
+from lookback.store.definitions import case_name, cases_of
+from lookback_bench.harness.text import printable
 from reports.analysis.history import Track
 from reports.analysis.noise import assumed_noise
 from reports.results.folder import SKIPPED, read_folder
@@ -49,7 +50,7 @@ class LocalMeasurer:
         self, commit: str, cases: Sequence[Case] | None, kernels: bool = False
     ) -> dict[Case, Reading]:
         revision = self._revisions.get(commit) or self._revisions[self.resolve(commit)]
-        only = frozenset(case.asv_name for case in cases) if cases else None
+        only = frozenset(case_name(*case.whole) for case in cases) if cases else None
         self.processes += 1
         what = count(len(cases), "case") if cases else "all selected cases"
         print(f"[{self.processes}] Measuring {revision.name}: {what}", file=sys.stderr, flush=True)
@@ -68,9 +69,7 @@ class LocalMeasurer:
 
         points = results.points.assign(commit=0)
         found = [results.cases[number] for number in points["case"]]
-        noise = assumed_noise(
-            points, self._session.runner.platform.hardware.backend, [c.unit for c in found]
-        )
+        noise = assumed_noise(points, results.sources[0], [c.unit for c in found])
         # asv stores a case that was left out just as it stores a skipped one.
         chosen = {
             (name, cases_of(outcome.definitions[name])[index])
@@ -84,7 +83,7 @@ class LocalMeasurer:
         return absent | {
             case: Reading(status, value, assumed, errors[case], sampled, traced[case], stale)
             for case, assumed, status, value, sampled, stale in rows
-            if status != SKIPPED or (case.benchmark, case.reprs) in chosen
+            if status != SKIPPED or case.whole in chosen
         }
 
     def _absent_cases(self, request: Request, outcome: CommitOutcome) -> dict[Case, Reading]:

@@ -14,13 +14,13 @@ from typing import Protocol
 import numpy as np
 
 from lookback.gate.verdicts import word_for_statuses
+from lookback_bench.harness.record.kernels import Breakdown
 from reports.analysis.history import Track
 from reports.analysis.kernels import explain, typical
 from reports.analysis.noise import NOISE_FLOOR, Noise, critical_t
 from reports.analysis.scale import Floats, Scale
 from reports.analysis.verdicts import Difference, Verdict, Word, chance_each, doubting_stale
 from reports.results.folder import FAILED, OK, SKIPPED, STATUS_NAMES
-from reports.results.kernels import Breakdown
 from reports.results.suite import Case
 from reports.settings import Policy
 

@@ -15,9 +15,9 @@ from lookback.gate.rerun import (
     screen,
     suspicion,
 )
+from lookback_bench.harness.errors import UserError
 from reports.analysis.ancestry import ancestors
 from reports.analysis.verdicts import Verdict
-from reports.errors import UserError
 from reports.results.folder import FAILED
 from reports.results.suite import Case
 from reports.text import count, quantity, short

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from lookback.gate.verdicts import Comparison, less_accepted, word_for_statuses
+from lookback_bench.harness.errors import UserError
 from reports.analysis.acceptance import AcceptedCommits
 from reports.analysis.ancestry import resolve_name
 from reports.analysis.history import History, Series
 from reports.analysis.pairs import Pair, judge_pairs, pair_of
 from reports.analysis.verdicts import Verdict, chance_each
-from reports.errors import UserError
 from reports.results.folder import OK, STATUS_NAMES
 from reports.text import short
 

@@ -6,12 +6,13 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from reports.errors import UserError
+from lookback_bench.harness.errors import UserError
+from lookback_bench.harness.git import git
 from reports.results.files import DamagedFile, read_json
 from reports.results.formats import parse_result_file
 
-from ..run import checkout
-from ..run.checkout import Revision
+from ..checkout.revisions import Revision, find_repository, list_revisions
+from ..checkout.working_tree import has_edits
 from .timings import ToolRun
 
 _FULL_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}", re.IGNORECASE)
@@ -47,13 +48,13 @@ def revision_for(
 def _working_tree(outputs: Sequence[Path]) -> tuple[Revision, str]:
     """HEAD, and a hash of the edits since. Untracked files are mostly what a build left."""
     try:
-        repo = checkout.find_repository(Path.cwd())
+        repo = find_repository(Path.cwd())
     except UserError as error:
         raise UserError(f"the file names no commit. {_ADVICE} ({error})") from None
-    (head,) = checkout.list_revisions(repo, "HEAD")
-    if not checkout.has_edits(repo, [path.resolve() for path in outputs]):
+    (head,) = list_revisions(repo, "HEAD")
+    if not has_edits(repo, [path.resolve() for path in outputs]):
         return head, ""
-    edits = checkout.git(repo, "diff", "--no-ext-diff", "--submodule=diff", "HEAD")
+    edits = git(repo, "diff", "--no-ext-diff", "--submodule=diff", "HEAD")
     return head, hashlib.sha256(edits.encode(errors="surrogateescape")).hexdigest()[:16]
 
 
@@ -61,7 +62,7 @@ def _resolve(name: str, run: ToolRun, folder: Path) -> Revision:
     if ".." in name:
         raise UserError(f"--commit takes one commit, and {name!r} is a range")
     try:
-        return checkout.list_revisions(Path.cwd(), name)[0]
+        return list_revisions(Path.cwd(), name)[0]
     except UserError as error:
         if not _FULL_HASH.fullmatch(name):
             raise UserError(f"cannot find the commit {name!r}. {_ADVICE} ({error})") from None

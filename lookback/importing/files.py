@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from reports.errors import UserError
-from reports.results import stored
+from lookback_bench.harness.errors import UserError
+from lookback_bench.harness.record.case import Value
 from reports.results.files import decode_text
 from reports.text import plain
 
 from . import google_benchmark, nvbench, pytest_benchmark
-from .timings import Timing, ToolRun, middle_of
+from .timings import Timing, ToolRun
 
 _READERS = {
     "nvbench": nvbench,
@@ -78,12 +78,11 @@ def combine(runs: Sequence[ToolRun]) -> ToolRun:
 
 def _median(repeats: list[Timing]) -> Timing:
     """A failure in any repeat stands."""
-    if failure := next((timing for timing in repeats if timing.failed), None):
+    if failure := next((timing for timing in repeats if timing.record.main.failed), None):
         return failure
-    timed = [timing for timing in repeats if not timing.skipped] or repeats[:1]
+    timed = [timing for timing in repeats if not timing.record.main.skipped] or repeats[:1]
     if len(timed) == 1:
         return timed[0]
-    samples = sorted(middle_of(timing.rows[stored.TIME_ROW]) for timing in timed)
-    return replace(
-        timed[0], rows=timed[0].rows | {stored.TIME_ROW: {"samples": samples, "number": 1}}
-    )
+    middle = Value.of(sorted(timing.record.main.number or 0 for timing in timed))
+    first = timed[0].record
+    return replace(timed[0], record=replace(first, series=first.series | {first.tag: middle}))

@@ -6,17 +6,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from reports.errors import UserError
-from reports.results import stored
+from lookback_bench.harness.asv import reading, rows
+from lookback_bench.harness.asv.rows import Definition, Params
+from lookback_bench.harness.errors import UserError
+from lookback_bench.harness.record import series
+from lookback_bench.harness.record.case import Value
 from reports.results.files import DamagedFile, read_json
 from reports.results.formats import MAX_FILE_VALUES
 
-from ..run import locks
-from ..run.checkout import Revision
-from ..run.launch import Measured
-from ..run.store import CommitFiles, Platform
-from ..run.suite import Definition, Selection, cases_of
-from .timings import Timing, ToolRun, middle_of
+from ..checkout.revisions import Revision
+from ..store.definitions import Measured, Selection, cases_of
+from ..store.files import CommitFiles
+from ..store.platform import Platform
+from ..system import locks
+from .timings import Timing, ToolRun
 
 # asv stores every combination of a sweep's values. Where the combinations are this many, and
 # this many times the cases, as for a list of shapes, the parameters are joined into one.
@@ -47,32 +50,24 @@ def file_run(
         earlier = list(files.usable().values())
         selection: Selection = {}
         changed: list[Measured] = []
-        kernels: list[Measured] = []
         replaced = 0
         sweeps = dict(_sweeps(run.timings, _stored_axes(folder)))
         for name, timings in sweeps.items():
             definitions[name] = _definition(name, timings, earlier)
-            definitions |= _other_rows(definitions[name], timings, earlier, run.hardware)
+            definitions |= _other_rows(definitions[name], timings, earlier, run)
         _require_readable(definitions, sweeps, earlier)
         for name, timings in sweeps.items():
             positions = {params: i for i, params in enumerate(cases_of(definitions[name]))}
             kept = _StoredRows(earlier, definitions[name])
-            has_peak = _sibling(name, stored.PEAK_ROW) in definitions
-            no_peak = (
-                {stored.PEAK_ROW: math.nan} if has_peak else {}
-            )  # or an earlier one would stay
             for timing in timings:
                 params = tuple(timing.axes.values())
-                case = Measured(name, positions[params], no_peak | timing.rows)
-                case.card, case.dependencies = run.card, run.dependencies
+                case = Measured(name, positions[params], timing.record, run.card, run.dependencies)
                 selection.setdefault(name, []).append(case.index)
-                if not kept.match(params, timing.rows):
+                if not kept.match(params, rows.rows_of(timing.record, bool(run.harness))):
                     replaced += kept.hold(params)
                     changed.append(case)
-                    if timing.kernels:
-                        kernels.append(replace(case, values={}, kernels=timing.kernels))
         if changed:
-            files.add([*changed, *kernels], quick=False)
+            files.add(changed, quick=False)
     return Filed(files.path, definitions, selection, len(changed), replaced, files.notes)
 
 
@@ -104,10 +99,12 @@ def _sweeps(
         size = math.prod(len({timing.axes[axis] for timing in group}) for axis in axes)
         is_sparse = size > max(_LARGE_SWEEP, _SPARSE_SWEEP * len(group))
         wanted = joined if is_sparse else axes
-        name = f"{benchmark}.{stored.TIME_ROW}"
+        name = rows.name_of(benchmark, series.TIME.tag)
         if sorted(known.setdefault(name, wanted)) not in (joined, sorted(wanted)):
             label = "_and_".join(sorted(axes)) or "nothing"
-            name = f"{benchmark}.{'at' if is_sparse else 'by'}_{label}.{stored.TIME_ROW}"
+            name = rows.name_of(
+                f"{benchmark}.{'at' if is_sparse else 'by'}_{label}", series.TIME.tag
+            )
         order = known.setdefault(name, wanted)
         yield name, [replace(timing, axes=_arranged(timing.axes, order)) for timing in group]
 
@@ -119,11 +116,11 @@ def _arranged(axes: dict[str, str], order: list[str]) -> dict[str, str]:
 
 
 def _definition(name: str, timings: list[Timing], earlier: list[dict[str, Any]]) -> Definition:
-    rows = [row for data in earlier if (row := stored.cells_of(data, name))]
+    kept = [row for data in earlier if (row := reading.cells_of(data, name))]
     # A failure or a skip does not say how the case would have been timed.
-    methods = [*(timing.method for timing in timings), *(row["version"] for row in rows)]
+    methods = [*(timing.method for timing in timings), *(row["version"] for row in kept)]
     names = list(timings[0].axes)
-    sweeps = [row["params"] for row in rows if len(row["params"]) == len(names)]
+    sweeps = [row["params"] for row in kept if len(row["params"]) == len(names)]
     sweeps += [[[value] for value in timing.axes.values()] for timing in timings]
     return {
         "name": name,
@@ -140,22 +137,23 @@ def _definition(name: str, timings: list[Timing], earlier: list[dict[str, Any]])
 
 
 def _other_rows(
-    own: Definition, timings: list[Timing], earlier: list[dict[str, Any]], hardware: stored.Hardware
+    own: Definition, timings: list[Timing], earlier: list[dict[str, Any]], run: ToolRun
 ) -> Iterator[tuple[str, Definition]]:
-    """The two rows of the harness that are no plain companions of the time."""
-    peak, copy = (_sibling(own["name"], row) for row in (stored.PEAK_ROW, stored.COPY_ROW))
-    rows = {row for timing in timings for row in timing.rows}
-    if stored.PEAK_ROW in rows or any(peak in data["results"] for data in earlier):
-        yield peak, own | {"name": peak, "unit": "bytes"}
-    if stored.COPY_ROW in rows:
-        params = [[repr(getattr(hardware, field))] for field in stored.HARDWARE_FIELDS]
-        axes = {"params": params, "param_names": list(stored.HARDWARE_FIELDS)}
-        version = stored.COMPANION_VERSION + own["version"]
-        yield copy, own | axes | {"name": copy, "unit": "seconds per byte", "version": version}
+    """The rows of the harness that are no plain companions of the time."""
+    written = {row for timing in timings for row in rows.rows_of(timing.record)}
+    for kind in series.BESIDE:
+        name = _sibling(own["name"], row := rows.row_of(kind.tag))
+        if row in written or any(name in data["results"] for data in earlier):
+            yield name, own | {"name": name, "unit": kind.unit, "lookback": {"measured": True}}
+    for row in written & rows.RUN_ROWS.keys():
+        name, (_, unit, fields) = _sibling(own["name"], row), rows.RUN_ROWS[row]
+        axes = {"params": [[repr(run.probe[f])] for f in fields], "param_names": list(fields)}
+        version = rows.companion_version(own["version"])
+        yield name, own | axes | {"name": name, "unit": unit, "version": version}
 
 
 def _sibling(name: str, row: str) -> str:
-    return name.removesuffix(stored.TIME_ROW) + row
+    return f"{rows.family_of(name)}.{row}"
 
 
 def _require_readable(
@@ -164,13 +162,13 @@ def _require_readable(
     earlier: list[dict[str, Any]],
 ) -> None:
     sizes = {
-        name: math.prod(map(len, stored.cells_of(data, name)["params"]))
+        name: math.prod(map(len, reading.cells_of(data, name)["params"]))
         for data in earlier
         for name in data["results"]
     }
     for name, timings in sweeps.items():
-        rows = {_sibling(name, row) for timing in timings for row in timing.rows}
-        sizes |= dict.fromkeys(rows, math.prod(map(len, definitions[name]["params"])))
+        own = {_sibling(name, row) for timing in timings for row in rows.rows_of(timing.record)}
+        sizes |= dict.fromkeys(own, math.prod(map(len, definitions[name]["params"])))
     if sum(sizes.values()) > MAX_FILE_VALUES:
         raise UserError(
             f"these sweeps have more than the {MAX_FILE_VALUES:,} values that one commit may hold"
@@ -181,23 +179,23 @@ class _StoredRows:
     """What the commit's files already hold of one sweep."""
 
     def __init__(self, files: list[dict[str, Any]], definition: Definition) -> None:
-        self._values: dict[stored.Params, dict[str, Any]] = {}
-        prefix = definition["name"].removesuffix(stored.TIME_ROW)
+        self._values: dict[Params, dict[str, Any]] = {}
+        prefix = _sibling(definition["name"], "")
         for data in files:
-            if stored.cells_of(data, definition["name"]).get("version") != definition["version"]:
+            if reading.cells_of(data, definition["name"]).get("version") != definition["version"]:
                 continue
             for name in data["results"]:
                 if name.startswith(prefix) and "." not in (row := name.removeprefix(prefix)):
-                    for params, value in stored.values_by_params(stored.cells_of(data, name)):
+                    for params, value in reading.values_by_params(reading.cells_of(data, name)):
                         if value == value:
                             self._values.setdefault(params, {})[row] = value
 
-    def hold(self, params: stored.Params) -> bool:
+    def hold(self, params: Params) -> bool:
         return params in self._values
 
-    def match(self, params: stored.Params, rows: Mapping[str, Any]) -> bool:
+    def match(self, params: Params, cells: Mapping[str, Value]) -> bool:
         old = self._values.get(params, {})
-        new = {row: value for row, cell in rows.items() if (value := middle_of(cell)) == value}
+        new = {row: value.number for row, value in cells.items() if not value.skipped}
         # asv finds a median by other arithmetic.
         return old.keys() == new.keys() and all(
             old[row] == value or (old[row] and value and math.isclose(old[row], value))

@@ -9,17 +9,22 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from reports.errors import UserError
-from reports.results import stored, versions
+from lookback_bench.harness.errors import UserError
+from lookback_bench.harness.git import git
+from lookback_bench.harness.record import machine, versions
+from lookback_bench.harness.record.case import Record
+from lookback_bench.harness.record.plain_data import rebuild
+from lookback_bench.harness.record.series import TIME
 from reports.text import plain
 
-from ..run import checkout, installation
-from ..run.checkout import Revision
-from ..run.config import find_config, results_folder
-from ..run.provenance import installed_versions
+from ..checkout.config import find_config, results_folder
+from ..checkout.provenance import installed_versions
+from ..checkout.revisions import Revision, find_repository, list_revisions
+from ..checkout.working_tree import has_edits, snapshot
 from ..run.runner import describe_hardware, hardware_of
-from ..run.store import PYTHON
 from ..run.table import Table
+from ..store.platform import PYTHON
+from ..system import installation
 from .files import numbered_twins
 from .filing import file_run
 from .timings import Timing, ToolRun, name_of_test
@@ -31,15 +36,15 @@ Test = dict[str, Any]  # as the plugin's `Watcher` describes it
 
 def revision(root: str) -> dict[str, Any]:
     """Asked before the tests run, since they may write files."""
-    repo = checkout.find_repository(Path(root).resolve())
+    repo = find_repository(Path(root).resolve())
     with tempfile.TemporaryDirectory(prefix="lookback-") as scratch:
-        found = checkout.snapshot(repo, Path(scratch, "tree"), [_folder().resolve()])
+        found = snapshot(repo, Path(scratch, "tree"), [_folder().resolve()])
     return dataclasses.asdict(found)
 
 
 def finish(root: str, tests: list[Test], revision: dict[str, Any] | None) -> tuple[str, str]:
     """What to print, and why the results could not be stored, if they could not."""
-    repo = checkout.find_repository(Path(root).resolve()) if revision else None
+    repo = find_repository(Path(root).resolve()) if revision else None
     probes = [test["probe"] for test in tests if "probe" in test]
     if not probes and not revision:
         return "", ""
@@ -56,7 +61,7 @@ def finish(root: str, tests: list[Test], revision: dict[str, Any] | None) -> tup
     runs, blocks = [], []
     for gpu, (its, timings) in devices.items():
         run = ToolRun(f"pytest-py{PYTHON}", hardware_of(its), numbered_twins(timings), dependencies)
-        run.card, run.harness = stored.card_of(gpu), stored.HARNESS_VERSION
+        run.card, run.harness, run.probe = machine.card_of(gpu), machine.HARNESS_VERSION, its
         runs.append(run)
         blocks += [describe_hardware(its), _table(run)]
     blocks.append("\n".join(_notes(tests)))
@@ -77,11 +82,11 @@ def _timings(test: Test, top: Path) -> Iterator[Timing]:
     for case in test["cases"]:
         name = ".".join([name_of_test(f"{file}::{inside}"), *case["series"]])
         # A time is worth nothing if the test then found the answer wrong.
-        if test["outcome"] == "passed" and "rows" in case:
-            rows = dict(case["rows"])
-            if stored.WARM_ROW in rows:  # its name already sets it apart
-                rows[stored.TIME_ROW] = rows.pop(stored.WARM_ROW)
-            yield Timing(name, test["axes"], rows, kernels=case["kernels"])
+        if test["outcome"] == "passed" and "record" in case:
+            record = rebuild(Record, case["record"])
+            # If it is a warm one, its name already sets it apart.
+            record.series = {TIME.tag: record.series.pop(record.tag), **record.series}
+            yield Timing(name, test["axes"], record)
         else:
             yield Timing.without_time(name, test["axes"], "", failed=test["outcome"] != "skipped")
 
@@ -107,8 +112,8 @@ def _store(
 ) -> list[str]:
     folder, lines = _folder(writing=True), []
     if not measured.label:
-        (head,) = checkout.list_revisions(repo, "HEAD")
-        if head.commit != measured.commit or checkout.has_edits(repo, [folder.resolve()]):
+        (head,) = list_revisions(repo, "HEAD")
+        if head.commit != measured.commit or has_edits(repo, [folder.resolve()]):
             raise UserError("the repository changed while the tests ran")
     _require_own_code(repo, modules)
     for run in runs:
@@ -124,7 +129,7 @@ def _store(
 
 def _require_own_code(repo: Path, modules: Mapping[str, str]) -> None:
     """An installed copy of the project may be older than the checkout."""
-    tracked = set(checkout.git(repo, "ls-files", "-z", "*.py").split("\0"))
+    tracked = set(git(repo, "ls-files", "-z", "*.py").split("\0"))
     for module, file in modules.items():
         if not file.endswith(".py") or module.partition(".")[0] in sys.stdlib_module_names:
             continue

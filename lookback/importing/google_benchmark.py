@@ -4,10 +4,11 @@ import re
 import statistics
 from typing import Any
 
+from lookback_bench.harness.record.case import Value
+from lookback_bench.harness.record.machine import Hardware
 from reports import text
-from reports.results import stored
 
-from .timings import UNKNOWN_VERSION, Timing, ToolRun, date_of, program_name, quantity, timed_rows
+from .timings import UNKNOWN_VERSION, Timing, ToolRun, date_of, program_name, quantity, time_record
 
 TOOL = "google-benchmark"
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
@@ -64,12 +65,12 @@ def _identify(row: Row) -> tuple[str, str]:
     return (match[1], match[2]) if match else (row["name"], "")
 
 
-def _hardware(context: dict[str, Any]) -> stored.Hardware:
+def _hardware(context: dict[str, Any]) -> Hardware:
     """The file names no model. Its host's name and clock rate change from run to run."""
     sizes = [cache["size"] for cache in context.get("caches", ()) if cache["type"] == "Unified"]
     caches = " and ".join(f"{int(size) // 1024} KiB" for size in sizes)
     cpus = text.count(int(context["num_cpus"]), "CPU")
-    return stored.Hardware("host", f"{cpus} with {caches} of cache" if caches else cpus)
+    return Hardware("host", f"{cpus} with {caches} of cache" if caches else cpus)
 
 
 def _timing(program: str, run_name: str, rows: dict[str, list[Row]], version: str) -> Timing:
@@ -107,12 +108,12 @@ def _timing(program: str, run_name: str, rows: dict[str, list[Row]], version: st
     if not timed:  # the middle rate and the middle time may come from different repetitions
         amounts = {amount: round(n) if n > 1 else n for amount, n in amounts.items()}
     samples = [_seconds(row, "real_time") for row in chosen]
-    time = {"samples": samples, "number": chosen[0]["iterations"]} if chosen[1:] else samples[0]
+    time = Value.of(samples, chosen[0]["iterations"]) if chosen[1:] else Value(samples[0])
     method = "median" if timed or "median" in rows else "mean"
     # Before version 1.9, the time was divided by the number of threads.
     if "threads" in axes and [*map(int, re.findall(r"\d+", version))] < [1, 9]:
         method += " over threads"
-    return Timing(name, axes, timed_rows(time, amounts), method)
+    return Timing(name, axes, time_record(time, amounts), method)
 
 
 def _seconds(row: Row, clock: str) -> float:

@@ -5,7 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from reports.results import stored
+from lookback_bench.harness.record.case import Value
+from lookback_bench.harness.record.flags import Flag
+from lookback_bench.harness.record.machine import Hardware
 
 from .timings import (
     UNKNOWN_VERSION,
@@ -13,8 +15,7 @@ from .timings import (
     ToolRun,
     program_name,
     quantity,
-    summarised,
-    timed_rows,
+    time_record,
 )
 
 TOOL = "nvbench"
@@ -59,18 +60,18 @@ def read(data: dict[str, Any]) -> list[ToolRun]:
 
 def _machines(
     used: list[int | None], models: dict[int, str]
-) -> Iterator[tuple[int | None, stored.Hardware]]:
+) -> Iterator[tuple[int | None, Hardware]]:
     """Numbered among the GPUs of one model that were used, since ids differ from host to host."""
     seen: Counter[str] = Counter()
     for device in sorted(used, key=lambda device: device or 0):
         if device is None:
-            yield device, stored.Hardware("host", "unnamed CPU")
+            yield device, Hardware("host", "unnamed CPU")
             continue
         if device not in models:
             raise ValueError(f"a state ran on device {device}, which `devices` does not list")
         seen[model := models[device]] += 1
         suffix = f" ({seen[model]})" if seen[model] > 1 else ""
-        yield device, stored.Hardware("cuda", model + suffix)
+        yield device, Hardware("cuda", model + suffix)
 
 
 def _timings(name: str, state: dict[str, Any]) -> Iterator[Timing]:
@@ -104,11 +105,11 @@ def _timings(name: str, state: dict[str, Any]) -> Iterator[Timing]:
                 amounts[amount] = mean * quantity(found, f"{rate} of {name}")
         count = int(figures.get(f"nv/{kind}/sample_size", 0))
         statistic, time = _time(figures, tag, mean, count)
-        rows = timed_rows(time, amounts, stored.Flag.WALL if clock == "cpu" else 0)
-        yield Timing(name + suffix, axes, rows, f"{kind} {statistic}")
+        record = time_record(time, amounts, Flag.WALL if clock == "cpu" else 0)
+        yield Timing(name + suffix, axes, record, f"{kind} {statistic}")
 
 
-def _time(figures: dict[str, Any], tag: str, mean: float, count: int) -> tuple[str, Any]:
+def _time(figures: dict[str, Any], tag: str, mean: float, count: int) -> tuple[str, Value]:
     def figure(name: str) -> float:
         """A spread is infinite or null where there were too few samples."""
         found = figures.get(f"{tag}/{name}")
@@ -120,4 +121,4 @@ def _time(figures: dict[str, Any], tag: str, mean: float, count: int) -> tuple[s
     if not math.isfinite(high - low):
         reach = _NORMAL_QUARTILE * mean * figure("stdev/relative")
         low, high = max(middle - reach, 0), middle + reach
-    return statistic, summarised(middle, low, high, count) if math.isfinite(high) else middle
+    return statistic, Value(middle, spread=(low, high, count) if math.isfinite(high) else None)

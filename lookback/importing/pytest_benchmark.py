@@ -3,7 +3,9 @@
 import re
 from typing import Any
 
-from reports.results import metrics, stored
+from lookback_bench.harness.record import metrics
+from lookback_bench.harness.record.case import Value
+from lookback_bench.harness.record.machine import Hardware
 
 from .timings import (
     UNKNOWN_VERSION,
@@ -12,8 +14,7 @@ from .timings import (
     date_of,
     name_of_test,
     quantity,
-    summarised,
-    timed_rows,
+    time_record,
 )
 
 TOOL = "pytest-benchmark"
@@ -37,7 +38,7 @@ def read(data: dict[str, Any]) -> list[ToolRun]:
     named = re.fullmatch(r"[0-9a-f]{40,64}", str(commit.get("id")))
     run = ToolRun(
         f"{TOOL}-{python}",
-        stored.Hardware("host", " ".join(str(model).split())),
+        Hardware("host", " ".join(str(model).split())),
         [_timing(benchmark) for benchmark in data["benchmarks"]],
         {TOOL: str(data.get("version", UNKNOWN_VERSION))},
         date=date_of(commit.get("time")) or date_of(data.get("datetime")),
@@ -58,9 +59,9 @@ def _timing(benchmark: dict[str, Any]) -> Timing:
         for amount in metrics.AMOUNTS
         if type(extra.get(amount)) in (int, float)
     }
-    rows = timed_rows(summarised(middle, low, high, int(count)), amounts)
+    record = time_record(Value(middle, spread=(low, high, int(count))), amounts)
     timer = (benchmark.get("options") or {}).get("timer", "perf_counter")
-    return Timing(name_of_test(name), _axes(benchmark), rows, f"median by {timer}")
+    return Timing(name_of_test(name), _axes(benchmark), record, f"median by {timer}")
 
 
 def _axes(benchmark: dict[str, Any]) -> dict[str, str]:

@@ -1,19 +1,19 @@
 """The one shape to which every tool's results are brought."""
 
 import math
-import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+from lookback_bench.harness.record.case import Facts, Record, Value
+from lookback_bench.harness.record.flags import Flag
+from lookback_bench.harness.record.machine import Hardware
+from lookback_bench.harness.record.series import TIME
 from reports import text
-from reports.results import stored
 
 #: Stands for a tool's version. The store takes a file that names none to fit any version.
 UNKNOWN_VERSION = "unknown"
-# A median's standard error is 0.93 IQR / sqrt(n), and 99% of a normal lies within 2.576 of them.
-_INTERVAL_99 = 0.93 * 2.576
 
 
 @dataclass
@@ -22,19 +22,16 @@ class Timing:
 
     benchmark: str  # without the name of a row
     axes: dict[str, str]  # each parameter's repr, by its name
-    #: By the last part of a row's name, as the harness gives them. None is a failure, NaN a skip.
-    rows: dict[str, Any]
+    record: Record  # whose main series is always the time
     #: Names what the time means. Times that were taken by different methods are never compared.
     method: str = ""
-    reason: str = ""  # for a failure or a skip
-    kernels: dict[str, Any] | None = None
 
     @classmethod
     def without_time(
         cls, benchmark: str, axes: dict[str, str], reason: str, *, failed: bool
     ) -> "Timing":
-        rows = {stored.TIME_ROW: None if failed else math.nan, stored.FLAGS_ROW: 0}
-        return cls(benchmark, axes, rows, reason=reason)
+        record = Record.failure(TIME.tag, reason) if failed else Record.skip(TIME.tag, reason)
+        return cls(benchmark, axes, record)
 
     @property
     def name(self) -> str:
@@ -44,50 +41,28 @@ class Timing:
     def key(self) -> object:
         return self.benchmark, frozenset(self.axes.items())
 
-    @property
-    def failed(self) -> bool:
-        return self.rows[stored.TIME_ROW] is None
-
-    @property
-    def skipped(self) -> bool:
-        time = self.rows[stored.TIME_ROW]
-        return isinstance(time, float) and math.isnan(time)
-
 
 @dataclass
 class ToolRun:
     """What one tool measured on one machine."""
 
     tool: str  # the name of its results' environment
-    hardware: stored.Hardware
+    hardware: Hardware
     timings: list[Timing]
     dependencies: dict[str, str] = field(default_factory=dict)
     card: str = ""
     harness: str = ""  # its version, if Lookback's took the times
+    probe: dict[str, str] = field(default_factory=dict)  # of the machine, likewise
     date: int | None = None  # milliseconds since 1970: the commit's if known, or else the run's
     commit: str | None = None  # if the tool names it
     dirty: bool = False
     notes: list[str] = field(default_factory=list)
 
 
-def timed_rows(time: Any, amounts: Mapping[str, float], flags: int = 0) -> dict[str, Any]:
+def time_record(time: Value, amounts: Mapping[str, float], flags: int = 0) -> Record:
     # An amount that was found from a rate and a time is off in its last digits.
-    counts = {stored.CASE_ROWS + name: float(f"{n:.12g}") for name, n in amounts.items()}
-    return {stored.TIME_ROW: time, stored.FLAGS_ROW: int(flags), **counts}
-
-
-def summarised(middle: float, low: float, high: float, count: int) -> dict[str, Any]:
-    """A time whose quartiles are known, but not its samples, with asv's statistics."""
-    reach = _INTERVAL_99 * (high - low) / math.sqrt(max(count, 1))
-    interval = {"ci_99_a": middle - reach, "ci_99_b": middle + reach}
-    return {"result": middle, "stats": {"q_25": low, "q_75": high, "repeat": count, **interval}}
-
-
-def middle_of(cell: Any) -> Any:
-    """The value that asv stores for one of a `Timing`'s rows."""
-    if not isinstance(cell, dict):
-        return cell
-    return statistics.median(cell["samples"]) if "samples" in cell else cell["result"]
+    counts = {name: float(f"{amount:.12g}") for name, amount in amounts.items()}
+    return Record({TIME.tag: time}, Facts(Flag(flags), counts))
 
 
 def quantity(value: Any, what: str) -> float:

@@ -11,10 +11,10 @@ from typing import Any
 
 from build import BuildBackendException, BuildException, ProjectBuilder
 
-from reports.errors import UserError
+from lookback_bench.harness.errors import UserError
 
-from ..run.build import read_pyproject
-from ..run.project import Project
+from ..checkout.build import read_pyproject
+from ..checkout.project import Project
 
 
 def install() -> None:

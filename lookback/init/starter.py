@@ -9,10 +9,11 @@ from pathlib import Path
 
 import jinja2
 
-from reports.errors import UserError
+from lookback_bench.harness.errors import UserError
+from lookback_bench.harness.git import git
 
-from ..run import checkout, installation
-from ..run.config import configs_below, find_config
+from ..checkout.config import configs_below, find_config
+from ..system import installation
 
 ARCHIVES = (".whl", ".zip", ".tar.gz")
 TEMPLATES = Path(__file__).with_name("templates")
@@ -88,7 +89,7 @@ def main_branch(top: Path) -> str:
     )
     for question in questions:
         with contextlib.suppress(UserError):
-            return re.sub("^refs/(heads|remotes/origin)/", "", checkout.git(top, *question).strip())
+            return re.sub("^refs/(heads|remotes/origin)/", "", git(top, *question).strip())
     return "main"
 
 

@@ -6,11 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from time import perf_counter
 
+from lookback_bench.harness.asv import rows
+from lookback_bench.harness.asv.rows import Definition
+
+from ..checkout.revisions import Revision
+from ..store.definitions import Measured, Selection, Traced, case_name, cases_of, uses_harness
+from ..store.files import CommitFiles
+from ..store.platform import Platform
 from . import suite
-from .checkout import Revision
-from .launch import SKIPPED, Measured
-from .store import CommitFiles, Platform
-from .suite import Definition, Selection
 
 NO_SUCH_PARAMS = "the benchmark does not have these parameters at this commit"
 
@@ -46,7 +49,8 @@ class CommitOutcome:
     path: Path  # the result file
     selection: Selection  # the cases asked for
     measured: int = 0  # of those, the ones tried now; the rest were already stored
-    # Why, by case name:
+    failed: int = 0  # of those, the ones in which any series failed
+    # Why, by the name of a case or of one of its series:
     failures: dict[str, str] = field(default_factory=dict)
     skips: dict[str, str] = field(default_factory=dict)
     notes: Counter[str] = field(default_factory=Counter)  # with how many cases gave each
@@ -70,7 +74,7 @@ class Collector:
         self._tried: set[str] = set()  # by case name, as positions differ between listings
         self._untraced: set[str] = set()  # timed, with its kernels still to come
         self._on_gpu = platform.hardware.backend == "cuda"
-        self._batch: list[Measured] = []
+        self._batch: list[Measured | Traced] = []
         self._next_save = 0.0
 
     def redefine(self, definitions: Mapping[str, Definition]) -> None:
@@ -102,8 +106,8 @@ class Collector:
             definitions, selection, suite.names_of(definitions, selection) - wanted
         )
 
-    def add(self, case: Measured) -> None:
-        if case.kernels is None and self._name(case.benchmark, case.index) in self._tried:
+    def add(self, case: Measured | Traced) -> None:
+        if isinstance(case, Measured) and self._name(case.benchmark, case.index) in self._tried:
             return
         self._batch.append(case)
         self._count(case)
@@ -121,25 +125,24 @@ class Collector:
             self.add_notes(files.notes)
 
     def _name(self, benchmark: str, index: int) -> str:
-        return suite.case_name(
-            benchmark, suite.cases_of(self.outcome.definitions[benchmark])[index]
-        )
+        return case_name(benchmark, cases_of(self.outcome.definitions[benchmark])[index])
 
-    def _count(self, case: Measured) -> None:
+    def _count(self, case: Measured | Traced) -> None:
         outcome, name = self.outcome, self._name(case.benchmark, case.index)
         outcome.notes.update(set(case.notes))
-        if case.kernels is not None:
+        if isinstance(case, Traced):
             self._untraced.discard(name)
             return
         self._tried.add(name)
         outcome.measured += 1
-        if case.value is None:
-            outcome.failures[name] = case.error
-        elif case.value != case.value:
-            reasons = (
-                note.removeprefix(SKIPPED) for note in case.notes if note.startswith(SKIPPED)
-            )
-            outcome.skips[name] = next(reasons, "")
-        timed = isinstance(case.value, dict) and "lookback" in outcome.definitions[case.benchmark]
-        if timed and self._on_gpu:
+        record, definition = case.record, outcome.definitions[case.benchmark]
+        for tag, value in record.series.items():
+            if value.failed:
+                own = rows.name_of(rows.family_of(case.benchmark), tag)
+                row = case.benchmark if tag == record.tag else own
+                outcome.failures[case_name(row, cases_of(definition)[case.index])] = value.error
+        outcome.failed += any(value.failed for value in record.series.values())
+        if record.main.skipped:
+            outcome.skips[name] = record.skip_reason
+        if record.main.samples and uses_harness(definition) and self._on_gpu:
             self._untraced.add(name)

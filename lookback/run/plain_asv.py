@@ -7,38 +7,42 @@ import os
 import re
 import signal
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from asv import runner, util
-from asv.benchmarks import Benchmarks
-from asv.config import Config
-from asv.environment import ExistingEnvironment
+from lookback_bench.harness.asv import internals, rows
+from lookback_bench.harness.asv.rows import Definition
+from lookback_bench.harness.process.events import CaseDone, End, Fatal, event_printer
+from lookback_bench.harness.record.case import SKIPPED, Record, Value
 
-from .hooks.asv_side import PARAMS_VARIABLE
-from .installation import last_error
-from .launch import SKIPPED, Measured
-from .processes import event_printer
-from .suite import Definition, Selection
+from ..checkout.hooks.origins import PARAMS_VARIABLE
+from ..store.definitions import Selection
+from ..system.installation import last_error
 
 _WARNING = re.compile(r"^.*?:\d+: (\w*Warning: .*)$", re.MULTILINE)
 _SKIP = re.compile(r"^asv: skipped: \w+\(['\"]?(.*?)['\"]?\) *$", re.MULTILINE)
 
 
-def _keep_outputs() -> dict[tuple[str, int], Any]:
-    """Each case's last result, with its own output. asv joins those of a whole benchmark."""
-    kept, usual = {}, runner._run_benchmark_single_param
+@dataclasses.dataclass
+class PlainPlan:
+    config: dict[str, Any]
+    folder: str  # asv gives it to benchmarks as ASV_CONF_DIR
+    script: str  # stands in for asv's
+    definitions: dict[str, Definition]
+    selection: Selection
+    env: dict[str, str]
+    quick: bool
 
-    def run_case(benchmark: Definition, spawner: Any, index: int, **options: Any) -> Any:
-        kept[benchmark["name"], index] = result = usual(benchmark, spawner, index, **options)
-        return result
-
-    runner._run_benchmark_single_param = run_case
-    return kept
+    @property
+    def cases(self) -> list[tuple[str, int]]:
+        """Events name a case by its position here."""
+        return [(name, index) for name, indices in self.selection.items() for index in indices]
 
 
 def _cause(output: str, status: int) -> str:
+    from asv import util
+
     if status == util.TIMEOUT_RETCODE:
         return output.strip().rpartition("\n")[2].removeprefix("asv: ")
     if status < 0 and -status in signal.valid_signals():
@@ -56,17 +60,18 @@ def _notes(output: str, value: object) -> list[str]:
     return notes
 
 
-def _measure(
-    config: Any,
-    definitions: Mapping[str, Definition],
-    selection: Selection,
-    quick: bool,
-) -> Iterator[Measured]:
+def _measure(plan: PlainPlan) -> Iterator[tuple[str, int, Record]]:
     """Benchmarks run together only where they share a `setup_cache`."""
+    from asv import runner
+    from asv.benchmarks import Benchmarks
+    from asv.config import Config
+    from asv.environment import ExistingEnvironment
 
-    outputs = _keep_outputs()
+    config, definitions = Config(), plan.definitions
+    vars(config).update(plan.config)
+    outputs = internals.take_over_runner(plan.script)
     groups: dict[str, Selection] = {}
-    for name, indices in selection.items():
+    for name, indices in plan.selection.items():
         groups.setdefault(definitions[name].get("setup_cache_key", name), {})[name] = indices
     for group in groups.values():
         benchmarks = Benchmarks(config, [definitions[name] for name in group])
@@ -74,7 +79,7 @@ def _measure(
         results = runner.run_benchmarks(
             benchmarks,
             ExistingEnvironment(config, "same", {}, {}),
-            quick=quick,
+            quick=plan.quick,
             record_samples=True,
             launch_method=config.launch_method,
         )
@@ -84,33 +89,35 @@ def _measure(
             samples = results.get_result_samples(name, params)
             stats = results.get_result_stats(name, params)
             for index in indices:
-                value = values[index]
-                if samples[index]:
-                    value = {"samples": samples[index], "number": stats[index]["number"]}
                 own = outputs.pop((name, index), None)  # none if `setup_cache` failed
                 output, status = (own.stderr, own.errcode) if own else (results.stderr[name], 1)
-                error = _cause(output, status) if value is None else ""
-                row = {name.rpartition(".")[2]: value}
-                yield Measured(name, index, row, error, _notes(output, value))
+                if samples[index]:
+                    value = Value.of(samples[index], stats[index]["number"])
+                elif values[index] is None:
+                    value = Value.failure(_cause(output, status))
+                else:
+                    value = Value(values[index])
+                notes = _notes(output, value.number)
+                yield name, index, Record({rows.tag_of(name): value}, notes=notes)
 
 
 def main() -> None:
     """The plan is on stdin, and events go to stdout."""
+    from asv import util
+
     emit = event_printer()
     logging.disable()  # asv narrates through the root logger
-    plan = json.loads(sys.stdin.readline())
+    plan = PlainPlan(**json.loads(sys.stdin.readline()))
     params = Path("params.json").resolve()
-    params.write_text(json.dumps({name: d["params"] for name, d in plan["definitions"].items()}))
-    env = {**plan.pop("env"), "TMPDIR": os.environ["TMPDIR"], PARAMS_VARIABLE: str(params)}
+    params.write_text(json.dumps({name: d["params"] for name, d in plan.definitions.items()}))
+    env = {**plan.env, "TMPDIR": os.environ["TMPDIR"], PARAMS_VARIABLE: str(params)}
     os.environ.clear()
     os.environ.update(env)  # asv starts each benchmark in this process's environment
-    runner.BENCHMARK_RUN_SCRIPT = plan.pop("script")
-    os.chdir(plan.pop("folder"))  # asv gives it to benchmarks as ASV_CONF_DIR
-    config = Config()
-    vars(config).update(plan.pop("config"))
+    os.chdir(plan.folder)
+    numbers = {case: number for number, case in enumerate(plan.cases)}
     try:
-        for case in _measure(config, **plan):
-            emit("case", case=dataclasses.asdict(case))
-        emit("end")
+        for name, index, record in _measure(plan):
+            emit(CaseDone(numbers[name, index], record))
+        emit(End())
     except util.UserError as error:
-        emit("fatal", text=f"asv: {error}")
+        emit(Fatal(f"asv: {error}"))

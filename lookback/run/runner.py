@@ -3,21 +3,25 @@
 import contextlib
 import functools
 import json
-import math
 from collections.abc import Callable, Generator, Iterator
+from dataclasses import replace
 
-from reports.results import stored
+from lookback_bench.harness.asv import rows
+from lookback_bench.harness.record.case import Record
+from lookback_bench.harness.record.machine import Hardware, card_of
 
-from . import launch, locks
-from .build import BuildError
-from .checkout import Revision
-from .launch import SKIPPED, Measured
-from .processes import Guarded
-from .provenance import installed_versions
-from .sources import Layout, Prepared, Sources
+from ..checkout.build import BuildError
+from ..checkout.provenance import installed_versions
+from ..checkout.revisions import Revision
+from ..checkout.sources import Layout, Prepared, Sources
+from ..store.definitions import Measured, Selection, Traced, uses_harness
+from ..store.platform import Platform
+from ..system import locks
+from ..system.processes import Guarded
+from . import launch
+from .launch import Progressed
 from .startup import Startup
-from .store import Platform
-from .suite import Listing, Selection
+from .suite import Listing
 
 #: The gate takes turns between two commits, and each new harness repeats the slow imports.
 HARNESSES_KEPT = 2
@@ -25,8 +29,8 @@ HARNESSES_KEPT = 2
 Say = Callable[[str], object]
 
 
-def hardware_of(probe: dict[str, str]) -> stored.Hardware:
-    return stored.Hardware(probe["backend"], probe["model"], probe["driver"], probe["cupy"])
+def hardware_of(probe: dict[str, str]) -> Hardware:
+    return Hardware(probe["backend"], probe["model"], probe["driver"], probe["cupy"])
 
 
 def platform_of(probe: dict[str, str], installed: dict[str, str], layout: Layout) -> Platform:
@@ -42,10 +46,8 @@ def describe_hardware(probe: dict[str, str]) -> str:
 class Runner:
     def __init__(self, sources: Sources, probe: dict[str, str], *, lock_host: bool = False) -> None:
         self._sources, self.description = sources, describe_hardware(probe)
-        # A suite may bring an older harness, whose probe does not list the GPUs.
-        harness_probe = {key: value for key, value in probe.items() if key != "gpus"}
-        sources.harness_variables["_LOOKBACK_PROBE"] = json.dumps(harness_probe)
-        self._card = stored.card_of(probe["gpus"].partition(",")[0])
+        sources.harness_variables["_LOOKBACK_PROBE"] = json.dumps(probe)
+        self._card = card_of(probe["gpus"])
         self._probe = probe
         self._on_gpu = probe["backend"] == "cuda"
         is_locked = self._on_gpu or lock_host
@@ -133,14 +135,14 @@ class Runner:
 
     def measure(
         self, revision: Revision, todo: Selection, **options: bool
-    ) -> Generator[Measured | str, None, None]:
+    ) -> Generator[Progressed, None, None]:
         """Within a `turn`, by positions in the `listing`. A string says what is happening."""
         listing = self.listings[revision.commit]
         for name in filter(todo.__contains__, listing.undefined):
-            error = listing.error_of(name)
-            values = {name.rpartition(".")[2]: None if error else math.nan}
-            notes = [] if error else [f"{SKIPPED}the suite does not define it at this commit"]
-            yield from (Measured(name, index, values, error, notes) for index in todo[name])
+            tag, error = rows.tag_of(name), listing.error_of(name)
+            skip = Record.skip(tag, "the suite does not define it at this commit")
+            record = Record.failure(tag, error) if error else skip
+            yield from (Measured(name, index, record) for index in todo[name])
         todo = {name: indices for name, indices in todo.items() if name not in listing.undefined}
         if not todo:
             return
@@ -149,21 +151,27 @@ class Runner:
         with contextlib.closing(events):
             for event in events:
                 prepared.provenance.verify()
-                if isinstance(event, Measured):
-                    event.error = prepared.shorten(event.error)
-                    event.notes = [*map(prepared.shorten, event.notes)]
-                    event.dependencies = prepared.provenance.dependencies
-                    # A skip or a failure is the same on any card.
-                    is_value = event.value is not None and event.value == event.value
-                    event.card = self._card if is_value or event.kernels else ""
+                if not isinstance(event, str):
+                    self._complete(event, prepared)
                     listing.notes[:] = dict.fromkeys(listing.notes + prepared.provenance.notes)
                 yield event
 
+    def _complete(self, case: Measured | Traced, prepared: Prepared) -> None:
+        case.notes[:] = map(prepared.shorten, case.notes)
+        if isinstance(case, Traced):
+            case.card = self._card if case.kernels else ""
+            return
+        values = case.record.series
+        values |= {tag: replace(v, error=prepared.shorten(v.error)) for tag, v in values.items()}
+        case.dependencies = prepared.provenance.dependencies
+        # A skip or a failure is the same on any card.
+        case.card = self._card if case.record.main.measured else ""
+
     def _events(
         self, revision: Revision, prepared: Prepared, todo: Selection, options: dict[str, bool]
-    ) -> Generator[Measured | str, None, None]:
+    ) -> Generator[Progressed, None, None]:
         definitions = self.listings[revision.commit].definitions
-        ours = {name: todo[name] for name in todo if "lookback" in definitions[name]}
+        ours = {name: todo[name] for name in todo if uses_harness(definitions[name])}
         if ours:
             package = definitions[next(iter(ours))]["lookback"]["harness"]
             harness = self._harnesses.pop(revision.commit, None)

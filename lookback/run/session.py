@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from reports.errors import UserError
+from lookback_bench.harness.errors import UserError
 
-from . import installation
-from .checkout import Revision
+from ..checkout.project import Project
+from ..checkout.revisions import Revision
+from ..store.definitions import count_cases
+from ..system import installation
 from .collector import Collector, CommitOutcome, Request
-from .launch import Measured
-from .project import Project
 from .runner import Runner
-from .suite import count_cases, require_cases
+from .suite import require_cases
 
 #: Called with the cases done, the cases in all (0 until they are known), and what is happening now.
 Progress = Callable[[int, int, str], None]
@@ -75,7 +75,7 @@ class Session:
                     runner.measure(revision, todo, **request.options)
                 ) as events:
                     for event in events:
-                        if isinstance(event, Measured):
+                        if not isinstance(event, str):
                             collector.add(event)
                             done = outcome.measured
                         say(event if isinstance(event, str) else event.activity)

@@ -5,21 +5,22 @@ import sys
 import threading
 from pathlib import Path
 
+from lookback_bench.harness.process.events import Plan
+from lookback_bench.harness.sources import SLOW_LIBRARIES
+
+from ..checkout.hooks import origins
+from ..checkout.sources import Prepared
+from ..system.installation import HARNESS_MARK, last_error
+from ..system.processes import Guarded
 from . import launch
-from .hooks import origins
-from .installation import last_error
-from .processes import Guarded
-from .sources import Prepared
 from .suite import Listing
 
-#: Each takes seconds to import, and the harness forks its workers from a process that has.
-SLOW_LIBRARIES = ("torch", "triton", "jax", "numba")
 POLL = 0.05  # seconds
 
 
 def _likely_harness(suite: Path) -> str | None:
     """From the text alone, since a file may do its slow imports before it names the harness."""
-    if (suite / "harness/supervisor.py").is_file():
+    if (suite / HARNESS_MARK).is_file():
         return f"{suite.name}.harness"
     sources = (path.read_bytes() for path in suite.rglob("*.py") if path.is_file())
     return "lookback_bench.harness" if any(b"lookback_bench" in s for s in sources) else None
@@ -52,7 +53,7 @@ class Startup:
             )
             for library in imported:
                 if library in SLOW_LIBRARIES and library not in self._preloaded:
-                    self.harness.send({"jobs": [], "preload": [library]})
+                    self.harness.client.send(Plan(preload=(library,)))
                     self._preloaded.append(library)
 
     def finish(self) -> Listing:
@@ -67,9 +68,7 @@ class Startup:
         found = json.loads(self._output.read_text())
         used = {each["lookback"]["harness"] for each in found["definitions"] if "lookback" in each}
         if self.harness and used == {self._package}:
-            self.harness.send({"jobs": []})
-            for _ in range(len(self._preloaded) + 1):
-                list(self.harness.replies())
+            list(self.harness.client.run(Plan()))
         else:
             self._end_harness()
         errors = {key: prepared.shorten(last_error(text)) for key, text in found["errors"].items()}

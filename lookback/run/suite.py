@@ -1,35 +1,15 @@
 """Ask asv what a suite holds, and choose cases from it."""
 
-import itertools
 import re
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-from reports.errors import UserError
-from reports.results import stored
+from lookback_bench.harness.asv import rows
+from lookback_bench.harness.asv.rows import Definition
+from lookback_bench.harness.errors import UserError
+from lookback_bench.harness.record.series import TIME
 
-Definition = dict[str, Any]  # one entry of benchmarks.json
-Selection = dict[str, list[int]]  # positions among a benchmark's cases, by its name
-
-
-def case_name(benchmark: str, params: stored.Params) -> str:
-    """The text that --bench searches, as in asv: `scan.Scan.track_time('int32', 1024)`."""
-    return f"{benchmark}({', '.join(params)})" if params else benchmark
-
-
-def cases_of(definition: Definition) -> list[stored.Params]:
-    return list(itertools.product(*definition["params"]))
-
-
-def is_series(definition: Definition) -> bool:
-    """Whether it comes with the time of a harness class, as peak memory does."""
-    plan = definition.get("lookback") or {}
-    return "method" in plan and not definition["name"].endswith(f".{plan['method']}")
-
-
-def count_cases(selection: Selection) -> int:
-    return sum(map(len, selection.values()))
+from ..store.definitions import Selection, case_name, cases_of, series_by_main
 
 
 @dataclass
@@ -53,14 +33,14 @@ class Listing:
 
 
 def select(definitions: Mapping[str, Definition], bench: Sequence[str], quick: bool) -> Selection:
+    """A case is chosen whole, by the name of any of its series."""
     patterns, selection = _patterns(bench), {}
-    for name, definition in definitions.items():
-        if stored.is_companion(definition["version"]):
-            continue
+    for name, series in series_by_main(definitions).items():
+        definition = definitions[name]
         indices = [
             index
             for index, params in enumerate(cases_of(definition))
-            if any(pattern.search(case_name(name, params)) for pattern in patterns)
+            if any(pattern.search(case_name(s, params)) for pattern in patterns for s in series)
         ]
         if quick and (chosen := definition.get("lookback", {}).get("quick")) is not None:
             indices = [index for index in indices if index in chosen]
@@ -74,7 +54,7 @@ def require_cases(listing: Listing, bench: Sequence[str], quick: bool) -> list[s
     definitions, patterns = listing.definitions, _patterns(bench)
     found = select(definitions, bench, quick)
     for start, error in listing.errors.items():
-        names = [f"{start}.{name}.{stored.TIME_ROW}" for name in listing.lost.get(start, [])]
+        names = [rows.name_of(f"{start}.{name}", TIME.tag) for name in listing.lost.get(start, [])]
         meant = (pattern.search(name) for pattern in patterns for name in (f"{start}.", *names))
         if not found or any(meant):
             raise UserError(f"cannot import the benchmarks: {error}")

@@ -1,15 +1,19 @@
 """The throughput table of one measured commit, as aligned text or as Markdown."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from lookback_bench.harness.asv import reading, rows
+from lookback_bench.harness.asv.rows import Definition, Params
+from lookback_bench.harness.record import metrics, series
+from lookback_bench.harness.record.case import Facts, Record, Value
+from lookback_bench.harness.record.flags import Flag
 from reports import text
-from reports.results import metrics, stored
 
-from .suite import Definition, Selection, cases_of
+from ..store.definitions import Selection, cases_of, series_by_main
 
 PEERS = {"cub": "CUB", "cupy": "CuPy", "torch": "PyTorch", "numpy": "NumPy"}
 # Our suite times CUB's two segmented sorts, and shows the quicker.
@@ -19,12 +23,10 @@ REFERENCES = {
     "flat_sort": "time / CUB flat sort",
     "plain": "time / plain call",
 }
-WARNINGS = ~(stored.Flag.QUICK | stored.Flag.PEERS)
-PEAK = "peak memory"
-DISTURBANCES = {stored.Flag.THROTTLED: "was throttled", stored.Flag.SHARED: "ran another process"}
+WARNINGS = ~(Flag.QUICK | Flag.PEERS | Flag.WALL)
+KERNELS, LIMIT, FIRST = "in kernels", "limited by", "first call"
+DISTURBANCES = {Flag.THROTTLED: "was throttled", Flag.SHARED: "ran another process"}
 STYLES = {"share": "{:.0%}".format, "ratio": "{:.2f}x".format}
-
-Values = Mapping[stored.Params, object]
 
 
 @dataclass
@@ -39,66 +41,97 @@ class Table:
     def __init__(
         self, path: Path, definitions: Mapping[str, Definition], selection: Selection
     ) -> None:
-        data = json.loads(path.read_bytes())
-        self._run = stored.decode(data)
+        self._data = json.loads(path.read_bytes())
+        self._run, self._kernels = reading.decode(self._data), reading.read_kernels(self._data)
+        self._backend = self._run.hardware.backend if self._run.hardware else ""
         self._sections: list[_Section] = []
-        self._cases: list[stored.CaseFacts] = []
+        self._records: list[Record] = []
         self._offered: set[str] = set()  # peers
+        together = series_by_main(definitions)
         for name, indices in selection.items():
-            prefix, _, method = name.rpartition(".")
-            timed = any(f"{prefix}.{row}" in selection for row in stored.TIME_ROWS)
-            if method == stored.PEAK_ROW and timed and definitions[name]["unit"] == "bytes":
-                continue  # it is a column beside the time
-            values, cases = _values(data, name), cases_of(definitions[name])
-            chosen = {cases[i]: values[cases[i]] for i in indices if cases[i] in values}
-            peak = f"{prefix}.{stored.PEAK_ROW}"
-            is_bytes = definitions.get(peak, {}).get("unit") == "bytes"
-            peaks = _values(data, peak) if is_bytes and method in stored.TIME_ROWS else {}
-            self._add(definitions[name], chosen, peaks)
+            cases = cases_of(definitions[name])
+            if records := dict(self._read(together[name], [cases[index] for index in indices])):
+                self._add([definitions[each] for each in together[name]], records)
 
-    def _add(self, definition: Definition, values: Values, peaks: Values) -> None:
-        if not values:
-            return
-        name, unit = definition["name"], definition["unit"]
-        cases = [self._run.case(name, params) or stored.CaseFacts() for params in values]
-        self._cases += cases
-        self._offered.update((definition.get("lookback") or {}).get("peers", ()))
-        own = "time" if unit == "seconds" else "value"
-        cells = [
-            {own: _quantity(value, unit), **_details(value, case)}
-            | ({PEAK: _quantity(peaks[params], "bytes")} if peaks.get(params) else {})
-            for (params, value), case in zip(values.items(), cases, strict=True)
-        ]
-        peers = sorted({_peer_column(peer) for case in cases for peer in case.peers})
+    def _read(self, names: list[str], wanted: list[Params]) -> Iterator[tuple[Params, Record]]:
+        """Without the cases that were skipped."""
+        found = {
+            rows.tag_of(name): dict(reading.values_by_params(reading.cells_of(self._data, name)))
+            for name in names
+        }
+        for params in wanted:
+            values = {tag: Value(row.get(params, float("nan"))) for tag, row in found.items()}
+            kernels = self._kernels.get((names[0], rows.params_key(params)))
+            record = Record(values, self._run.case(names[0], params) or Facts(), kernels)
+            if not record.main.skipped:
+                yield params, record
+
+    def _add(self, definitions: list[Definition], records: Mapping[Params, Record]) -> None:
+        main = definitions[0]
+        self._records += records.values()
+        self._offered.update((main.get("lookback") or {}).get("peers", ()))
+        own = "time" if main["unit"] == "seconds" else "value"
+        if any(r.clock_on(self._backend) == series.Clock.GPU for r in records.values()):
+            own = "GPU time"
+        elif self._backend == "cuda" and rows.series_of(main["name"], main) in series.TIMES:
+            own = "time (wall)"
+        beside = [kind for d in definitions[1:] if (kind := rows.series_of(d["name"], d))]
+        cells = [self._cells(record, own, main["unit"], beside) for record in records.values()]
+        peers = {_peer_column(peer) for record in records.values() for peer in record.facts.peers}
         order = (
-            own,
+            *(own, KERNELS, series.WALL_TIME.title, LIMIT, FIRST),
             *(metric.brief for metric in metrics.METRICS if not metric.of_best_peer),
-            PEAK,
-            *peers,
+            *(kind.title for kind in (*series.BESIDE, *beside)),
+            *sorted(peers),
             *(metric.brief for metric in metrics.METRICS if metric.of_best_peer),
             *REFERENCES.values(),
             "flags",
         )
-        columns = [column for column in order if any(row.get(column) for row in cells)]
-        rows = [
+        columns = [name for name in dict.fromkeys(order) if any(row.get(name) for row in cells)]
+        lines = [
             [*map(_label, params), *(row.get(column, "") for column in columns)]
-            for params, row in zip(values, cells, strict=True)
+            for params, row in zip(records, cells, strict=True)
         ]
-        labels = definition["param_names"]
-        title = name.removesuffix(f".{stored.TIME_ROW}").removesuffix(f".{stored.SCRATCH_ROW}")
-        self._sections.append(_Section(title, [*labels, *columns], rows, len(labels)))
+        is_usual = rows.series_of(main["name"], main) in (series.TIME, series.SCRATCH)
+        title = rows.family_of(main["name"]) if is_usual else main["name"]
+        labels = main["param_names"]
+        self._sections.append(_Section(title, [*labels, *columns], lines, len(labels)))
+
+    def _cells(
+        self, record: Record, own: str, unit: str, beside: list[series.Series]
+    ) -> dict[str, str]:
+        cells = {own: _quantity(record.main.number, unit)}
+        cells["flags"] = ", ".join((record.facts.flags & WARNINGS).names)
+        if not record.main.measured:
+            return cells
+        if own == "GPU time" and record.clock_on(self._backend) != series.Clock.GPU:
+            cells[own] += " (wall)"
+        for kind in beside:
+            value = record.value(kind.tag)
+            if not value.skipped and (value.number != 0 or kind not in series.BESIDE):
+                cells[kind.title] = _quantity(value.number, kind.unit)
+        times = {KERNELS: record.notable_kernel_seconds(self._backend)}
+        times[FIRST] = record.facts.first_seconds
+        cells |= {name: _quantity(time, "seconds") for name, time in times.items() if time}
+        cells[LIMIT] = "host" if record.is_host_bound(self._backend) else ""
+        return _details(record.main.number, record.facts) | cells
 
     def summary(self) -> list[str]:
         """What a reader needs to judge the numbers."""
-        lines = []
+        lines, cases = [], [record.facts for record in self._records]
         if self._run.copy_bandwidth:
             rate = text.number(self._run.copy_bandwidth / 1e9)
             lines.append(f"Copy bandwidth in this run: {rate} GB/s, read plus written.")
         if ceilings := self._run.ceilings:
             rates = (f"{name} {text.number(rate / 1e12)}" for name, rate in ceilings.items())
             lines.append(f"Matrix products in this run, in TFLOP/s: {', '.join(rates)}.")
-        if any(stored.Flag.PEERS in case.flags for case in self._cases):
-            timed = {name for case in self._cases for name in case.peers}
+        if count := sum(record.is_host_bound(self._backend) for record in self._records):
+            lines.append(
+                f"The host limits {text.count(count, 'case')}: in a loop the GPU waits for it, so "
+                "a call costs its wall time, however quick its kernels are."
+            )
+        if any(Flag.PEERS in case.flags for case in cases):
+            timed = {name for case in cases for name in case.peers}
             if timed:
                 lines.append(
                     '"vs best" is the quickest peer\'s time over ours: above 1, we are faster.'
@@ -109,7 +142,7 @@ class Table:
             elif not timed:
                 lines.append("No peer was timed. A class offers one as a method, peer_NAME.")
         for flag, what in DISTURBANCES.items():
-            if count := sum(flag in case.flags for case in self._cases):
+            if count := sum(flag in case.flags for case in cases):
                 lines.append(f"Warning: the GPU {what} during {text.count(count, 'case')}.")
         return lines
 
@@ -131,17 +164,12 @@ class Table:
         return "\n\n".join(blocks) + "\n"
 
 
-def _values(data: Mapping[str, object], name: str) -> Values:
-    """Without those that were skipped."""
-    return {p: v for p, v in stored.values_by_params(stored.cells_of(data, name)) if v == v}
-
-
 def _peer_column(name: str) -> str:
     return PEERS.get(SHOWN_WITH.get(name, name), name)
 
 
-def _details(seconds: object, case: stored.CaseFacts) -> dict[str, str]:
-    cells = {"flags": ", ".join((case.flags & WARNINGS).names)}
+def _details(seconds: object, case: Facts) -> dict[str, str]:
+    cells: dict[str, str] = {}
     if not isinstance(seconds, float) or seconds <= 0:
         return cells
     facts = case.with_time(seconds)
@@ -151,10 +179,10 @@ def _details(seconds: object, case: stored.CaseFacts) -> dict[str, str]:
             style = STYLES.get(metric.unit, partial(text.figure, unit=metric.unit))
             cells[metric.brief] = style(value)
     for column in set(map(_peer_column, case.peers)):
-        ways = (time for name, time in case.peers.items() if _peer_column(name) == column)
+        ways = (time.number for name, time in case.peers.items() if _peer_column(name) == column)
         cells[column] = _quantity(min(filter(None, ways), default=None), "seconds")
     for name, column in REFERENCES.items():
-        if reference := case.references.get(name):
+        if name in case.references and (reference := case.references[name].number):
             cells[column] = f"{seconds / reference:.2f}x"
     return cells
 

@@ -1,23 +1,16 @@
 """What a run says besides its table. Much of it is users' text, which must stay text."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from lookback_bench.harness.text import printable
 from reports import text
 
 if TYPE_CHECKING:
     from .collector import CommitOutcome
 
 FAILURES_SHOWN = 20  # by name; the rest are counted by cause
-
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-
-
-def printable(message: str) -> str:
-    """With no control characters. Later lines are indented, so none passes for one of ours."""
-    return "\n  ".join(map(text.plain, _COLOUR.sub("", message).split("\n")))
 
 
 def note_lines(notes: Counter[str]) -> Iterator[str]:
@@ -37,9 +30,9 @@ def trouble_lines(outcome: "CommitOutcome") -> Iterator[str]:
 def count_line(outcome: "CommitOutcome") -> str:
     total = sum(map(len, outcome.selection.values()))
     counts = {
-        "measured": outcome.measured - len(outcome.skips) - len(outcome.failures),
+        "measured": outcome.measured - len(outcome.skips) - outcome.failed,
         "skipped": len(outcome.skips),
-        "failed": len(outcome.failures),
+        "failed": outcome.failed,
         "already stored (--force measures them again)": total - outcome.measured,
     }
     parts = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)

@@ -94,7 +94,9 @@ class _OpenRecordings:
 
     def __init__(self) -> None:
         self.source: Source | None = None
-        self._attached = False  # CUPTI, which slows launches even while it records nothing
+        self.attached = False  # CUPTI, which slows launches even while it records nothing
+        # A graph that has run under CUPTI faults at its next launch if CUPTI has left.
+        self._saw_graph = False
         self._open: dict[Recording, int] = {}
         self._switching = threading.RLock()
         # A lock of its own, since a flush waits for CUPTI's thread, which delivers.
@@ -139,11 +141,11 @@ class _OpenRecordings:
         """CUPTI, if an earlier recording left it attached. By way of a new one, since it may
         have passed to another tool."""
         with self._switching:
-            if self._attached and not self._open:
+            if self.attached and not self._open and not self._saw_graph:
                 with suppress(Unavailable):
                     gpus.synchronize()
                     CuptiSource(self._deliver).stop(detach=True)
-                self._attached = False
+                self.attached = False
 
     def _look_up_as_needed(self) -> None:
         if self.source:
@@ -152,11 +154,13 @@ class _OpenRecordings:
     def _stop(self, detach: bool = False) -> None:
         source, self.source = self.source, None
         if source:
-            self._attached = isinstance(source, CuptiSource) and not detach
+            detach = detach and not self._saw_graph
+            self.attached = isinstance(source, CuptiSource) and not detach
             source.stop(detach)
 
     def _deliver(self, activities: Sequence[Activity], lost: int) -> None:
         with self._delivering:
+            self._saw_graph |= any(item.in_graph for item in activities)
             for recording, mark in self._open.items():
                 recording.add([item for item in activities if item.launch >= mark], lost)
 
@@ -176,3 +180,13 @@ def record_activity(max_records: int = MAX_RECORDS) -> Iterator[Recording]:
             recorder.end(recording)
         raise
     recorder.end(recording)
+
+
+@contextmanager
+def record_and_detach() -> Iterator[Recording]:
+    """As `record_activity`, and afterwards CUPTI is attached only if it was before."""
+    was_attached = recorder.attached
+    with record_activity() as recording:
+        yield recording
+    if not was_attached:
+        recorder.detach()

@@ -1,11 +1,11 @@
 """What a git repository, if one is at hand, knows of the measured commits."""
 
 import re
-import subprocess
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from lookback_bench.harness.git import ask_git
 from reports.text import plain
 
 _HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
@@ -35,14 +35,14 @@ def find_ancestry(hashes: Collection[str], places: Iterable[Path]) -> Ancestry:
         return Ancestry()
     head = resolve_name(repo, "HEAD")
     parents, subjects = read_log(repo, [*known, head] if head else known)
-    url = commit_url(_git(repo, "config", "--get", "remote.origin.url").strip())
+    url = commit_url(ask_git(repo, "config", "--get", "remote.origin.url").strip())
     return Ancestry(parents, subjects, head, url)
 
 
 def resolve_name(repo: Path, name: str) -> str | None:
     """The hash behind a branch, a tag or `HEAD~2`."""
     arguments = "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"
-    return _git(repo, *arguments).strip() or None
+    return ask_git(repo, *arguments).strip() or None
 
 
 def read_log(
@@ -51,7 +51,7 @@ def read_log(
     """Parents and subjects, oldest first, with the commits of each branch kept together."""
     arguments = "rev-list", "--stdin", "--topo-order", "--reverse", "--format=%H %P%x00%s"
     parents, subjects = {}, {}
-    for line in _git(repo, *arguments, stdin="\n".join(revisions) + "\n").split("\n"):
+    for line in ask_git(repo, *arguments, stdin="\n".join(revisions) + "\n").split("\n"):
         hashes, has_subject, subject = line.partition("\0")
         if has_subject:
             commit, *rest = hashes.split()
@@ -81,7 +81,7 @@ def descendants(parents: Mapping[str, Sequence[str]], roots: Iterable[str]) -> s
 def adding_commit(file: Path, text: str) -> str | None:
     """The commit that first brought this text into the file, on the checked-out branch."""
     arguments = "log", "--first-parent", "--format=%H", f"-S{text}", "--", file.name
-    return next(reversed(_git(file.parent, *arguments).split()), None)
+    return next(reversed(ask_git(file.parent, *arguments).split()), None)
 
 
 def commit_url(remote: str) -> str | None:
@@ -94,16 +94,5 @@ def commit_url(remote: str) -> str | None:
 
 
 def _known_commits(repo: Path, wanted: str) -> list[str]:
-    lines = _git(repo, "cat-file", "--batch-check", stdin=wanted).splitlines()
+    lines = ask_git(repo, "cat-file", "--batch-check", stdin=wanted).splitlines()
     return [line.split()[0] for line in lines if " commit " in line]
-
-
-def _git(repo: Path, *arguments: str, stdin: str = "") -> str:
-    """Git's output, or nothing: a report does without git and without a repository."""
-    try:
-        done = subprocess.run(
-            ["git", "-C", str(repo), *arguments], input=stdin.encode(), capture_output=True
-        )
-    except OSError:
-        return ""
-    return done.stdout.decode(errors="replace") if done.returncode == 0 else ""

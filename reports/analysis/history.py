@@ -10,13 +10,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from lookback_bench.harness.record.kernels import Breakdown
+from lookback_bench.harness.record.series import Clock
+from reports.analysis import breaks
 from reports.analysis.ancestry import ancestors
 from reports.analysis.commits import Commit, ancestry_of, order_commits
-from reports.analysis.noise import GPU_TICK_SECONDS, NOISE_FLOOR, assumed_noise, relative_error
+from reports.analysis.noise import NOISE_FLOOR, assumed_noise, relative_error
 from reports.analysis.scale import Scale
 from reports.analysis.steps import Fit, fit_series
 from reports.results.folder import OK, SKIPPED, Results, Source, read_folder, require_values
-from reports.results.kernels import Breakdown, KernelReader
+from reports.results.kernels import KernelReader
 from reports.results.suite import Case
 from reports.settings import Policy, Settings
 
@@ -144,14 +147,21 @@ class History:
         return bool(self.column("stale")[new_row] > self.column("stale")[old_row])
 
     def break_reason(self, old_row: int, new_row: int) -> str:
-        old, new = self.source(old_row).driver, self.source(new_row).driver
-        return "new benchmark version" if old == new else f"new driver ({old} to {new})"
+        old, new = self.source(old_row), self.source(new_row)
+        if old.driver != new.driver:
+            return f"new driver ({old.driver} to {new.driver})"
+        rows = [old_row, new_row]
+        if np.ptp(self.column("version")[rows]):
+            return "new benchmark version"
+        if np.ptp(clocks := self.column("timed_by")[rows]):
+            return breaks.clock_change(*clocks)
+        return "another host" + f" ({new.host})" * (old.host != new.host)
 
     def kernels(self, row: int) -> Breakdown | None:
         return self._kernels.find(self.source(row), self.cases[self.column("case")[row]])
 
     def stretches(self, series: Series) -> Iterator[Stretch]:
-        """The series cut at its breaks: a new benchmark version or a new driver."""
+        """The series cut at its breaks: a new benchmark version, driver, clock or kind of host."""
         rows = self.rows_of(series)[self.column("usable")[series.rows]]
         epochs = self.column("epoch")[rows]
         for epoch in dict.fromkeys(epochs.tolist()):
@@ -163,7 +173,7 @@ class History:
         y = scale.forward(values)
         floor = NOISE_FLOOR
         if scale.typical is None and self.column("on_device")[rows[-1]]:
-            floor = max(floor, GPU_TICK_SECONDS / 2 / float(np.median(values)))
+            floor = max(floor, self.source(rows[-1]).tick / 2 / float(np.median(values)))
         assumed = np.sort(self.column("assumed")[rows])[(len(rows) - 1) // 2]
         return Stretch(rows, scale, y, fit_series(y, floor, assumed, self._cards_of(rows)))
 
@@ -203,7 +213,13 @@ class History:
         )
         keys = [points["started"], points["status"] != SKIPPED]
         order = np.lexsort([*keys, points["commit"], points["case"], points["track"]])
-        return points.drop(columns="started").take(order).reset_index(drop=True)
+        points = points.drop(columns="started").take(order).reset_index(drop=True)
+        points["timed_by"] = breaks.clocks_of(points, sources)
+        hosts = breaks.hosts_of(points, sources, self.cases)
+        method = hosts.astype(np.int64) * len(Clock) + points["timed_by"].to_numpy()
+        for name in ("epoch", "build"):
+            points[name] = points[name] * (method.max(initial=0) + 1) + method
+        return points
 
     def _merge_reruns(self, points: pd.DataFrame) -> pd.DataFrame:
         """Keep the newest point of each commit, with the median of the values like it."""
@@ -236,13 +252,24 @@ class History:
     def _add_noise(self) -> None:
         units = np.array([case.unit for case in self.cases], object)
         assumed = np.empty(len(self.points))
-        needed = ["track", "case", "commit", "source", "value", "error", "on_device", "copy"]
+        needed = [
+            "track",
+            "case",
+            "commit",
+            "source",
+            "value",
+            "error",
+            "clock",
+            "on_device",
+            "copy",
+        ]
         finite = self.points[needed].replace({"value": {np.inf: np.nan, -np.inf: np.nan}})
         for _, points in finite.groupby("track"):
-            backend = self.results.sources[points["source"].iloc[0]].backend
-            assumed[points.index] = assumed_noise(points, backend, units[points["case"]])
+            source = self.results.sources[points["source"].iloc[0]]
+            assumed[points.index] = assumed_noise(points, source, units[points["case"]])
         self.points["assumed"] = assumed
-        finite["error"] = np.maximum(finite["error"], finite["on_device"] * GPU_TICK_SECONDS / 2)
+        ticks = np.array([source.tick for source in self.results.sources])[finite["source"]]
+        finite["error"] = np.maximum(finite["error"], finite["on_device"] * ticks / 2)
         # The harness counts memory exactly, so a count is as sure without samples as a time with.
         ours = np.array([bool(source.backend) for source in self.results.sources], bool)
         counted = ours[finite["source"]] & (units == "bytes")[finite["case"]]

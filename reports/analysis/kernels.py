@@ -6,20 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from lookback_bench.harness.record.kernels import FACTS, Breakdown, Kernel
 from reports.analysis.history import History
 from reports.analysis.life import Change
-from reports.results.kernels import Breakdown, Kernel
 from reports.text import quantity
-
-#: The fields of a kernel that are exact, with their labels and units.
-RESOURCES = {
-    "launches": ("launches", ""),
-    "registers": ("registers", ""),
-    "shared_bytes": ("shared memory", "bytes"),
-    "local_bytes": ("spills", "bytes"),
-    "blocks": ("blocks", ""),
-    "threads": ("threads", ""),
-}
 
 _LEAST_SECONDS = 2e-7  # a few ticks of the GPU's clock
 _LEAST_SHARE = 0.1  # of the case's own change
@@ -60,7 +50,7 @@ class KernelChange:
             )
         was, now = (quantity(kernel.seconds, "seconds") for kernel in (old, new))
         facts = [_span(was, now, arrow) if "seconds" in self.changed else f"still {now}"]
-        for field, (label, _) in RESOURCES.items():
+        for field, (label, *_) in FACTS.items():
             if field in self.changed:
                 facts.append(f"{label} {_span(resource(old, field), resource(new, field), arrow)}")
         if "name" in self.changed:
@@ -136,7 +126,7 @@ def resource(kernel: Kernel, field: str) -> str:
     value = getattr(kernel, field)
     if value is None:
         return ""
-    if RESOURCES[field][1] != "bytes":
+    if FACTS[field].unit != "bytes":
         return f"{value:,}"
     return quantity(value, "bytes") if value >= 1024 else f"{value} B"
 
@@ -171,7 +161,7 @@ def _compare(pair: Pair, least: float) -> KernelChange:
     if old is None or new is None:
         return KernelChange(old, new, ("seconds", "launches"))
     changed = [
-        field for field in ("name", *RESOURCES) if _differ(getattr(old, field), getattr(new, field))
+        field for field in ("name", *FACTS) if _differ(getattr(old, field), getattr(new, field))
     ]
     # Where its resources changed, a kernel's time is of interest even if it explains little.
     floor = _LEAST_SECONDS if changed else least

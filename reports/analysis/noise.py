@@ -9,11 +9,13 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
+from lookback_bench.harness.record.series import Clock
+from reports.results.folder import Source
+
 NOISE_FLOOR = 2e-4  # exact series (bytes, counts) still need a scale
 DEFAULT_NOISE = 0.015
 ASSUMED_DOF = 30  # an assumed noise is trusted as if this many values had shown it
 LEARNT_DOF = 8  # from so many values on, the history knows the noise better than any assumption
-GPU_TICK_SECONDS = 32e-9  # of CUDA events; samples that all agree are no more exact than this
 SHORT_SECONDS = 30e-6  # briefer calls are noisier, and are not pooled with the rest
 
 _HOST_NOISE = 0.08  # array code on a CPU shares caches and memory with whatever else runs
@@ -54,7 +56,7 @@ def critical_t(dof: float, chance: float) -> float:
     return -float(special.stdtrit(dof, chance))
 
 
-def assumed_noise(points: pd.DataFrame, backend: str, units: ArrayLike) -> NDArray[np.float64]:
+def assumed_noise(points: pd.DataFrame, machine: Source, units: ArrayLike) -> NDArray[np.float64]:
     """The noise to expect of each point of one machine before its own history says more.
 
     Samples from one process cannot show it. What does is how differently the cases move between
@@ -64,17 +66,18 @@ def assumed_noise(points: pd.DataFrame, backend: str, units: ArrayLike) -> NDArr
     size = np.where(value > 0, value, np.nan)
     unit = np.asarray(units, object)
     timed = unit == "seconds"
-    usual = np.full(len(value), _HOST_NOISE if backend == "host" else DEFAULT_NOISE)
-    usual[unit == "bytes"] = DEFAULT_NOISE  # a busy host takes longer, but no more memory
-    if backend == "cuda":
-        on_device = timed & points["on_device"].to_numpy(bool)
-        usual[on_device] = np.hypot(_GPU_NOISE, _GPU_JITTER_SECONDS / size[on_device])
-        usual[timed & ~on_device] = _HOST_NOISE
+    backend, clock = machine.backend, points["clock"].to_numpy()
+    # Of a class's own numbers, and of other projects', nothing is known but the unit.
+    by_host = (clock != Clock.NONE) | (backend == "host") | (timed & (backend == "cuda"))
+    usual = np.where(by_host & (unit != "bytes"), _HOST_NOISE, DEFAULT_NOISE)
+    on_gpu = clock == Clock.GPU
+    jitter = max(_GPU_JITTER_SECONDS, machine.tick / 2)
+    usual[on_gpu] = np.hypot(_GPU_NOISE, jitter / size[on_gpu])
 
     moves = np.diff(np.log(size), prepend=np.nan)
     moves[1:][np.diff(points["case"].to_numpy()) != 0] = np.nan
     commits = points["commit"].to_numpy()
-    groups = pd.factorize(unit)[0] * 2 + (timed & (size < SHORT_SECONDS))
+    groups = (pd.factorize(unit)[0] * 2 + on_gpu) * 2 + (timed & (size < SHORT_SECONDS))
     noise = usual.copy()
     for group in np.unique(groups):
         members = groups == group

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from lookback_bench.harness.record.kernels import FACTS
 from reports import text
 from reports.analysis.cards import CARD_MARGIN
 from reports.analysis.commits import Commit
 from reports.analysis.history import History
-from reports.analysis.kernels import RESOURCES
 from reports.dashboard.measures import SHOWN_METRICS, TIE, overall_change
 from reports.dashboard.packing import number
 from reports.dashboard.pages import Pages
@@ -51,7 +51,7 @@ def describe_catalog(pages: Pages) -> dict[str, Any]:
         ],
         "resources": [
             {"heading": label.capitalize(), "help": _RESOURCE_HELP[field]}
-            for field, (label, _) in RESOURCES.items()
+            for field, (label, *_) in FACTS.items()
         ],
         "scales": text.SCALES,
         "cardMargin": CARD_MARGIN,

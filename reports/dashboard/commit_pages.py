@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lookback_bench.harness.record.flags import DISTURBANCES
+from lookback_bench.harness.record.kernels import FACTS
 from reports.analysis.history import History, Rows
-from reports.analysis.kernels import RESOURCES, resource, short_name, without_numbers
+from reports.analysis.kernels import resource, short_name, without_numbers
 from reports.analysis.life import Change
 from reports.dashboard.cards import Card
 from reports.dashboard.catalog import aside_note
@@ -19,7 +21,6 @@ from reports.dashboard.packing import number
 from reports.dashboard.pages import Pages
 from reports.dashboard.parallel import run_all
 from reports.dashboard.roofline import describe_roofline
-from reports.results import stored
 
 _MOST_PLOTTED = 20  # commits
 
@@ -119,7 +120,7 @@ def _conditions(pages: Pages, rows: Rows) -> dict[str, Any]:
         "dependencies": dict(newest.dependencies),
         "roofline": describe_roofline(pages, rows, sources),
         "copyBandwidth": number(newest.copy_bandwidth),
-        "flags": sorted({n for s in sources for n in (s.flags & stored.DISTURBANCES).names}),
+        "flags": sorted({n for s in sources for n in (s.flags & DISTURBANCES).names}),
     }
 
 
@@ -133,7 +134,7 @@ def _kernels(history: History, row: int) -> dict[str, Any] | None:
             "short": short_name(kernel.name),
             "family": without_numbers(kernel.name),
             "seconds": number(kernel.seconds),
-            "resources": [resource(kernel, field) for field in RESOURCES],
+            "resources": [resource(kernel, field) for field in FACTS],
         }
         for kernel in breakdown.kernels
     ]

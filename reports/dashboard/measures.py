@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lookback_bench.harness.record import metrics
 from reports.analysis.history import History, Rows, Series
 from reports.dashboard.packing import numbers
-from reports.results import metrics
 from reports.results.folder import PEER_COLUMNS, STATUS_NAMES
 from reports.results.table import derive
 from reports.text import relative_change

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from lookback_bench.harness.record.case import PRECISIONS
 from reports.analysis.history import Rows
 from reports.dashboard.packing import number
 from reports.dashboard.pages import Pages
-from reports.results import stored
 from reports.results.folder import Source
 
 
@@ -22,7 +22,7 @@ def describe_roofline(pages: Pages, rows: Rows, sources: Sequence[Source]) -> di
     shares = measures["fraction_of_roof"].to_numpy()
     timed = np.isfinite(rates) & (rates > 0)
     placed = timed & (column("bytes")[rows] > 0)
-    precisions = dict(enumerate(stored.PRECISIONS))
+    precisions = dict(enumerate(PRECISIONS))
     cases = [
         {
             "offset": at,

@@ -12,8 +12,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from reports.errors import UserError
-from reports.results import metrics, stored
+from lookback_bench.harness.asv.reading import Run
+from lookback_bench.harness.errors import UserError
+from lookback_bench.harness.record import metrics
+from lookback_bench.harness.record.case import PRECISIONS, Facts
+from lookback_bench.harness.record.flags import DISTURBANCES, Flag
+from lookback_bench.harness.record.series import Clock
+from lookback_bench.harness.record.ticks import tick_of
 from reports.results.files import DamagedFile, read_json
 from reports.results.formats import EXISTING_ENV, VERSIONED_ENV, ResultFile, Row, parse_result_file
 from reports.results.suite import Case, Suite
@@ -25,14 +30,16 @@ PEER_COLUMNS = "peer:"
 
 _COLUMNS = {
     **dict.fromkeys(["source", "case", "version"], "i"),
-    **dict.fromkeys(["status", "disturbed", "stale", "on_device", "precision"], "b"),
+    **dict.fromkeys(["status", "disturbed", "stale", "impossible", "clock", "precision"], "b"),
     **dict.fromkeys(["value", "started", *metrics.AMOUNTS, "copy", "ceiling"], "d"),
+    "first_seconds": "d",
     **dict.fromkeys(["error", "q25", "q75"], "f"),
 }
 # An enum's arithmetic is too slow for every value.
-_DISTURBANCES, _HOST_BOUND = int(stored.DISTURBANCES), int(stored.HOST_BOUND)
-_STALE = int(stored.Flag.STALE)
-_NOTHING_KNOWN = stored.CaseFacts()
+_DISTURBANCES, _STALE, _IMPOSSIBLE = int(DISTURBANCES), int(Flag.STALE), int(Flag.IMPOSSIBLE)
+_NOTHING_KNOWN = Facts()
+# What the timer's tick is told from: longer times are stored too coarsely, and more add nothing.
+_LONGEST_READING, _MOST_READINGS = 1e-3, 32
 
 
 class MissingResults(UserError, FileNotFoundError):
@@ -55,18 +62,21 @@ class Source:
     parents: tuple[str, ...]
     copy_bandwidth: float | None
     started: float
-    flags: stored.Flag
+    flags: Flag
     kernels_file: Path | None = None  # its own path, if it holds kernels
     gpu: str = ""  # its model
     card: str = ""  # which GPU of that model
     harness: str = ""  # its version
     dependencies: Mapping[str, str] = field(default_factory=dict, hash=False)  # their versions
     ceilings: Mapping[str, float] = field(default_factory=dict, hash=False)  # FLOP/s by precision
+    host: str = ""  # its CPU and system
+    host_pace: float | None = None  # seconds for a fixed piece of its work
+    tick: float = 0.0  # of the GPU's timer, in seconds, as all of the machine's samples show it
 
 
 @dataclass(frozen=True)
 class Results:
-    """`points` has the columns of `_COLUMNS`, and `peer:NAME` in seconds for each peer."""
+    """`points` has the columns of `_COLUMNS`, `on_device`, and `peer:NAME` for each peer."""
 
     path: Path
     sources: list[Source]
@@ -127,6 +137,7 @@ class _Reader:
         self.versions: dict[str, int] = {}
         self.machines: dict[Path, dict[str, Any]] = {}
         self.sweeps: dict[object, list[tuple[tuple[str, ...], int]]] = {}
+        self.readings: dict[str, dict[int, set[float]]] = defaultdict(lambda: defaultdict(set))
 
     def entries(self, folder: Path) -> list[Path]:
         try:
@@ -143,7 +154,7 @@ class _Reader:
             return
         for fault in file.faults:
             self._warn(f"part of {path}", fault)
-        flags = stored.Flag(0)
+        flags = Flag(0)
         for row in file.rows:
             flags |= self._add_row(row, file.run)
         self.sources.append(self._source(path, file, flags))
@@ -153,58 +164,70 @@ class _Reader:
         for name, (rows, seconds) in sorted(self.peers.items()):
             column = columns[PEER_COLUMNS + plain(name)] = np.full(len(columns["value"]), np.nan)
             column[np.asarray(rows)] = seconds
-        columns["on_device"] = columns["on_device"].view(bool)
+        columns["on_device"] = columns["clock"] == Clock.GPU
         points = pd.DataFrame(columns, copy=False)
         warnings = list(dict.fromkeys(self.warnings))
-        return Results(
-            self.path, _one_existing_env(self.sources), self.suite.cases, points, warnings
-        )
+        ticks = {machine: tick_of(cases.values()) for machine, cases in self.readings.items()}
+        sources = [replace(source, tick=ticks.get(source.machine, 0.0)) for source in self.sources]
+        return Results(self.path, _one_existing_env(sources), self.suite.cases, points, warnings)
 
-    def _add_row(self, row: Row, run: stored.Run) -> stored.Flag:
+    def _add_row(self, row: Row, run: Run) -> Flag:
         """Gives the flags of all its cases."""
         key = row.name, row.axes
         if key not in self.sweeps:
             combinations = itertools.product(*row.axes)
             self.sweeps[key] = [(p, self.suite.number(row.name, p)) for p in combinations]
-        columns, known = self.columns, run.cases.get(row.name, {})
-        first, flags = len(columns["value"]), 0
-        on_gpu = run.hardware is not None and run.hardware.backend == "cuda"
-        by_harness = on_gpu and row.name.endswith(stored.TIME_ROWS) and row.name in run.cases
-        for (params, case), value, error, (low, high) in zip(
-            self.sweeps[key], row.values, row.errors, row.quartiles, strict=True
+        columns, first, flags = self.columns, len(self.columns["value"]), 0
+        tried, is_main = run.cases_with(row.name), row.name in run.cases
+        backend = run.hardware.backend if run.hardware else ""
+        for (params, case), value, error, (low, high), samples in zip(
+            self.sweeps[key], row.values, row.errors, row.quartiles, row.samples, strict=True
         ):
             status = FAILED if value is None else SKIPPED if value != value else OK
-            if status == SKIPPED and run.not_run(row.name, params):
-                continue
-            facts = known.get(params, _NOTHING_KNOWN)
-            flags |= (bits := int(facts.flags))
-            for name, seconds in facts.peers.items():
-                if seconds:
+            if status == SKIPPED and tried is not None and params not in tried:
+                continue  # it was left out of the run
+            shared = tried.get(params, _NOTHING_KNOWN) if tried else _NOTHING_KNOWN
+            series = self.suite.cases[case].series if tried is not None else None
+            clock = series.clock_on(backend, int(shared.flags)) if series else Clock.NONE
+            # The facts describe the main series, but a disturbance reaches every time.
+            facts = shared if is_main else _NOTHING_KNOWN
+            flags |= (bits := int(shared.flags) if is_main or clock else 0)
+            for name, peer in facts.peers.items():
+                if peer.number:
                     self.peers[name][0].append(len(columns["value"]))
-                    self.peers[name][1].append(seconds)
+                    self.peers[name][1].append(peer.number)
+            if clock == Clock.GPU and run.hardware and value and value < _LONGEST_READING:
+                self._note_readings(run.hardware.name, case, samples or [value])
             columns["case"].append(case)
             columns["status"].append(status)
             columns["value"].append(math.nan if value is None else value)
             columns["error"].append(error)
             columns["q25"].append(low)
             columns["q75"].append(high)
-            columns["on_device"].append(by_harness and not bits & _HOST_BOUND)
+            columns["clock"].append(clock)
             for name in metrics.AMOUNTS:
                 columns[name].append(facts.amounts.get(name, math.nan))
             columns["copy"].append(facts.copy_bandwidth or math.nan)
             precision = facts.precision_at(value or 0)
-            columns["precision"].append(stored.PRECISIONS.index(precision) if precision else -1)
+            columns["precision"].append(PRECISIONS.index(precision) if precision else -1)
             columns["ceiling"].append(facts.ceilings.get(precision, math.nan))
+            columns["first_seconds"].append(facts.first_seconds or math.nan)
             columns["disturbed"].append(bool(bits & _DISTURBANCES))
             columns["stale"].append(bool(bits & _STALE))
+            columns["impossible"].append(bool(bits & _IMPOSSIBLE))
         added = len(columns["value"]) - first
         version = self.versions.setdefault(row.version, len(self.versions))
         columns["source"].extend([len(self.sources)] * added)
         columns["version"].extend([version] * added)
         columns["started"].extend([row.started] * added)
-        return stored.Flag(flags)
+        return Flag(flags)
 
-    def _source(self, path: Path, file: ResultFile, flags: stored.Flag) -> Source:
+    def _note_readings(self, machine: str, case: int, samples: Any) -> None:
+        readings = self.readings[plain(machine)][case]
+        if len(readings) < _MOST_READINGS and isinstance(samples, list):
+            readings.update(sample for sample in samples if isinstance(sample, float))
+
+    def _source(self, path: Path, file: ResultFile, flags: Flag) -> Source:
         run, described = file.run, self._described(path.parent)
         on_gpu = run.hardware and run.hardware.backend == "cuda"
         gpu = run.hardware.model if run.hardware and on_gpu else file.gpu or described.get("gpu")
@@ -226,6 +249,8 @@ class _Reader:
             gpu=plain(str(gpu or "")),
             ceilings={plain(name): rate for name, rate in run.ceilings.items()},
             card=plain(run.card),
+            host=plain(run.host),
+            host_pace=run.host_pace,
             harness=plain(run.harness),
             dependencies={
                 plain(name): plain(version)

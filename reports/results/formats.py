@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from reports.results import stored
+from lookback_bench.harness.asv import reading
 from reports.results.files import DamagedFile
 
 MAX_FILE_VALUES = 1_000_000
@@ -31,6 +31,7 @@ class Row:
     values: list[float | None]
     errors: list[float]  # standard error of each value, from its samples; NaN if unknown
     quartiles: list[tuple[float, float]]  # of each value's samples; NaN if unknown
+    samples: list[Any]  # of each value, as the file has them; None if it has none
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class ResultFile:
     gpu: str  # as asv's machine description names it
     env: str
     requirements: dict[str, str]  # those that asv pinned
-    run: stored.Run
+    run: reading.Run
     rows: list[Row]
     faults: list[str]  # rows left out, and why
 
@@ -60,7 +61,7 @@ def parse_result_file(data: dict[str, Any]) -> ResultFile:
         cells = dict(_cells_2(data) if version == 2 else _cells_1(data))
         if sum(map(_size, cells.values())) > MAX_FILE_VALUES:
             raise DamagedFile(f"it describes more than the limit of {MAX_FILE_VALUES:,} values")
-        run = stored.decode(data)
+        run = reading.decode(data)
     except (AttributeError, OverflowError, TypeError, ValueError) as error:
         raise DamagedFile(str(error)) from error
 
@@ -79,7 +80,7 @@ def parse_result_file(data: dict[str, Any]) -> ResultFile:
     return ResultFile(commit, int(date), machine or None, gpu, env, pinned, run, rows, faults)
 
 
-def _env(data: Mapping[str, Any], run: stored.Run) -> str:
+def _env(data: Mapping[str, Any], run: reading.Run) -> str:
     env = str(data.get("env_name") or f"py{data.get('python', '')}")
     # Stock asv names an existing environment after the interpreter's path, which is no reason
     # to split a history.
@@ -90,7 +91,7 @@ def _env(data: Mapping[str, Any], run: stored.Run) -> str:
 
 def _cells_2(data: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any] | None]]:
     for name, row in data["results"].items():
-        yield name, stored.cells_of(data, name) if isinstance(row, list) else None
+        yield name, reading.cells_of(data, name) if isinstance(row, list) else None
 
 
 def _cells_1(data: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -143,19 +144,20 @@ def _row(name: str, cells: Mapping[str, Any] | None) -> Row:
         values=[None if value is None else float(value) for value in values],
         errors=errors,
         quartiles=quartiles,
+        samples=_column(cells, "samples", size),
     )
+
+
+def _column(cells: Mapping[str, Any], key: str, size: int) -> list[Any]:
+    found = cells.get(key)
+    return found if isinstance(found, list) and len(found) == size else [None] * size
 
 
 def _spreads(cells: Mapping[str, Any], size: int) -> tuple[list[float], list[tuple[float, float]]]:
     """Each median's standard error and its quartiles, from asv's statistics or the samples."""
-
-    def column(key: str) -> list[Any]:
-        found = cells.get(key)
-        return found if isinstance(found, list) and len(found) == size else [None] * size
-
     errors, quartiles = [], []
     keys = ("stats_q_25", "stats_q_75", "stats_repeat", "samples")
-    for low, high, count, samples in zip(*map(column, keys), strict=True):
+    for low, high, count, samples in zip(*(_column(cells, key, size) for key in keys), strict=True):
         if (low is None or high is None or count is None) and isinstance(samples, list):
             low, high, count = _quartiles(np.sort(np.array(samples, float)))
         known = low is not None and high is not None and count is not None and count >= 3

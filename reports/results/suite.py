@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from lookback_bench.harness.asv import rows
+from lookback_bench.harness.record.series import Clock, Series
 from reports.text import case_name, plain
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+(?=>)")
 _QUOTED = re.compile(r"u?'([^'\\]+)'")
 _LITERAL = re.compile(r"None|True|False|[-+.\de]+")
 _UNIT_BY_PREFIX = (
-    (re.compile(r"time(raw)?_|Time(raw)?[A-Z_]|track_time(_warm)?$"), "seconds"),
-    (re.compile(r"(peak)?mem_|(Peak)?Mem[A-Z_]|track_(scratch|peak_memory)$"), "bytes"),
+    (re.compile(r"time(raw)?_|Time(raw)?[A-Z_]"), "seconds"),
+    (re.compile(r"(peak)?mem_|(Peak)?Mem[A-Z_]"), "bytes"),
 )
 
 
@@ -26,6 +28,29 @@ class Case:
     values: tuple[str, ...]  # for reading
     params: str  # `size=1024, dtype=int32`
     unit: str
+    #: What it is, if the harness measured it.
+    series: Series | None = None
+    #: The benchmark that it was measured beside, if it is not the main series of its class.
+    beside: str = ""
+
+    @property
+    def main(self) -> str:
+        return self.beside or self.benchmark
+
+    @property
+    def family(self) -> str:
+        """The name that all the series of a class share, and any other benchmark's own."""
+        return rows.family_of(self.benchmark) if self.series else self.benchmark
+
+    @property
+    def whole(self) -> tuple[str, tuple[str, ...]]:
+        """Equal for the series of one case, which counts once however many it has."""
+        return self.main, self.reprs
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether it is a count of bytes, which no noise moves."""
+        return self.unit == "bytes"
 
     @property
     def name(self) -> str:
@@ -36,8 +61,19 @@ class Case:
         """What `--bench` is matched against."""
         return case_name(self.benchmark, ", ".join(self.reprs))
 
-    def matches(self, pattern: re.Pattern[str]) -> bool:
+    def names_itself(self, pattern: re.Pattern[str]) -> bool:
         return any(map(pattern.search, (self.benchmark, self.name, self.asv_name)))
+
+    def names_its_case(self, pattern: re.Pattern[str]) -> bool:
+        """As --bench chooses."""
+        return self.names_itself(pattern) or replace(self, benchmark=self.main).names_itself(
+            pattern
+        )
+
+    def matches(self, pattern: re.Pattern[str]) -> bool:
+        """As rules and acceptances do: what is said of a case's time holds for all its times."""
+        is_time = self.series is not None and self.series.clock != Clock.NONE
+        return self.names_its_case(pattern) if is_time else self.names_itself(pattern)
 
 
 class Suite:
@@ -63,8 +99,10 @@ class Suite:
         names = tuple(plain(str(name)) for name in names or ()) if fits else ()
         values = tuple(plain(_unquote(value)) for value in reprs)
         labelled = map("=".join, zip(names, values, strict=True)) if names else values
-        unit = plain(str(entry.get("unit") or _guess_unit(benchmark)))
-        return Case(plain(benchmark), reprs, names, values, ", ".join(labelled), unit)
+        series, main = rows.series_of(benchmark, entry), rows.main_of(benchmark, self._described)
+        unit = plain(str(entry.get("unit") or (series.unit if series else _guess_unit(benchmark))))
+        labels = reprs, names, values, ", ".join(labelled)
+        return Case(plain(benchmark), *labels, unit, series, plain(main) * (main != benchmark))
 
 
 def _unquote(value: str) -> str:

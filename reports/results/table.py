@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from lookback_bench.harness.record import metrics
+from lookback_bench.harness.record.series import Clock
 from reports.analysis.commits import order_commits
-from reports.results import metrics
 from reports.results.files import ResultsWarning
 from reports.results.folder import PEER_COLUMNS, STATUS_NAMES, Results, read_folder
 from reports.results.suite import Case
@@ -26,8 +27,10 @@ TEXT_COLUMNS = (
     "unit",
     "best_peer",
     "card",
+    "clock",
 )
-_OFTEN_MISSING = ("best_peer", "card")
+_OFTEN_MISSING = ("best_peer", "card", "clock")
+_CLOCK_NAMES = [clock.name.lower() if clock else "" for clock in Clock]
 METRIC_COLUMNS = tuple(metric.name for metric in metrics.METRICS if metric.exported)
 _DERIVED_COLUMNS = [
     name
@@ -41,9 +44,9 @@ def load_results(path: str | os.PathLike[str]) -> pd.DataFrame:
     """Read an asv results folder (format 1 or 2) into a table with one row per value.
 
     The columns are `commit, date, machine, env, benchmark, params, status, value, unit,
-    gb_per_s, items_per_s, fraction_of_copy, tflop_per_s, best_peer, vs_best_peer, card`,
-    and the oldest commit comes first. A file that
-    cannot be read is left out and named in a warning.
+    gb_per_s, items_per_s, fraction_of_copy, tflop_per_s, best_peer, vs_best_peer, card, clock,
+    first_seconds`, and the oldest commit comes first. A file that cannot be read
+    is left out and named in a warning.
     """
     results = read_folder(Path(path))
     for message in results.warnings:
@@ -80,6 +83,8 @@ def tidy_table(results: Results, rows: np.ndarray) -> pd.DataFrame:
             "unit": _text([c.unit for c in cases], case),
             **{name: derived[name] for name in _DERIVED_COLUMNS},
             "card": _text([s.card for s in sources], source),
+            "clock": _text(_CLOCK_NAMES, points["clock"].to_numpy()),
+            "first_seconds": points["first_seconds"].to_numpy(),
         },
         copy=False,
     )

@@ -3,7 +3,8 @@ import textwrap
 
 import pytest
 
-from benchmarks.harness.params import labels
+from benchmarks.harness.case.params import labels
+from benchmarks.harness.process.events import Job, Plan
 
 
 @pytest.fixture
@@ -16,8 +17,8 @@ def make_suite(tmp_path):
         body = textwrap.indent(f"params = {params!r}\n{textwrap.dedent(body)}", "    ")
         header = "import os, time\nfrom benchmarks import Benchmark\n\nclass Sample(Benchmark):\n"
         (suite / "__init__.py").write_text(header + body)
-        job = {"module": suite.name, "class": "Sample", "method": "track_time", "timeout": timeout}
-        jobs = [{**job, "params": case} for case in itertools.product(*labels(params))]
-        return suite, {"jobs": jobs, "quick": True, "peers": peers}
+        cases = itertools.product(*labels(params))
+        jobs = [Job(suite.name, "Sample", "time", case, timeout) for case in cases]
+        return suite, Plan(jobs, quick=True, peers=peers)
 
     return make

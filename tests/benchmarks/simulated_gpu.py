@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from benchmarks.harness import gpu, host, pacing, sampling, stopwatch
-from benchmarks.harness.profiling import Profiler
+from benchmarks.harness.timing import gpu, host, loop, pacing, sampling, stopwatch
+from benchmarks.harness.timing.profiling import Profiler
 from primitives.profiler.records import Activity, StreamClock
 
 US = 1e-6
@@ -21,16 +21,17 @@ class SimulatedGpu:
         self.streams, self.events, self.recordings = [], [], []
         self.barrier, self.barriers = 0.0, {}  # what every stream waits for, and who has done so
         self.default = self.current = self.stream()
-        driver = SimpleNamespace(cuCtxGetCurrent=lambda context: 0)
+        driver = SimpleNamespace(cuCtxGetCurrent=lambda context: 0, cuCtxResetPersistingL2Cache=int)
         if not old_driver:
             driver.cuCtxRecordEvent, driver.cuCtxWaitEvent = self._record_all, self._hold_all
         monkeypatch.setattr(stopwatch.ctypes, "CDLL", lambda name: driver)
-        monkeypatch.setattr(gpu, "Monitor", lambda bus: SimpleNamespace(disturbances=lambda n: 0))
+        monkeypatch.setattr(gpu, "Monitor", lambda bus: SimpleNamespace(disturbances=lambda *_: 0))
         monkeypatch.setitem(gpu.sys.modules, "cupy", self._cupy())
+        monkeypatch.setattr(loop, "_seconds_queued", float)
         monkeypatch.setattr(pacing, "sleep", self.wait)
-        for module in (gpu, host, pacing, sampling, stopwatch):
+        for module in (gpu, host, loop, pacing, sampling, stopwatch):
             monkeypatch.setattr(module, "perf_counter", lambda: self.now)
-        self.profiler = Profiler(self._record, StreamClock, complete=True)
+        self.profiler = Profiler(self._record, self._record, StreamClock, "")
 
     def wait(self, seconds):
         self.now += seconds
@@ -105,7 +106,9 @@ class SimulatedGpu:
 
     @contextlib.contextmanager
     def _record(self):
-        self.recordings.append(recording := SimpleNamespace(activities=[], dropped=0))
+        self.recordings.append(
+            recording := SimpleNamespace(activities=[], dropped=0, complete=True)
+        )
         yield recording
         self.recordings.pop()
 

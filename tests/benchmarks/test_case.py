@@ -11,12 +11,13 @@ import pytest
 from asv_runner.benchmarks import mark
 
 from benchmarks import Benchmark
-from benchmarks.harness.benchmark import Peer, PeerMissingError
-from benchmarks.harness.case import measure_case
-from benchmarks.harness.format.stored import FLAGS_ROW, PRECISIONS, Flag
-from benchmarks.harness.host import Host
-from benchmarks.harness.params import combinations
-from benchmarks.harness.sampling import QUICK
+from benchmarks.harness.case.benchmark import Peer, PeerMissingError
+from benchmarks.harness.case.measuring import measure_case
+from benchmarks.harness.case.params import combinations
+from benchmarks.harness.record.case import Value
+from benchmarks.harness.record.flags import Flag
+from benchmarks.harness.timing.host import Host
+from benchmarks.harness.timing.sampling import QUICK
 
 
 def measure(params=(), peers=False, backend=None, **members):
@@ -37,29 +38,26 @@ def test_the_answer_is_checked_first_and_last_and_the_input_is_restored_before_e
     names = ("setup", "restore", "run", "check", "teardown")
     outcome = measure((5,), **{n: lambda self, size, n=n: log.append((n, size)) for n in names})
     calls = log.count(("run", 5)) - 1
-    assert calls >= QUICK.warm_calls + len(outcome.values["track_time"]["samples"])
+    assert calls >= QUICK.warm_calls + len(outcome.main.samples)
     order = ["setup", "restore", "run", "check", *["restore", "run"] * calls, "check", "teardown"]
     assert log == [(name, 5) for name in order]
 
 
 def test_bytes_and_items_are_stored_as_plain_integers():
     outcome = measure(setup=lambda self: vars(self).update(bytes=np.int64(80), items=1e3))
-    assert [repr(outcome.values[row]) for row in ("track_case_bytes", "track_case_items")] == [
-        "80",
-        "1000",
-    ]
+    assert repr(outcome.facts.amounts) == "{'bytes': 80, 'items': 1000}"
 
 
 @pytest.mark.parametrize("amount", ["many", -1, float("nan")])
 def test_bytes_that_are_no_amount_fail_the_case(amount):
     outcome = measure(bytes=amount)
-    assert outcome.values["track_time"] is None and "self.bytes must be" in outcome.error
+    assert outcome.main.failed and "self.bytes must be" in outcome.main.error
 
 
 @pytest.mark.parametrize("verdict", [False, np.False_])
 def test_a_wrong_answer_is_a_failure_and_not_a_time(verdict):
     outcome = measure(check=lambda self: verdict)
-    assert outcome.values["track_time"] is None and "wrong answer" in outcome.error
+    assert outcome.main.failed and "wrong answer" in outcome.main.error
 
 
 class OutOfMemoryError(RuntimeError):
@@ -71,15 +69,15 @@ class OutOfMemoryError(RuntimeError):
 )
 def test_setup_can_skip(error):
     outcome = measure(setup=raiser(error))
-    assert "track_time" not in outcome.values and outcome.notes[0].startswith("Skipped")
+    assert outcome.main.skipped and outcome.notes[0].startswith("Skipped")
 
 
 @pytest.mark.parametrize("error", [NotImplementedError(), MemoryError(), SystemExit(0)])
 def test_the_timed_call_cannot_skip_or_exit(error):
     torn_down = []
     outcome = measure(run=raiser(error), teardown=lambda self: torn_down.append(True))
-    assert outcome.values["track_time"] is None and torn_down
-    assert type(error).__name__ in outcome.error and "test_case.py, line" in outcome.error
+    assert outcome.main.failed and torn_down
+    assert type(error).__name__ in outcome.main.error and "test_case.py, line" in outcome.main.error
 
 
 def test_disturbances_are_stored_with_the_case():
@@ -87,7 +85,7 @@ def test_disturbances_are_stored_with_the_case():
         def disturbances(self):
             return Flag.SHARED | Flag.THROTTLED
 
-    flags = Flag(measure(backend=Busy()).values[FLAGS_ROW])
+    flags = measure(backend=Busy()).facts.flags
     assert Flag.SHARED | Flag.THROTTLED | Flag.QUICK in flags
 
 
@@ -99,9 +97,9 @@ def test_no_trouble_with_a_peer_fails_our_case():
         "peer_right": lambda: Peer(lambda: 2, lambda answer: answer == 2),
     }
     outcome = measure(peers=True, _peers=lambda self: peers)
-    timed = {row: bool(value) for row, value in outcome.values.items() if "peer" in row}
-    assert timed == {"track_peer_wrong": False, "track_peer_right": True}
-    assert outcome.values["track_time"] and not outcome.error
+    timed = {name: value.measured for name, value in outcome.facts.peers.items()}
+    assert timed == {"wrong": False, "right": True}
+    assert outcome.main.measured and not outcome.main.error
     assert "wrong answer" in outcome.notes[0] and outcome.notes[1:] == ["Absent is missing"]
 
 
@@ -138,7 +136,7 @@ async def async_generator(self):
 def test_a_lazy_call_is_run_to_its_end_each_time(run):
     calls, ends = [], []
     outcome = measure(run=run, ends=ends, restore=lambda self: calls.append(1))
-    assert outcome.error == "" and len(ends) == len(calls) > 3
+    assert outcome.main.error == "" and len(ends) == len(calls) > 3
 
 
 def test_the_other_methods_may_be_async_too():
@@ -148,14 +146,14 @@ def test_the_other_methods_may_be_async_too():
     async def check(self):
         return False
 
-    assert measure(setup=setup).values["track_case_items"] == 5
-    assert "wrong answer" in measure(check=check).error
+    assert measure(setup=setup).facts.amounts["items"] == 5
+    assert "wrong answer" in measure(check=check).main.error
 
 
 def test_an_answer_that_goes_wrong_later_keeps_its_time_and_is_flagged():
     answers = iter([True, False])
     outcome = measure(check=lambda self: next(answers))
-    assert outcome.values["track_time"] and outcome.values[FLAGS_ROW] & Flag.STALE
+    assert outcome.main.measured and outcome.facts.flags & Flag.STALE
     assert "Sample passed its check after the first call, but not" in outcome.notes[0]
 
 
@@ -184,7 +182,7 @@ def test_warnings_become_notes_once_each():
 )
 def test_the_skip_marks_of_asv_work(members, skipped):
     outcome = measure((1,), **members)
-    assert outcome.error == "" and ("track_time" not in outcome.values) == skipped
+    assert outcome.main.error == "" and (outcome.main.skipped) == skipped
     assert [note[:8] for note in outcome.notes] == ["Skipped:"] * skipped
 
 
@@ -193,7 +191,7 @@ def test_the_setup_of_a_module_surrounds_that_of_its_class(monkeypatch):
     module.setup, module.tearDown = lambda n: log.append(n), lambda: log.append("module")
     monkeypatch.setitem(sys.modules, module.__name__, module)
     steps = {name: lambda self, n, name=name: log.append(name) for name in ("setup", "teardown")}
-    assert measure((3,), __module__=module.__name__, **steps).error == ""
+    assert measure((3,), __module__=module.__name__, **steps).main.error == ""
     assert log == [3, "setup", "teardown", "module"]
 
 
@@ -212,9 +210,9 @@ def test_a_peer_method_is_restored_timed_and_checked_like_our_own_call():
         "peer_device": 1,
     }
     outcome = measure((3,), peers=True, **members)
-    timed = {row: bool(value) for row, value in outcome.values.items() if "peer" in row}
-    assert timed == {"track_peer_returns": True, "track_peer_same": True, "track_peer_wrong": False}
-    assert not any("peer" in row for row in measure((3,), **members).values)
+    timed = {name: value.measured for name, value in outcome.facts.peers.items()}
+    assert timed == {"returns": True, "same": True, "wrong": False}
+    assert not measure((3,), **members).facts.peers
 
 
 def test_a_number_of_one_s_own_is_taken_after_the_first_call_and_fails_alone():
@@ -227,30 +225,28 @@ def test_a_number_of_one_s_own_is_taken_after_the_first_call_and_fails_alone():
         track_text=lambda self, n: "many",
         track_unfit=raiser(NotImplementedError()),
     )
-    values = outcome.values
-    assert values["track_time"] and (values["track_sum"], values["track_text"]) == (4, None)
-    assert (
-        np.isnan(values["track_unfit"]) and "must return a number" in outcome.errors["track_text"]
-    )
+    values = outcome.series
+    assert outcome.main.measured and values["sum"] == Value(4) and values["unfit"].skipped
+    assert values["text"].failed and "must return a number" in values["text"].error
 
 
 def test_a_warm_cache_gives_a_series_of_its_own():
     warm, other = measure(cache="warm"), measure(cache="hot")
-    assert warm.values["track_time_warm"] and "track_time" not in warm.values
-    assert other.values["track_time"] and "neither 'cold' nor 'warm'" in other.notes[0]
+    assert warm.series["time_warm"].measured and "time" not in warm.series
+    assert other.series["time"].measured and "neither 'cold' nor 'warm'" in other.notes[0]
 
 
 @pytest.mark.parametrize(
     ("members", "precision"),
     [
         ({"x": np.ones(1, "float16"), "index": np.ones(1, int)}, "float16"),
-        ({"x": np.ones(1, "float16"), "y": np.ones(1, "float32")}, None),
+        ({"x": np.ones(1, "float16"), "y": np.ones(1, "float32")}, ""),
         ({"x": np.ones(1, "float32"), "precision": "tf32"}, "tf32"),
     ],
 )
 def test_the_precision_is_named_or_plain_to_see_or_else_unknown(members, precision):
-    values = measure(setup=lambda self: vars(self).update(members, flops=8)).values
-    assert dict(enumerate(PRECISIONS)).get(values.get("track_case_precision")) == precision
+    facts = measure(setup=lambda self: vars(self).update(members, flops=8)).facts
+    assert facts.precision == precision
 
 
 @pytest.mark.parametrize(

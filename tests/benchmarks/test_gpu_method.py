@@ -5,9 +5,9 @@ import statistics
 
 import pytest
 
-from benchmarks.harness import gpu as method
-from benchmarks.harness.format.stored import Flag
-from benchmarks.harness.sampling import FULL
+from benchmarks.harness.record.flags import Flag
+from benchmarks.harness.timing import gpu as method
+from benchmarks.harness.timing.sampling import FULL
 from tests.benchmarks.simulated_gpu import FULL_CLOCK, US, SimulatedGpu
 
 OVERHEAD = 2.8  # microseconds, of two events and a launch
@@ -71,7 +71,7 @@ def test_work_on_the_host_is_not_hidden_behind_the_spin(world, length):
 
 def test_a_call_that_waits_for_its_kernel_is_flagged(world):
     found, flags = time(lambda: (world.launch(5000 * US), world.synchronize()))
-    assert 5000 < found < 5020 and flags == Flag.SYNCHRONISES
+    assert 5000 < found < 5020 and flags == Flag.SYNCHRONISES | Flag.WALL
 
 
 def test_slow_first_calls_are_not_timed(world):
@@ -106,18 +106,18 @@ def test_jax_is_timed_by_its_kernels_or_else_flagged(world, monkeypatch, cupti):
     if cupti:
         assert (found, flags) == (pytest.approx(250), Flag.SPAN)
     else:
-        assert found > 250 and flags == Flag.SYNCHRONISES
+        assert found > 250 and flags == Flag.SYNCHRONISES | Flag.WALL
 
 
 def test_a_record_contradicts_only_a_time_that_is_far_too_short(world):
     def trace(longest, first=()):
         lengths = itertools.chain(first, itertools.repeat(500 * US))
         return method.Gpu().trace(
-            lambda: world.launch(next(lengths)), None, world.profiler, longest
+            lambda: world.launch(next(lengths)), None, world.profiler, longest, True
         )
 
     kernels, fault = trace(400 * US)
-    assert [(k["name"], k["seconds"]) for k in kernels["kernels"]] == [("work", 500 * US)]
+    assert [(k.name, k.seconds) for k in kernels.kernels] == [("work", 500 * US)]
     assert fault == "" and trace(500 * US, first=[0.01] * 6)[1] == ""
     assert "105.0 us or less, but its kernels run for 500.0 us" in trace(105 * US)[1]
 

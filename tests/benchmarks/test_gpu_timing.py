@@ -5,11 +5,11 @@ import time
 import pytest
 
 from benchmarks import Benchmark, inputs, scan
-from benchmarks.harness.case import measure_case
-from benchmarks.harness.format.stored import FLAGS_ROW, Flag
-from benchmarks.harness.gpu import Gpu
-from benchmarks.harness.sampling import QUICK
-from benchmarks.harness.stock import supervise
+from benchmarks.harness.case.measuring import measure_case
+from benchmarks.harness.record.flags import Flag
+from benchmarks.harness.timing.gpu import Gpu
+from benchmarks.harness.timing.sampling import QUICK
+from tests.benchmarks.sweeping import supervise
 
 pytestmark = pytest.mark.gpu
 
@@ -21,16 +21,17 @@ def gpu():
 
 def test_a_call_that_synchronises_finishes_and_is_flagged(gpu):
     samples = gpu.time(gpu.synchronize, None, QUICK)
-    assert len(samples.values) >= QUICK.least
-    assert Flag.SYNCHRONISES in samples.flags
+    assert samples.values == samples.loop.values
+    assert Flag.SYNCHRONISES | Flag.WALL in samples.flags
 
 
-def test_a_launch_that_outlasts_the_longest_spin_is_flagged(gpu):
+def test_a_call_that_is_slow_to_queue_still_gets_its_gpu_time(gpu):
     def call():
         time.sleep(0.01)
         gpu.bare_launch()
 
-    assert Flag.SYNCHRONISES in gpu.time(call, None, QUICK).flags
+    samples = gpu.time(call, None, QUICK)
+    assert not samples.flags & (Flag.SYNCHRONISES | Flag.WALL) and max(samples.values) < 1e-3
 
 
 def test_in_place_work_always_starts_from_the_restored_input(gpu):
@@ -66,14 +67,15 @@ def test_a_pytorch_call_is_timed_like_any_other(gpu):
             return (self.y == 2).all()
 
     *_, outcome = measure_case(Double, (), gpu, quick=True, peers=False)
-    assert outcome.error == "" and outcome.values["track_time"]["samples"]
+    assert outcome.main.error == "" and outcome.main.samples
 
 
-def test_cupy_is_timed_as_a_peer_and_the_others_are_timed_or_named(gpu):
+@pytest.mark.parametrize("peer", ["cupy", "cub", "torch"])
+def test_a_peer_is_timed(gpu, peer):
     *_, outcome = measure_case(scan.Scan, ("int32", 2**16), gpu, quick=True, peers=True)
-    assert outcome.values["track_peer_cupy"]["samples"]
-    for row, name in (("track_peer_cub", "CUB"), ("track_peer_torch", "PyTorch")):
-        assert outcome.values.get(row) or f"{name} is missing" in " ".join(outcome.notes)
+    if missing := [note for note in outcome.notes if f"{peer} is missing" in note.lower()]:
+        pytest.skip(missing[0])
+    assert outcome.facts.peers[peer].samples
 
 
 def test_a_fault_on_the_gpu_costs_only_its_own_case(make_suite, monkeypatch):
@@ -87,6 +89,6 @@ def test_a_fault_on_the_gpu_costs_only_its_own_case(make_suite, monkeypatch):
         """,
         ["fine", "trap", "fine again"],
     )
-    cases = [event for event in supervise(suite, plan) if event["event"] == "case"]
-    assert [case["values"]["track_time"] is None for case in cases] == [False, True, False]
-    assert cases[2]["values"][FLAGS_ROW] & Flag.QUICK
+    cases = supervise(suite, plan)
+    assert [case.main.failed for case in cases] == [False, True, False]
+    assert cases[2].facts.flags & Flag.QUICK

@@ -13,14 +13,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from benchmarks.harness.format.stored import FLAGS_ROW, Flag
-from benchmarks.harness.params import labels
-from benchmarks.harness.stock import supervisor
+from benchmarks.harness.asv.sweep import finished_cases, supervisor
+from benchmarks.harness.case.params import labels
+from benchmarks.harness.process.events import Job, Plan
+from benchmarks.harness.record.flags import Flag
 from tests.benchmarks.known_work import LENGTHS, spin
 
 pytestmark = pytest.mark.gpu
 
-ON_OUR_STREAM = ["'default'", "'default again'", "'current'", "'graph'"]
 STEPS = [["default", "side"], [200_000, 8_000]]
 CLASSES = {
     "Streams": (
@@ -55,11 +55,8 @@ def jobs_of(libraries):
     jobs = []
     for name, (library, params) in CLASSES.items():
         if library in libraries and importlib.util.find_spec(library):
-            job = {"module": f"known_work.with_{library}", "class": name, "method": "track_time"}
-            # A short call on another stream starts CUPTI, after which a case needs a new process.
             cases = itertools.product(*labels(params))
-            cases = sorted(cases, key=lambda case: "20" in case and case[0] not in ON_OUR_STREAM)
-            jobs += [{**job, "params": case, "timeout": 60} for case in cases]
+            jobs += [Job(f"known_work.with_{library}", name, "time", case, 60) for case in cases]
     return jobs
 
 
@@ -71,17 +68,16 @@ def results():
         patch.setenv("LOOKBACK_BACKEND", "cuda")
         patch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
         suite = Path(__file__).with_name("known_work")
-        runs = [stack.enter_context(supervisor(suite, preload)) for preload in GROUPS.values()]
+        clients = [stack.enter_context(supervisor(suite)) for _ in GROUPS]
+        for client, libraries in zip(clients, GROUPS.values(), strict=True):
+            client.send(Plan(preload=libraries))
         if importlib.util.find_spec("torch"):  # for the tests in other files
             importing = threading.Thread(target=importlib.import_module, args=["torch"])
             importing.start()
             stack.callback(importing.join)
-        for run, jobs in zip(runs, map(jobs_of, GROUPS), strict=True):
-            for event in run({"jobs": jobs}):
-                if "number" in event:
-                    job = jobs[event["number"]]
-                    case = found.setdefault((job["class"], *job["params"]), {"kernels": {}})
-                    case |= event | {"notes": case.get("notes", []) + event["notes"]}
+        for client, jobs in zip(clients, map(jobs_of, GROUPS), strict=True):
+            for job, case in zip(jobs, finished_cases(client, Plan(jobs)), strict=True):
+                found[job.class_name, *job.params] = case.record
     return found
 
 
@@ -90,14 +86,10 @@ def case(results):
     def find(name, *params):
         if (found := results.get((name, *map(repr, params)))) is None:
             pytest.skip(f"{CLASSES[name][0]} is not installed")
-        time, flags = (
-            found["values"].get("track_time"),
-            Flag(found["values"][FLAGS_ROW] & sum(Flag)),
-        )
-        assert time, f"{name}{params} has no time: {found['error']} {found['notes']}"
-        us = 1e6 * statistics.median(time["samples"])
-        kernels = [1e6 * kernel["seconds"] for kernel in found["kernels"].get("kernels", ())]
-        text = f"{name}{params}: {us:.2f} us, kernels {kernels}, {flags.names}, {found['notes']}"
+        assert found.main.measured, f"{name}{params} has no time: {found}"
+        us, flags = 1e6 * found.main.number, found.facts.flags
+        kernels = [1e6 * each.seconds for each in found.kernels.kernels] if found.kernels else []
+        text = f"{name}{params}: {us:.2f} us, kernels {kernels}, {flags.names}, {found.notes}"
         print(text)
         return SimpleNamespace(us=us, kernels=sum(kernels), flags=flags, text=text)
 
@@ -190,4 +182,4 @@ def test_a_call_that_never_reaches_the_gpu_gets_its_wall_time(case, length):
 
 def test_a_time_that_its_kernels_contradict_is_a_failure(results):
     found = results["Contradicted",]
-    assert found["values"]["track_time"] is None and "kernels run for" in found["error"], found
+    assert found.main.failed and "kernels run for" in found.main.error, found

@@ -6,8 +6,9 @@ import textwrap
 
 import pytest
 
-from benchmarks.harness.params import find_case, labels
-from benchmarks.harness.stock import supervise
+from benchmarks.harness.asv.sweep import finished_cases, supervisor
+from benchmarks.harness.case.params import find_case, labels
+from benchmarks.harness.process.events import Job, Plan
 
 FILES = {
     "suite/__init__": "from benchmarks import Benchmark",
@@ -68,17 +69,19 @@ def cases(tmp_path_factory):
     (root / "suite").mkdir()
     for name, text in FILES.items():
         (root / f"{name}.py").write_text(textwrap.dedent(text))
-    job = {"method": "track_time", "timeout": 60}
-    jobs = [{**job, "module": f"suite.{m}", "class": c, "params": p} for m, c, *p in JOBS]
+    jobs = [Job(f"suite.{m}", c, "time", p, 60) for m, c, *p in JOBS]
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("LOOKBACK_BACKEND", "host")
         patch.syspath_prepend(root)
-        plan = {"jobs": jobs, "quick": True, "versions": True}
-        return dict(zip(JOBS, supervise(root / "suite", plan), strict=True))
+        with supervisor(root / "suite") as client:
+            done = finished_cases(client, Plan(jobs, quick=True, versions=True))
+    for case in done:
+        case.record.versions = case.versions
+    return {job: case.record for job, case in zip(JOBS, done, strict=True)}
 
 
 def amounts(cases, cls, name):
-    found = (case["values"].get(f"track_case_{name}") for job, case in cases.items() if cls in job)
+    found = (case.facts.amounts.get(name) for job, case in cases.items() if cls in job)
     return [amount for amount in found if amount is not None]
 
 
@@ -88,7 +91,7 @@ def test_a_class_shares_a_process_unless_it_is_isolated(cases):
 
 
 def test_no_class_or_module_reaches_another_but_the_slow_import_is_shared(cases):
-    assert cases["second", "Later"]["error"] == "" and amounts(cases, "Later", "items") == [1]
+    assert cases["second", "Later"].main.error == "" and amounts(cases, "Later", "items") == [1]
 
 
 def test_a_module_that_configures_a_library_imports_it_itself(cases):
@@ -98,23 +101,23 @@ def test_a_module_that_configures_a_library_imports_it_itself(cases):
 def test_cases_are_matched_by_their_parameters(cases):
     assert amounts(cases, "Pid", "items") == list(map(ord, "cab"))
     absent = cases["first", "Pid", "'z'"]
-    assert "track_time" not in absent["values"] and "no case with these" in absent["notes"][-1]
+    assert absent.main.skipped and "no case with these" in absent.notes[-1]
 
 
 def test_a_module_that_cannot_be_imported_fails_only_its_own_cases(cases):
-    assert "No module named 'absent' (broken.py, line 1)" in cases["broken", "Any"]["error"]
-    assert "exit status 4" in cases["fatal", "Any"]["error"]
+    assert "No module named 'absent' (broken.py, line 1)" in cases["broken", "Any"].main.error
+    assert "exit status 4" in cases["fatal", "Any"].main.error
 
 
 def test_a_warning_on_import_is_passed_on_as_plain_text(cases):
-    (note,) = cases["first", "Pid", "'a'"]["notes"]
+    (note,) = cases["first", "Pid", "'a'"].notes
     assert note == "first warns: UserWarning: old style (first.py, line 5)"
 
 
 def test_the_versions_of_what_was_imported_are_found(cases):
     import numpy
 
-    versions = cases["second", "Later"]["versions"]
+    versions = cases["second", "Later"].versions
     assert versions["numpy"] == numpy.__version__ and "pandas" not in versions
 
 

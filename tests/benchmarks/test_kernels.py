@@ -2,17 +2,18 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from benchmarks import Benchmark, radix_sort
-from benchmarks.harness.case import trace_case
-from benchmarks.harness.gpu import Gpu
-from benchmarks.harness.kernels import LONGEST_NAME, summarise
-from benchmarks.harness.stock import supervise
-from benchmarks.harness.supervisor import MOST_TRACE_CRASHES
+from benchmarks.harness.case.tracing import trace_case
+from benchmarks.harness.process.supervisor import MOST_TRACE_CRASHES
+from benchmarks.harness.timing.activity import LONGEST_NAME, summarise
+from benchmarks.harness.timing.gpu import Gpu
 from primitives.profiler.records import Activity, StreamClock
+from tests.benchmarks.sweeping import supervise
 
 ROOT = Path(__file__).parents[2]
 
@@ -22,9 +23,7 @@ def launch(name, start, end, stream=7, kind="kernel", **resources):
 
 
 def microseconds(*calls):
-    return {
-        k["name"]: round(1e6 * k["seconds"]) for k in summarise(calls, True, StreamClock)["kernels"]
-    }
+    return {k.name: round(1e6 * k.seconds) for k in summarise(calls, True, StreamClock).kernels}
 
 
 def test_a_kernel_that_starts_early_is_not_charged_for_waiting():
@@ -37,10 +36,10 @@ def test_a_kernel_that_starts_early_is_not_charged_for_waiting():
 def test_one_odd_call_changes_nothing():
     usual = [launch("a", 0, 10)]
     odd = [launch("a", 0, 90), launch("once", 90, 95)]
-    (entry,) = summarise([usual, usual, odd, usual, usual], True, StreamClock)["kernels"]
-    assert (entry["name"], entry["seconds"], entry["spread"]) == ("a", 1e-5, 0)
+    (entry,) = summarise([usual, usual, odd, usual, usual], True, StreamClock).kernels
+    assert (entry.name, entry.seconds, entry.spread) == ("a", 1e-5, 0)
     assert (
-        summarise([usual, odd, usual], True, StreamClock)["kernels"][0]["spread"] == 8e-5
+        summarise([usual, odd, usual], True, StreamClock).kernels[0].spread == 8e-5
     )  # too few to tell
 
 
@@ -50,18 +49,18 @@ def test_resources_are_the_most_that_any_launch_took_and_copies_have_none():
         launch("a", 1, 2, registers=64, shared_bytes=512, grid=(4, 1, 1), block=(64, 1, 1)),
         launch("memset", 2, 3, kind="memset"),
     ]
-    kernel, memset = summarise([call], True, StreamClock)["kernels"]
+    kernel, memset = summarise([call], True, StreamClock).kernels
     fields = ("launches", "registers", "shared_bytes", "local_bytes", "blocks", "threads")
-    assert [kernel[field] for field in fields] == [2, 64, 512, 8, 6, 128]
-    assert "registers" not in memset
+    assert [getattr(kernel, field) for field in fields] == [2, 64, 512, 8, 6, 128]
+    assert "registers" not in memset.as_dict()
 
 
 def test_the_unknown_spills_of_a_graph_s_nodes_are_left_out():
     call = [launch("node", 0, 1, local_bytes=None), launch("both", 1, 2, local_bytes=None)]
-    node, both = summarise([[*call, launch("both", 2, 3, local_bytes=8)]], True, StreamClock)[
-        "kernels"
-    ]
-    assert "local_bytes" not in node and both["local_bytes"] == 8
+    node, both = summarise(
+        [[*call, launch("both", 2, 3, local_bytes=8)]], True, StreamClock
+    ).kernels
+    assert node.local_bytes is None and both.local_bytes == 8
 
 
 def test_long_names_are_cut_and_stay_distinct():
@@ -70,9 +69,14 @@ def test_long_names_are_cut_and_stay_distinct():
 
 
 PRETENDER = """
-    from benchmarks.harness import case
+    from benchmarks.harness.case import tracing
+    from benchmarks.harness.record.kernels import Breakdown, Kernel
 
-    case.find_profiler = lambda: print
+    class Profiler:
+        complete = True
+        session = staticmethod(lambda detach: __import__("contextlib").nullcontext(Sample.Profiler))
+
+    tracing.find_profiler = lambda: Sample.Profiler
 
     def setup(self, what):
         def trace(*_):
@@ -81,8 +85,8 @@ PRETENDER = """
             if what == "raise":
                 raise RuntimeError("no records")
             type(self).traced = True
-            kernel = dict(name=what, launches=1, seconds=0.0)
-            return {"complete": True, "kernels": [kernel]}, "too short" * (what == "escape")
+            kernels = self.Breakdown((self.Kernel(what, 0.0, 0.0, 1),), True)
+            return kernels, "too short" * (what == "escape")
 
         self._backend.on_gpu, self._backend.trace = True, trace
 
@@ -100,33 +104,33 @@ def sweep(make_suite, monkeypatch):
 
     def run(cases, **options):
         suite, plan = make_suite(PRETENDER, cases)
-        return [event for event in supervise(suite, plan | options) if event["event"] != "status"]
+        return supervise(suite, replace(plan, **options))
 
     return run
 
 
 def test_kernels_come_after_every_time_and_their_trouble_fails_no_case(sweep):
-    events = sweep(["first", "fail", "raise", "crash", "last"])
-    cases, traces = ([e for e in events if e["event"] == kind] for kind in ("case", "kernels"))
-    assert [bool(case["values"]["track_time"]) for case in cases] == [1, 0, 1, 1, 1]
-    found = {t["number"]: t["kernels"] and t["kernels"]["kernels"][0]["name"] for t in traces}
-    assert found == {0: "first", 2: {}, 3: {}, 4: "last"}
-    assert "no records" in traces[1]["notes"][0] and "exit status 3" in traces[2]["notes"][0]
+    cases = sweep(["first", "fail", "raise", "crash", "last"])
+    assert [case.main.measured for case in cases] == [1, 0, 1, 1, 1]
+    found = [case.kernels and case.kernels.kernels[0].name for case in cases]
+    assert found == ["first", None, None, None, "last"]
+    assert "no records" in cases[2].notes[-1] and "exit status 3" in cases[3].notes[-1]
 
 
 def test_a_profiler_that_keeps_crashing_is_given_up(sweep):
-    events = sweep([f"crash {number}" for number in range(6)])
-    assert sum("exit status 3" in "".join(e["notes"]) for e in events) == MOST_TRACE_CRASHES
+    cases = sweep([f"crash {number}" for number in range(6)])
+    assert sum("exit status 3" in "".join(case.notes) for case in cases) == MOST_TRACE_CRASHES
 
 
 def test_work_that_the_timer_did_not_wait_for_fails_the_case(sweep):
-    plain, _, escaped = sweep(["plain", "escape"])
-    assert plain["values"]["track_time"] and not plain["error"]
-    assert (escaped["values"]["track_time"], escaped["error"]) == (None, "too short")
+    plain, escaped = sweep(["plain", "escape"])
+    assert plain.main.measured and plain.kernels
+    assert escaped.value("wall_time").failed and escaped.main.error == "too short"
 
 
 def test_the_second_pass_can_be_left_out(sweep):
-    assert [event["event"] for event in sweep(["only"], kernels=False)] == ["case"]
+    (case,) = sweep(["only"], kernels=False)
+    assert case.main.measured and case.kernels is None
 
 
 def test_a_commit_from_before_the_profiler_is_recorded_by_the_harness_s_own(tmp_path):
@@ -134,7 +138,7 @@ def test_a_commit_from_before_the_profiler_is_recorded_by_the_harness_s_own(tmp_
     code = """
         import sys, primitives
         sys.path.append(sys.argv[1])
-        from benchmarks.harness import profiling
+        from benchmarks.harness.timing import profiling
         record = profiling._profiler_of(profiling._shipped_package())
         print(record.record.__name__, sys.modules["primitives"].OLD)
     """
@@ -145,10 +149,10 @@ def test_a_commit_from_before_the_profiler_is_recorded_by_the_harness_s_own(tmp_
 @pytest.mark.gpu
 def test_a_sort_shows_its_kernels_and_none_of_the_harness_s():
     breakdown = trace_case(radix_sort.RadixSort, ("int32 full", 2**22), Gpu()).kernels
-    kernels = {kernel["name"]: kernel for kernel in breakdown["kernels"]}
+    kernels = {kernel.name: kernel for kernel in breakdown.kernels}
     assert all(name.startswith("lookback_sort") for name in kernels)
-    assert kernels["lookback_sort_pass"]["launches"] > 1
-    assert all(kernel["registers"] and kernel["threads"] for kernel in kernels.values())
+    assert kernels["lookback_sort_pass"].launches > 1
+    assert all(kernel.registers and kernel.threads for kernel in kernels.values())
 
 
 @pytest.mark.gpu
@@ -164,5 +168,5 @@ def test_a_pytorch_call_that_synchronises_shows_its_kernel_and_its_copy():
             self.x.sum().item()
 
     trace = trace_case(Total, (), Gpu())
-    first, second = (kernel["name"] for kernel in trace.kernels["kernels"])
+    first, second = (kernel.name for kernel in trace.kernels.kernels)
     assert "reduce_kernel" in first and second.startswith("memcpy") and not trace.notes

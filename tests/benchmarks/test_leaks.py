@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from benchmarks.harness.leaks import Baseline
+from benchmarks.harness.case.leaks import Baseline
 
 
 @pytest.fixture(scope="module")

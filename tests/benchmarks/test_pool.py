@@ -4,10 +4,11 @@ import os
 
 import pytest
 
-from benchmarks.harness import pool, worker
-from benchmarks.harness.backend import SweepError
-from benchmarks.harness.host import Host
-from benchmarks.harness.supervisor import _Sweep
+from benchmarks.harness.errors import SweepError
+from benchmarks.harness.process import pool, worker
+from benchmarks.harness.process.events import Job, Plan
+from benchmarks.harness.process.supervisor import _Sweep
+from benchmarks.harness.timing.host import Host
 
 BODY = """
     def run(self):
@@ -42,9 +43,8 @@ def test_they_start_together_unless_the_gpu_takes_only_one(
     suite.mkdir()
     header = "import os\nfrom benchmarks import Benchmark\nclass Sample(Benchmark):"
     (suite / "__init__.py").write_text(header + BODY)
-    job = {"module": suite.name, "method": "track_time", "params": [], "timeout": 60}
     workers = pool.Pool(suite)
-    plan = {"jobs": [{**job, "class": name} for name in "ABCD"], "quick": True}
-    values = [case["values"] for case in _Sweep(workers, plan).run()]
-    assert [each["track_case_items"] for each in values] == waiting
-    assert len({each["track_case_bytes"] for each in values}) == 4 and not workers.idle
+    plan = Plan([Job(suite.name, name, "time", (), 60) for name in "ABCD"], quick=True)
+    values = [case.record.facts.amounts for case in _Sweep(workers, plan).run()]
+    assert [each["items"] for each in values] == waiting
+    assert len({each["bytes"] for each in values}) == 4 and not workers.idle

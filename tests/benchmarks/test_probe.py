@@ -9,8 +9,8 @@ import sys
 import pytest
 
 from benchmarks.harness import probe
-from benchmarks.harness.format.stored import Flag
-from benchmarks.harness.monitor import Monitor
+from benchmarks.harness.record.flags import Flag
+from benchmarks.harness.timing.monitor import Monitor
 
 DRIVER = """
 #include <stdlib.h>

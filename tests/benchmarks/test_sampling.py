@@ -4,8 +4,8 @@ import itertools
 import random
 from unittest import mock
 
-from benchmarks.harness import sampling
-from benchmarks.harness.sampling import FULL, PEER, Flag, collect, is_steady, settle
+from benchmarks.harness.timing import sampling
+from benchmarks.harness.timing.sampling import FULL, PEER, Flag, collect, is_steady, settle
 
 
 def take(values, rule=FULL, seconds_each=0.0, step=collect):

@@ -23,10 +23,10 @@ from benchmarks import (
     sweeps,
 )
 from benchmarks import segmented_sort as segmented
-from benchmarks.harness import case as harness
-from benchmarks.harness.benchmark import PeerMissingError
-from benchmarks.harness.host import Host
-from benchmarks.harness.sampling import Rule
+from benchmarks.harness.case import measuring as harness
+from benchmarks.harness.case.benchmark import PeerMissingError
+from benchmarks.harness.timing.host import Host
+from benchmarks.harness.timing.sampling import Rule
 from benchmarks.peers import cub
 
 N = 4096
@@ -67,7 +67,7 @@ each_small_case = pytest.mark.parametrize(
 
 @pytest.fixture(autouse=True)
 def few_samples(monkeypatch):
-    for name in ("case.QUICK", "series.PEER"):
+    for name in ("case.measuring.QUICK", "case.extras.PEER"):
         monkeypatch.setattr(
             f"benchmarks.harness.{name}", Rule(least=1, enough=1, most=1, seconds=0, error=0)
         )
@@ -88,9 +88,9 @@ def measure_or_skip(cls, params, peers=False):
 @each_small_case
 def test_a_case_passes_its_check_and_counts_each_byte_once(cls, params, size):
     outcome = measure_or_skip(cls, params, peers=True)
-    assert outcome.error == ""
-    assert (outcome.values["track_case_bytes"], outcome.values["track_case_items"]) == (size, N)
-    assert outcome.values["track_peer_numpy"]["samples"]
+    assert outcome.main.error == ""
+    assert (outcome.facts.amounts["bytes"], outcome.facts.amounts["items"]) == (size, N)
+    assert outcome.facts.peers["numpy"].samples
 
 
 @each_small_case
@@ -101,7 +101,7 @@ def test_one_wrong_element_fails_a_case(cls, params, size):
             self.outputs[-1].flat[-1] = 1 if self.outputs[-1].flat[-1] == 0 else 0
 
     outcome = measure_or_skip(Faulty, params)
-    assert outcome.values["track_time"] is None and "wrong answer" in outcome.error
+    assert outcome.main.failed and "wrong answer" in outcome.main.error
 
 
 def test_a_primitive_that_the_commit_lacks_is_skipped(monkeypatch):
@@ -120,8 +120,8 @@ def test_the_host_skips_large_cases():
 def test_wall_time_and_the_first_call_are_measured(monkeypatch):
     monkeypatch.setenv("LOOKBACK_BACKEND", "host")
     monkeypatch.setenv("PYTHONPATH", ":".join(sys.path))
-    assert measure(costs.WallTime, ("sum",)).values["track_time"]["samples"]
-    assert measure(costs.FirstCall, ("sum", "warm")).values["track_time"]["samples"]
+    assert measure(costs.WallTime, ("sum",)).main.samples
+    assert measure(costs.FirstCall, ("sum", "warm")).main.samples
     assert costs.Scratch.track_time is None
 
 
@@ -129,7 +129,7 @@ def test_wall_time_and_the_first_call_are_measured(monkeypatch):
 def test_a_count_in_an_array_is_measured_beside_the_plain_call(name, monkeypatch):
     monkeypatch.setitem(costs.LARGE, name, (*costs.TYPICAL[name], N))
     outcome = measure(counts.DeviceCount, (name,), peers=True)
-    assert outcome.values["track_time"] and outcome.values["track_reference_plain"]
+    assert outcome.main.measured and outcome.facts.references["plain"].samples
 
 
 def test_views_are_what_their_names_say():

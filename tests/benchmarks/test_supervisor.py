@@ -1,9 +1,11 @@
 """Real worker processes that crash, hang and print."""
 
+from dataclasses import replace
+
 import pytest
 
-from benchmarks.harness.backend import SweepError
-from benchmarks.harness.stock import supervise
+from benchmarks.harness.errors import SweepError
+from tests.benchmarks.sweeping import supervise
 
 
 @pytest.fixture(autouse=True)
@@ -23,11 +25,11 @@ def test_a_crash_or_a_hang_costs_only_its_own_case(make_suite):
                 time.sleep(600)
         """
     suite, plan = make_suite(body, ["talk", "crash", "hang", "fine"])
-    plan["jobs"][2]["timeout"] = 0.3
+    plan.jobs[2] = replace(plan.jobs[2], timeout=0.3)
     talk, crash, hang, fine = supervise(suite, plan)
-    assert talk["values"]["track_time"]["samples"] and fine["values"]["track_time"]["samples"]
-    assert crash["values"]["track_time"] is None and "died (Killed)" in crash["error"]
-    assert hang["values"]["track_time"] is None and "timed out after 0.3 s" in hang["error"]
+    assert talk.main.samples and fine.main.samples
+    assert crash.main.failed and "died (Killed)" in crash.main.error
+    assert hang.main.failed and "timed out after 0.3 s" in hang.main.error
 
 
 def test_a_peer_that_crashes_leaves_our_time(make_suite):
@@ -39,15 +41,15 @@ def test_a_peer_that_crashes_leaves_our_time(make_suite):
             return {"peer_rash": lambda: os._exit(3)}
         """
     (case,) = supervise(*make_suite(body, peers=True))
-    assert case["values"]["track_time"]["samples"]
-    assert "exit status 3" in case["notes"][0]
+    assert case.main.samples
+    assert "exit status 3" in case.notes[0]
 
 
 def test_a_debug_build_is_never_measured(make_suite, monkeypatch):
     monkeypatch.setenv("LOOKBACK_BUILD", "debug")
     body = 'def run(self): assert os.environ["LOOKBACK_BUILD"] == "native"'
     (case,) = supervise(*make_suite(body))
-    assert case["error"] == ""
+    assert case.main.error == ""
 
 
 def test_an_unusable_back_end_stops_the_sweep(make_suite, monkeypatch):

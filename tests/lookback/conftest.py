@@ -7,10 +7,10 @@ import sys
 import textwrap
 
 import pytest
-from reports.results.stored import decode
 
 from lookback.cli.main import main
-from lookback.run.installation import HOME
+from lookback.system.installation import HOME
+from lookback_bench.harness.asv.reading import decode
 
 SUITE = """
     from lookback_bench import Benchmark
@@ -67,7 +67,7 @@ class Project:
         env = {**os.environ, "PYTHONPATH": f"{HOME}:{os.environ.get('PYTHONPATH', '')}", **env}
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen(
-            [sys.executable, "-m", "reports", *args], env=env, text=True, **pipes
+            [sys.executable, "-m", "lookback", *args], env=env, text=True, **pipes
         )
 
     def stored(self):

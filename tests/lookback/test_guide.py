@@ -9,7 +9,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from lookback.run.installation import HOME
+from lookback.system.installation import HOME
 
 BLOCK = re.compile(r"(?:Save this as `([^`]+)`[^`]*)?```(sh|python)\n(.*?)```", re.DOTALL)
 

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from lookback.run.installation import HOME, project_version
+from lookback.system.installation import HOME, project_version
 
 SOURCES = {name: name for name in ("primitives", "reports", "lookback", "pytest_lookback")}
 SOURCES["benchmarks"] = "lookback_bench"
@@ -53,11 +53,13 @@ def test_the_wheel_offers_a_plugin_that_suits_a_program_which_has_imported_ours(
 
 def test_a_quick_run_in_an_empty_folder_gives_a_report(site, empty_project):
     env = {**os.environ, "PYTHONPATH": f"{site}:{os.environ.get('PYTHONPATH', '')}"}
-    command = [sys.executable, "-m", "reports", "run", "--quick", "--bench", r"Sum\..*, 1024\)"]
+    command = [sys.executable, "-m", "lookback", "run", "--quick", "--bench", r"Sum\..*, 1024\)"]
     done = subprocess.run(command, env=env, capture_output=True, text=True)
     report = empty_project.root / ".asv/report"
     assert done.returncode == 0, done.stderr
     assert f"Report: {report / 'index.html'}" in done.stdout
     rows = list(csv.DictReader((report / "results.csv").read_text().splitlines()))
     assert {(row["commit"], row["status"]) for row in rows} == {(project_version(HOME), "ok")}
-    assert len(rows) == 2 and all(float(row["fraction_of_copy"]) > 0 for row in rows)
+    times = [row for row in rows if row["benchmark"].endswith("track_time")]
+    assert len(rows) == 2 * len(times) == 4
+    assert all(float(row["fraction_of_copy"]) > 0 for row in times)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from benchmarks.harness.host import Host
+from benchmarks.harness.timing.host import Host
 from benchmarks.mesh import Mesh
 from primitives import MeshAdjacency, MeshEdge, quat_between_vectors, transform_expand
 from tests.primitives.backends import OUTPUT_VIEWS

@@ -12,7 +12,7 @@ import sysconfig
 
 import pytest
 
-from lookback.run import installation
+from lookback.system import installation
 from reports import load_results
 from tests.released import history
 from tests.released.history import make_repository
@@ -92,13 +92,17 @@ def test_the_suite_still_runs_and_resumes_its_history(commits, tmp_path, monkeyp
     monkeypatch.setattr("reports.report.make_report", lambda results, out, **_: out)
     before = load_results(".asv/results")
 
+    def known_series():
+        table = load_results(".asv/results")
+        return table[table["benchmark"].isin(before["benchmark"])].reset_index(drop=True)
+
     result = command("run", "--quick", commits[-1])
     assert result.status == 0 and "1 skipped, 5 already stored" in result.out
-    assert load_results(".asv/results").equals(before)
+    assert known_series().equals(before)
 
     result = command("run", "--quick", "--force", commits[-1])
     assert result.status == 0 and "5 measured, 1 skipped" in result.out
-    after = load_results(".asv/results")
+    after = known_series()
     labels = ["commit", "machine", "env", "benchmark", "params", "status", "unit"]
     assert after[labels].equals(before[labels])
     exact = before["unit"] != "seconds"

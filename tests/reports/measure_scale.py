@@ -44,7 +44,7 @@ def measure(commits, classes):
         results, out = Path(scratch, "results"), Path(scratch, "report")
         write_history(results, commits, classes)
         start = time.perf_counter()
-        command = [sys.executable, "-m", "reports", "report", "--results", results, "--out", out]
+        command = [sys.executable, "-m", "lookback", "report", "--results", results, "--out", out]
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start

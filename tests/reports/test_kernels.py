@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from lookback.gate.rerun import compare_by_running
+from lookback_bench.harness.record.kernels import Breakdown, Kernel
 from reports.analysis.kernels import explain, typical
-from reports.results.kernels import Breakdown, Kernel
 from tests.lookback.gate.simulation import SimulatedMeasurer
 from tests.reports.folders import commit_id
 

@@ -10,10 +10,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lookback_bench.harness.asv import packing
+from lookback_bench.harness.record.flags import Flag
+from lookback_bench.harness.record.machine import card_of
 from reports import load_results
 from reports.analysis.changes import analyse
 from reports.analysis.history import History
-from reports.results import files, stored
+from reports.results import files
 from reports.results.files import decode_text
 from reports.results.folder import read_folder
 from reports.settings import Settings
@@ -29,7 +32,8 @@ def test_the_table_has_one_row_per_value_and_keeps_statuses_apart(folder):
     table = load_results(str(folder.path))
     assert " ".join(table.columns) == (
         "commit date machine env benchmark params status value unit "
-        "gb_per_s items_per_s fraction_of_copy tflop_per_s best_peer vs_best_peer card"
+        "gb_per_s items_per_s fraction_of_copy tflop_per_s best_peer vs_best_peer card "
+        "clock first_seconds"
     )
     assert table[["params", "status"]].values.tolist() == [
         ["n=1, kind=a", "ok"],
@@ -173,9 +177,9 @@ def test_odd_text_is_never_taken_for_another_encoding(text, encoding):
 
 def test_the_card_and_the_versions_are_read_from_either_kind_of_run(folder):
     sweep = {"a.A": ([["1", "2", "3"]], [1.0, 2.0, 3.0])}
-    card = stored.card_of("0b5c7a3e-0000-4000-8000-000000000001")
+    card = card_of("0b5c7a3e-0000-4000-8000-000000000001")
     versions = {"harness": "2", "dependencies": {"torch": "2.11"}}
-    flags = [0, stored.Flag.SYNCHRONISES, stored.Flag.WALL]
+    flags = [0, Flag.SYNCHRONISES, Flag.WALL]
     folder.add_gpu(0, sweep, header={"card": card, **versions}, flags=flags)
     stock = folder.add_gpu(1, sweep, requirements={"pip+numpy": "2.1", "scipy": ""})
     data = json.loads(stock.read_text())
@@ -183,11 +187,13 @@ def test_the_card_and_the_versions_are_read_from_either_kind_of_run(folder):
     packed = {
         "result": [0],
         "version": "lookback1:1",
-        "samples": [stored.pack(versions)["samples"]],
+        "samples": [packing.pack(versions)["samples"]],
     }
     data["result_columns"] = columns = list(dict.fromkeys([*data["result_columns"], "samples"]))
     data["results"]["a.A.track_run_versions"] = [packed.get(column) for column in columns]
-    data["results"]["a.A.track_run_card"] = row([stored.pack_card(card)], version="lookback1:1")
+    data["results"]["a.A.track_run_card"] = row(
+        [packing.BASE + int(card, 16)], version="lookback1:1"
+    )
     stock.write_text(json.dumps(data))
     folder.add(2, {"time_x": row([1.0])}, params={"machine": "box", "gpu": "L4"})
 

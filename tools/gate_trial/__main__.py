@@ -14,7 +14,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from reports.results import stored
+from lookback_bench.harness.asv.rows import FLAGS_ROW
 
 HERE = Path(__file__).parent
 _CHECK = re.compile(r"(?P<extra>\d+(\.\d+)?)(@(?P<threshold>\d+(\.\d+)?))?(x(?P<times>\d+))?")
@@ -71,7 +71,7 @@ def _run(folder: Path, head: str, began: float) -> dict[str, Any]:
     rows = {
         name: dict(zip(data["result_columns"], cells, strict=False))
         for name, cells in data["results"].items()
-        if name.endswith((stored.TIME_ROW, stored.FLAGS_ROW))
+        if name.endswith(("time", FLAGS_ROW))
     }
     ended = file.stat().st_mtime - began
     return {"is_head": data["commit_hash"] == head, "ended": ended, "rows": rows}

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import pytest
 
+from lookback.checkout.project import Project
 from lookback.cluster import archives
-from lookback.run.project import Project
 from tests.lookback.processes import fit_two_gpus, is_running, until, words_in
 
 pytestmark = [
@@ -222,7 +222,7 @@ def test_an_archive_holds_the_project_and_not_what_git_ignores(project, tmp_path
     (project.root / "link").symlink_to("data")
     project.commit("Add data")
     project.write("untracked.py", "")
-    monkeypatch.setattr("lookback.run.checkout.LARGEST_COPY", 4000)
+    monkeypatch.setattr("lookback.checkout.files.LARGEST_COPY", 4000)
     with Project.open() as opened:
         archive, _ = archives.pack_project(opened)
         monkeypatch.setattr(archives, "LARGEST", 1)

@@ -3,11 +3,11 @@
 import json
 
 import pytest
-from reports.results.stored import Flag
 
+from lookback.checkout.project import Project
 from lookback.gate import render
 from lookback.gate.verdicts import Comparison
-from lookback.run.project import Project
+from lookback_bench.harness.record.flags import Flag
 from tests.reports.folders import commit_id
 
 pytestmark = pytest.mark.usefixtures("no_report")

@@ -5,7 +5,7 @@ import pytest
 
 from lookback.gate.rerun import compare_by_running
 from lookback.gate.search import find_culprit
-from reports.errors import UserError
+from lookback_bench.harness.errors import UserError
 from tests.lookback.gate.simulation import SimulatedMeasurer, check_by_running, slower_cases
 from tests.reports.folders import Repository
 

@@ -1,5 +1,6 @@
 """The pytest plugin, in real runs of pytest."""
 
+import dataclasses
 import itertools
 import os
 import re
@@ -9,7 +10,9 @@ import sys
 import pytest
 
 from lookback.importing import fixture_results
-from lookback.run.installation import HOME
+from lookback.system.installation import HOME
+from lookback_bench.harness.record.case import Facts, Record, Value
+from lookback_bench.harness.record.kernels import Breakdown, Kernel
 from pytest_lookback.params import axes_of
 from reports import load_results
 
@@ -73,6 +76,9 @@ def test_results_are_shown_and_stored_with_how_each_test_ended(project):
 
     table = load_results(project.results)
     assert set(table["commit"]) == {commit}
+    is_wall = table["benchmark"].str.endswith("track_wall_time")
+    assert table[is_wall & (table["params"] == "kind=a, size=4")]["value"].item() >= 4e-3
+    table = table[~is_wall]
     names = (name.split(".", 2)[2].removesuffix(".track_time") for name in table["benchmark"])
     assert sorted(zip(names, table["params"], table["status"], strict=True)) == [
         ("test_no_input", "", "failed"),
@@ -91,17 +97,16 @@ def test_results_are_shown_and_stored_with_how_each_test_ended(project):
 def finish(project, revision, seconds):
     """What the plugin does at the end of a run with one test."""
     samples = [seconds * (1 + n / 1000) for n in range(12)]
-    rows = {"track_time": {"samples": samples, "number": 1}, "track_case_flags": 0}
-    rows |= {"track_peak_memory": 4096, "track_run_copy": 1e-12, "track_case_bytes": 1e6}
-    kernel = {"name": "fused", "launches": 1, "seconds": seconds, "spread": 0}
-    kernels = {"complete": True, "kernels": [kernel]}
+    series = {"time": Value.of(samples), "peak_memory": Value(4096)}
+    kernels = Breakdown((Kernel("fused", seconds, 0, 1),), complete=True)
+    record = Record(series, Facts(amounts={"bytes": 1e6}, copy=Value(1e-12)), kernels)
     probe = {"backend": "cuda", "model": "H200", "driver": "1", "cupy": "2", "problem": ""}
     test = {
         "path": str(project.root / "test_a.py"),
         "id": "test_a.py::test_a",
         "axes": {},
         "outcome": "passed",
-        "cases": [{"series": [], "rows": rows, "kernels": kernels}],
+        "cases": [{"series": [], "record": dataclasses.asdict(record)}],
         "probe": probe | {"gpus": "uuid"},
     }
     return fixture_results.finish(str(project.root), [test], revision)
@@ -109,7 +114,7 @@ def finish(project, revision, seconds):
 
 def test_the_gate_judges_uncommitted_code_which_is_not_stored_as_a_commit(project):
     said, _ = finish(project, fixture_results.revision(project.root), 1e-5)
-    assert re.search(r"10.1 µs +99.5 +10% +4.00 KiB", said)
+    assert re.search(r"10.1 µs +10.0 µs +99.5 +10% +4.00 KiB", said)
     project.write("untracked.py", "")
     assert "uncommitted" in finish(project, fixture_results.revision(project.root), 2e-5)[0]
     assert project.stored().keys() == {project.first, f"{project.first}-dirty"}

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from lookback.init import install, starter
-from reports.errors import UserError
+from lookback_bench.harness.errors import UserError
 
 URL = "git+https://example.invalid/lookback.git@v1"
 

@@ -2,11 +2,14 @@
 
 import pytest
 
-from lookback.run import checkout
+from lookback.checkout import working_tree
+from lookback.checkout.export import MissingSubmoduleError, export
+from lookback.checkout.revisions import list_revisions
+from lookback.checkout.working_tree import ignored_files
 
 
 def snapshot(project, tmp_path, name="copy", outputs=()):
-    return checkout.snapshot(project.root, tmp_path / name, outputs)
+    return working_tree.snapshot(project.root, tmp_path / name, outputs)
 
 
 def test_results_and_ignored_files_leave_a_tree_clean(project, tmp_path):
@@ -17,7 +20,7 @@ def test_results_and_ignored_files_leave_a_tree_clean(project, tmp_path):
         project.write(name, "2")
     revision = snapshot(project, tmp_path, outputs=[project.root / "kept"])
     assert (revision.commit, revision.label) == (commit, None)
-    assert checkout.ignored_files(project.root, []) == ["built.py"]
+    assert ignored_files(project.root, []) == ["built.py"]
 
 
 @pytest.mark.parametrize("mark", ["--assume-unchanged", "--skip-worktree"])
@@ -34,7 +37,7 @@ def test_a_sparse_checkout_is_clean_and_its_commits_are_exported_whole(project, 
     commit = project.commit("Add a folder")
     project.git("sparse-checkout", "set", "benchmarks")
     assert not (project.root / "far").exists() and snapshot(project, tmp_path).label is None
-    checkout.export(project.root, commit, tmp_path / "export")
+    export(project.root, commit, tmp_path / "export")
     assert (tmp_path / "export/far/file").read_text() == "text"
 
 
@@ -64,7 +67,7 @@ def test_an_export_holds_a_submodule_as_it_was_at_that_commit(project, tmp_path)
         project.git("-C", "part", "add", "value")
         project.git("-C", "part", "commit", "--quiet", "-m", text)
         commits.append(project.commit(text))
-    checkout.export(project.root, commits[0], tmp_path / "export")
+    export(project.root, commits[0], tmp_path / "export")
     assert (tmp_path / "export/part/value").read_text() == "old"
 
 
@@ -75,7 +78,7 @@ def test_a_submodule_is_found_after_a_move_and_named_if_it_cannot_be(project, tm
     before = project.commit("Add a submodule")
     project.git("mv", "old-place", "new-place")
     project.commit("Move it")
-    assert checkout.export(project.root, before, tmp_path / "export") == []
+    assert export(project.root, before, tmp_path / "export") == []
     assert (tmp_path / "export/old-place/library.py").is_file()
 
     project.git("-C", "new-place", "update-index", "--assume-unchanged", "library.py")
@@ -85,9 +88,9 @@ def test_a_submodule_is_found_after_a_move_and_named_if_it_cannot_be(project, tm
     for path in ("absent", "new-place"):
         project.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},{path}")
         project.git("commit", "--quiet", "--no-gpg-sign", "-m", "Pin what was never fetched")
-    assert checkout.export(project.root, "HEAD~1", tmp_path / "partly") == ["absent"]
-    with pytest.raises(checkout.MissingSubmoduleError, match="new-place lacks its commit 11111111"):
-        checkout.export(project.root, "HEAD", tmp_path / "stopped")
+    assert export(project.root, "HEAD~1", tmp_path / "partly") == ["absent"]
+    with pytest.raises(MissingSubmoduleError, match="new-place lacks its commit 11111111"):
+        export(project.root, "HEAD", tmp_path / "stopped")
 
 
 def test_a_name_is_one_commit_and_a_range_runs_oldest_first(project):
@@ -95,7 +98,7 @@ def test_a_name_is_one_commit_and_a_range_runs_oldest_first(project):
     project.git("tag", "-a", "-m", "A tag", "v1", second)
 
     def commits(spec):
-        return [revision.commit for revision in checkout.list_revisions(project.root, spec)]
+        return [revision.commit for revision in list_revisions(project.root, spec)]
 
     assert commits("v1") == commits("v1^!") == [second]
     assert commits(f"{project.first}..") == [second, third]

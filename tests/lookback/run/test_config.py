@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-from lookback.run.config import results_folder
-from lookback.run.project import Project
+from lookback.checkout.config import results_folder
+from lookback.checkout.project import Project
 from reports import load_results
 from reports.settings import settings_file
 from tests.released.history import HERE
@@ -33,12 +33,12 @@ def test_results_go_to_results_dir_if_it_is_named_or_in_use(empty_project):
 def test_what_the_release_stored_elsewhere_is_still_found(empty_project):
     root, old = empty_project.root, empty_project.results
     configure(empty_project, results_dir="kept")
-    shutil.copytree(HERE / "results", old)
+    shutil.copytree(HERE / "1b02c1f/results", old)
     assert results_folder(root) == old and not (root / "kept").exists()
 
     empty_project.write("kept/benchmarks.json", '{"theirs": {}, "version": 2}')
     assert results_folder(root, writing=True) == results_folder(root) == root / "kept"
-    released = load_results(HERE / "results")
+    released = load_results(HERE / "1b02c1f/results")
     assert load_results(root / "kept").equals(released) and load_results(old).equals(released)
     assert "theirs" in json.loads((root / "kept/benchmarks.json").read_text())
 

@@ -5,7 +5,7 @@ import pytest
 from lookback.gate.start import open_measurer
 from lookback.run.session import Session
 from lookback.run.suite import require_cases
-from reports.errors import UserError
+from lookback_bench.harness.errors import UserError
 from reports.settings import Settings
 
 pytestmark = pytest.mark.usefixtures("no_report")

@@ -8,10 +8,10 @@ import textwrap
 
 import pytest
 
-from lookback.run.build import BuildError
-from lookback.run.ignored import IgnoredFiles
-from lookback.run.project import Project
-from reports.errors import UserError
+from lookback.checkout.build import BuildError
+from lookback.checkout.ignored import IgnoredFiles
+from lookback.checkout.project import Project
+from lookback_bench.harness.errors import UserError
 
 # As scikit-build-core and meson-python install one: first in line, and for submodules too.
 IMPORT_HOOK = """
@@ -217,7 +217,7 @@ def test_commits_share_ignored_data_and_the_version_but_no_binary(generated):
 
 
 def test_a_large_ignored_data_set_is_linked_whole_unless_it_holds_code(project, monkeypatch):
-    monkeypatch.setattr("lookback.run.ignored._MOST_LINKS", 2)
+    monkeypatch.setattr("lookback.checkout.ignored._MOST_LINKS", 2)
     for name in ("flat/1", "flat/2", "flat/3", "deep/a/1", "deep/a/2", "deep/b/3"):
         project.write(name, "")
     for name in ("mixed/1", "mixed/2", "mixed/k.cubin"):

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from lookback.run.installation import own_version
+from lookback.system.installation import own_version
 
 pytestmark = pytest.mark.usefixtures("no_report")
 ONE, TWO, THREE = ("1",), ("2",), ("3",)
@@ -29,7 +29,7 @@ def test_a_clean_tree_is_stored_as_its_commit_and_only_what_is_missing_is_measur
     assert quick.run.hardware.backend == "host" and quick.run.copy_bandwidth > 0
     assert (quick.cases[ONE].amounts["bytes"], quick.cases[ONE].amounts["items"]) == (10, 1)
     assert len(quick.row()["samples"][0]) >= 3
-    assert math.isnan(quick.values()[1]) and quick.run.not_run("work.Work.track_time", TWO)
+    assert math.isnan(quick.values()[1]) and TWO not in quick.cases
 
     assert "1 already stored" in project.lookback("run", "--quick")[1]
     # A quick result is not good enough for a full run.
@@ -70,7 +70,7 @@ def test_a_range_measures_each_commit_and_leaves_the_checkout_alone(project, mon
         without,
     )
     assert math.isnan(stored[without].values()[0]) and "Skipped: no library" in output
-    assert not stored[without].run.not_run("work.Work.track_time", ONE)
+    assert ONE in stored[without].cases
     assert files_in(project.root) == before
 
 
@@ -160,7 +160,7 @@ def test_peers_are_timed_in_the_same_run_and_missing_ones_are_named(empty_projec
     status, output = empty_project.lookback(*arguments, "--peers")
     assert status == 0 and "Missing here, or with no such call: CUB, CuPy, PyTorch" in output
     table = (empty_project.root / ".asv/report/peers.md").read_text()
-    assert "| dtype | size | time | GB/s | items/s | of copy | NumPy | vs best |" in table
+    assert "| size | time | wall time | first call | GB/s | items/s | of copy | NumPy | vs" in table
 
     def peers():
         (stored,) = empty_project.stored().values()

@@ -2,19 +2,22 @@
 
 import inspect
 import sys
-from types import SimpleNamespace
 
 import pytest
 
 from benchmarks import Benchmark
-from benchmarks.harness import rows
-from lookback.run.checkout import Revision
+from benchmarks.harness.asv import classes
+from lookback.checkout.revisions import Revision
 from lookback.run.collector import Collector, Request
-from lookback.run.launch import sweep
-from lookback.run.store import Platform
 from lookback.run.table import Table
+from lookback.store.definitions import Measured
+from lookback.store.platform import Platform
+from lookback_bench.harness.probe import Probe
+from lookback_bench.harness.record.case import Facts, Record, Value
+from lookback_bench.harness.record.flags import Flag
+from lookback_bench.harness.record.kernels import Breakdown, Kernel
+from lookback_bench.harness.record.machine import Hardware
 from reports import load_results
-from reports.results import stored
 
 SUITE = """
     import time
@@ -60,31 +63,7 @@ def test_they_all_reach_the_table_and_the_csv(project, no_report):
     assert time["best_peer"] == "slow_loop" and time["vs_best_peer"] * time["value"] >= 0.002
 
 
-def test_one_job_gives_a_time_and_its_series_and_only_the_time_takes_companions():
-    plan = {"module": "m", "class": "A", "method": "track_time"}
-    rows = ("track_peak_memory", "track_time")
-    definition = {"params": [["1", "2"]], "timeout": 1, "lookback": plan}
-    definitions = {f"m.A.{row}": {**definition, "name": f"m.A.{row}"} for row in rows}
-
-    class Harness:
-        def events(self, plan):
-            assert [job["params"] for job in plan["jobs"]] == [("1",), ("2",)]
-            for number in range(2):
-                values = {"track_time": 1.0, "track_peak_memory": 512, "track_case_bytes": 8}
-                yield {"event": "case", "values": values, "error": "", "notes": []}
-                yield {"event": "kernels", "number": number, "kernels": {"a": 1}, "notes": []}
-
-    selection = {"m.A.track_peak_memory": [0, 1], "m.A.track_time": [1]}
-    found = [(m.index, m.values or m.kernels) for m in sweep(Harness(), definitions, selection, {})]
-    assert found == [
-        (0, {"track_peak_memory": 512}),
-        (1, {"track_time": 1.0, "track_case_bytes": 8}),
-        (1, {"track_peak_memory": 512}),
-        (1, {"a": 1}),
-    ]
-
-
-def test_on_a_gpu_peak_memory_is_a_benchmark_and_a_column(tmp_path, monkeypatch):
+def test_on_a_gpu_a_case_is_one_row_with_its_series_beside_each_other(tmp_path, monkeypatch):
     from asv_runner.discovery import _get_benchmark
 
     class Work(Benchmark):
@@ -93,9 +72,9 @@ def test_on_a_gpu_peak_memory_is_a_benchmark_and_a_column(tmp_path, monkeypatch)
         def run(self, size):
             pass
 
-    assert Work.track_peak_memory is None or rows.probe().backend == "cuda"
-    gpu = stored.Hardware("cuda", "H200")
-    monkeypatch.setattr(rows, "probe", lambda: gpu)
+    assert Work.track_peak_memory is None or classes.probe().backend == "cuda"
+    gpu = Hardware("cuda", "H200")
+    monkeypatch.setattr(classes, "probe", lambda: Probe("cuda", "H200"))
     methods = inspect.getmembers(Work, inspect.isfunction)
     found = (_get_benchmark(name, sys.modules[__name__], Work, f) for name, f in methods)
     definitions = {
@@ -103,13 +82,26 @@ def test_on_a_gpu_peak_memory_is_a_benchmark_and_a_column(tmp_path, monkeypatch)
         for each in filter(None, found)
     }
     collector = Collector(Request(tmp_path), Platform(gpu), Revision("a" * 40, 0), definitions)
-    values = {"track_time": 1e-3, "track_case_flags": 0, "track_peak_memory": 3 << 20}
-    events = [{"event": "case", "values": values, "error": "", "notes": []}] * 2
-    for case in sweep(SimpleNamespace(events=lambda _: events), definitions, collector.todo(), {}):
-        collector.add(case)
+    ((name, indices),) = collector.todo().items()
+    memory = {"peak_memory": Value(3 << 20), "retained_memory": Value(8192)}
+    small = {"time": Value(3.7e-6), "wall_time": Value(20e-6)}
+    waits = {"time": Value(60e-6), "wall_time": Value(60e-6)}
+    for index, times, flags in zip(indices, (small, waits), (0, 80), strict=True):
+        kernels = Breakdown((Kernel("add", 1.4e-6 + index * 55e-6, 0, 1),), complete=True)
+        record = Record(times | memory, Facts(Flag(flags), first_seconds=0.25), kernels)
+        collector.add(Measured(name, index, record))
     collector.save()
 
+    assert collector.outcome.measured == 2 and not collector.todo()
     text = Table(collector.outcome.path, definitions, collector.outcome.selection).plain()
-    assert text.count("3.00 MiB") == 2 and "peak memory" in text and "track_peak" not in text
+    assert [" ".join(line.split()) for line in text.splitlines()[1:4]] == [
+        "param1 GPU time in kernels wall time limited by first call peak memory retained memory "
+        "flags",
+        "1 3.70 µs 1.40 µs 20.0 µs host 250 ms 3.00 MiB 8.00 KiB",
+        "2 60.0 µs (wall) 56.4 µs 60.0 µs 250 ms 3.00 MiB 8.00 KiB synchronises",
+    ]
+    assert "The host limits 1 case" in text
     table = load_results(tmp_path)
-    assert table[table["unit"] == "bytes"]["value"].tolist() == [3 << 20] * 2
+    assert sorted(table[table["unit"] == "bytes"]["value"]) == [8192] * 2 + [3 << 20] * 2
+    times = table[table["benchmark"] == name]
+    assert times["clock"].tolist() == ["gpu", "wall"] and set(times["first_seconds"]) == {0.25}

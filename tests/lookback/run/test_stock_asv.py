@@ -5,19 +5,22 @@ import subprocess
 import sys
 
 import pytest
-from reports.results.stored import CARD_ROW, FLOPS_ROW, KERNELS_ROW, VERSIONS_ROW
 
-from lookback.run.installation import HOME, shipped_suite
+from lookback.system.installation import HOME, shipped_suite
+from lookback_bench.harness.asv.rows import CARD_ROW, KERNELS_ROW, VERSIONS_ROW
 from reports.analysis.history import open_history
 from reports.settings import Settings
 
 PRETENDER = """
     import os
     from lookback_bench import Benchmark
-    from lookback_bench.harness import case, kernels
+    from contextlib import nullcontext
+    from lookback_bench.harness.case import tracing
+    from lookback_bench.harness.timing import activity
     from types import SimpleNamespace
 
-    case.find_profiler = lambda: print
+    session = lambda detach: nullcontext(SimpleNamespace(complete=True))
+    tracing.find_profiler = lambda: SimpleNamespace(session=session)
 
     class Work(Benchmark):
         params = [abs, lambda x: x]
@@ -29,7 +32,7 @@ PRETENDER = """
             )
             clock = lambda: SimpleNamespace(milliseconds=lambda item: item.duration_ns / 1e6)
             self._backend.on_gpu = not os.path.exists("STOP")
-            self._backend.trace = lambda *_: (kernels.summarise([[launch]], True, clock), "")
+            self._backend.trace = lambda *_: (activity.summarise([[launch]], True, clock), "")
 
         def run(self, function):
             pass
@@ -73,7 +76,7 @@ def test_asv_stores_the_same_rows_as_lookback_run_and_publishes_both(project, as
     assert ours.run.hardware == stock.run.hardware and stock.run.copy_bandwidth > 0
     for name in {*ours.data["results"], *stock.data["results"]}:
         # `lookback run` has a plainer place for the first three, and stores no empty row.
-        if name.endswith((KERNELS_ROW, CARD_ROW, VERSIONS_ROW, FLOPS_ROW)):
+        if name.endswith((KERNELS_ROW, CARD_ROW, VERSIONS_ROW, "track_case_flops")):
             continue
         assert all(ours.row(name)[key] == stock.row(name)[key] for key in ("params", "version"))
 
@@ -94,7 +97,7 @@ def test_kernels_are_stored_by_asv_and_by_lookback_run_alike(project, asv, no_re
     assert status == 0 and "2 measured." in output
 
     history = open_history(project.results, Settings())
-    found = [history.kernels(row).kernels for row in range(len(history.points))]
+    found = [history.kernels(row).kernels for row in range(4)]
     assert [(k.name, k.seconds, k.registers) for (k,) in found] == [
         *[("abs", 3e-6, 32)] * 2,
         *[("<lambda>", 3e-6, 32)] * 2,

@@ -5,15 +5,20 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from reports.results.stored import Hardware, Run, decode
 
-from lookback.run.checkout import Revision
+from lookback.checkout.revisions import Revision
 from lookback.run.collector import Collector, Request
-from lookback.run.launch import Measured
-from lookback.run.store import CommitFiles, Platform
 from lookback.run.table import Table
+from lookback.store.definitions import Measured, Traced
+from lookback.store.files import CommitFiles
+from lookback.store.platform import Platform
+from lookback_bench.harness.asv.reading import Run, decode
+from lookback_bench.harness.errors import UserError
+from lookback_bench.harness.record.case import Facts, Record, Value
+from lookback_bench.harness.record.flags import Flag
+from lookback_bench.harness.record.kernels import Breakdown
+from lookback_bench.harness.record.machine import Hardware
 from reports import load_results
-from reports.errors import UserError
 
 NAME = "a.A.track_time"
 GPU = Hardware("cuda", "Test GPU / 80GB", "580.1", "14.2.0")
@@ -34,10 +39,13 @@ def open_file(folder, hardware=GPU, versions=None, **suite):
     )
 
 
-def add(file, index, card="", dependencies=None, **values):
-    values = {"time": {"samples": [1e-3] * 3, "number": 1}, "case_flags": 0, **values}
-    rows = {f"track_{k}": v for k, v in values.items()}
-    file.add([Measured(NAME, index, rows, card=card, dependencies=dependencies or {})], quick=False)
+def timed(seconds):
+    return Record({"time": Value.of([seconds] * 3)})
+
+
+def add(file, index, card="", dependencies=None, time=None, **facts):
+    record = Record({"time": time or timed(1e-3).main}, Facts(**facts))
+    file.add([Measured(NAME, index, record, card, dependencies or {})], quick=False)
 
 
 def missing(file, count=8):
@@ -53,7 +61,7 @@ def test_writers_that_share_a_file_lose_nothing(tmp_path):
 def test_a_slower_run_does_not_replace_what_another_has_finished(tmp_path):
     slower = open_file(tmp_path)
     add(open_file(tmp_path), 0)
-    late = [Measured(NAME, index, {"track_time": 5.0}) for index in (0, 1)]
+    late = [Measured(NAME, index, timed(5.0)) for index in (0, 1)]
     slower.add(late, quick=True, force=False)
     assert json.loads(slower.path.read_text())["results"][NAME][0][:2] == [0.001, 5.0]
     assert [path.name for path in tmp_path.glob(".*")] == []
@@ -64,8 +72,8 @@ def test_a_case_that_runs_again_for_its_kernels_keeps_its_first_time(tmp_path):
         Request(tmp_path), Platform(GPU), Revision("a" * 40, 0), definitions(range(3))
     )
     for index, seconds in ((0, 1.0), (1, 2.0), (1, 3.0)):
-        collector.add(Measured(NAME, index, {"track_time": {"samples": [seconds], "number": 1}}))
-    collector.add(Measured(NAME, 0, {}, kernels={}))
+        collector.add(Measured(NAME, index, timed(seconds)))
+    collector.add(Traced(NAME, 0, None))
     collector.save()
     assert collector.todo() == {NAME: [2]} and collector.outcome.measured == 2
     assert collector.with_untraced(collector.todo()) == {NAME: [1, 2]}
@@ -107,12 +115,12 @@ def test_an_upgrade_measures_again_and_both_results_load(tmp_path, monkeypatch, 
     assert missing(open_file(tmp_path, versions=versions | {"unused": "2"}), 1) == []
 
     if change == "harness":
-        monkeypatch.setattr("reports.results.stored.HARNESS_VERSION", "later")
+        monkeypatch.setattr("lookback_bench.harness.record.machine.HARNESS_VERSION", "later")
     hardware = dataclasses.replace(GPU, driver="590.0") if "driver" in change else GPU
     versions = {"torch": "2.2"} if "torch" in change else versions
     new = open_file(tmp_path, hardware, versions)
     assert missing(new, 1) == [0] and change in new.history()[0]
-    add(new, 0, dependencies={"torch": versions["torch"]}, time=0.5)
+    add(new, 0, dependencies={"torch": versions["torch"]}, time=Value(0.5))
     assert missing(open_file(tmp_path, hardware, versions), 1) == []
     assert old.path.read_text() == before
     table = load_results(tmp_path)
@@ -150,16 +158,9 @@ def test_another_projects_rows_are_never_taken_for_companions():
 
 def test_the_table_gives_rates_ratios_and_warnings(tmp_path):
     file = open_file(tmp_path)
-    peers = {"peer_cub": 4e-3, "peer_cub_radix": 2e-3, "peer_cupy": None}
-    add(
-        file,
-        3,
-        case_bytes=10**9,
-        case_flags=32 | 1,
-        run_copy=0.25e-12,
-        reference_launch=5e-4,
-        **peers,
-    )
+    peers = {"cub": Value(4e-3), "cub_radix": Value(2e-3), "cupy": Value.failure("")}
+    facts = {"amounts": {"bytes": 10**9}, "copy": Value(0.25e-12), "peers": peers}
+    add(file, 3, flags=Flag.PEERS | Flag.THROTTLED, references={"launch": Value(5e-4)}, **facts)
     suite = definitions()
     suite[NAME]["lookback"] = {"peers": ["cub", "cub_radix", "cupy", "numpy", "torch"]}
     table = Table(file.path, suite, {NAME: [2, 3]}).markdown("Heading.")
@@ -176,17 +177,16 @@ def test_a_later_run_fills_in_the_kernels_that_an_interrupted_one_left(tmp_path)
     def run(seconds, timed, traced):
         collector = Collector(Request(tmp_path), Platform(GPU), Revision("a" * 40, 0), suite)
         todo = collector.with_untraced(collector.todo())
-        values = {"track_time": {"samples": [seconds] * 3, "number": 1}, "track_case_flags": 0}
         for index in timed:
-            collector.add(Measured(NAME, index, values))
+            collector.add(Measured(NAME, index, Record({"time": Value.of([seconds] * 3)})))
         for index, kernels in traced.items():
-            collector.add(Measured(NAME, index, {}, kernels=kernels))
+            collector.add(Traced(NAME, index, kernels))
         collector.save()
         return todo, json.loads(collector.outcome.path.read_text())
 
-    kernels = {"complete": True, "kernels": []}
+    kernels, stored = Breakdown((), True), {"complete": True, "kernels": []}
     run(1.0, [0, 1, 2], {0: kernels})
-    todo, data = run(2.0, [1, 2], {1: kernels, 2: {}})  # the last could not be recorded
+    todo, data = run(2.0, [1, 2], {1: kernels, 2: None})  # the last could not be recorded
     assert todo == {NAME: [1, 2]} and data["results"][NAME][0] == [1.0] * 3
-    assert data["lookback"]["kernels"] == {NAME: {"0": kernels, "1": kernels}}
+    assert data["lookback"]["kernels"] == {NAME: {"0": stored, "1": stored}}
     assert run(3.0, [], {})[0] == {}

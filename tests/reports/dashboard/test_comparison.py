@@ -1,7 +1,6 @@
 """Two results side by side, on a commit's page and on their own, in Chromium."""
 
-from reports.results.stored import Flag
-
+from lookback_bench.harness.record.flags import Flag
 from reports.report import make_report
 from tests.reports.dashboard.story import H100, L4, short
 from tests.reports.folders import commit_id

@@ -1,4 +1,5 @@
 import shop
+
 from lookback_bench import Benchmark
 
 

@@ -1,0 +1,1 @@
+"""The processes that measure, and the plans and events that they exchange."""

@@ -1,0 +1,1 @@
+"""Clocks, sampling and memory, on the GPU and on the host."""

@@ -1,0 +1,1 @@
+"""This machine: the installed Lookback, processes that end with their parent, and locks."""

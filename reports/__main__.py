@@ -1,5 +1,0 @@
-"""`python -m reports`: the `lookback` command, for a checkout that is not installed."""
-
-from lookback.cli.main import main
-
-main()

@@ -1,5 +1,0 @@
-"""The error that the command line shows as a message instead of a traceback."""
-
-
-class UserError(Exception):
-    """The job cannot be done as asked. The message names the cause and, if known, the remedy."""
