@@ -6,12 +6,14 @@ options and layouts as an earlier one passes the same checks, unless its arrays 
 
 import sys
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from numpy import may_share_memory, ndarray
 
 from .runtime.counts import size_class
 from .runtime.cuda import devices
+from .runtime.device import Device, Launcher
 from .runtime.host import Routine
 from .runtime.launch import Plan, host_result
 from .runtime.layout import VECTOR_BYTES, Layout
@@ -124,74 +126,113 @@ class Result(NamedTuple):
         return array
 
 
-def _meeting(
-    a: Layout, b: Layout, resized: tuple[int] | None
-) -> tuple[int, int, Callable[[int, int], bool]]:
-    """Bounds on how far past `a` an overlapping `b` can start, and the exact test for a length.
+# Every call reads the classes below, and slots are quicker to read than a named tuple's fields.
 
-    Arrays of the shape `resized` may have any length in its size class.
-    """
 
-    def bounds(length: int) -> tuple[int, int]:
-        ends = [length * x.dtype.itemsize if x.shape == resized else x.high for x in (a, b)]
-        return a.low - ends[1], ends[0] - b.low
+@dataclass(slots=True)
+class _Apart:
+    """Two of a call's arrays, by their places, that must not overlap."""
 
-    def meet(gap: int, length: int) -> bool:
-        low, high = bounds(length)
-        return low < gap < high
+    first: int
+    second: int
+    # They can overlap only if the second starts more than `low` and less than `high` bytes later.
+    low: int
+    high: int
+    overlaps: Callable[[int, int], bool]  # the exact test, given that gap and the call's length
 
-    return *bounds(size_class(resized[0]) if resized else 0), meet
+    @classmethod
+    def of(cls, i: int, j: int, at: dict[int, Layout], resized: tuple[int] | None) -> "_Apart":
+        """Arrays of the shape `resized` may have any length in its size class."""
+        a, b = at[i], at[j]
+
+        def bounds(length: int) -> tuple[int, int]:
+            ends = [length * x.dtype.itemsize if x.shape == resized else x.high for x in (a, b)]
+            return a.low - ends[1], ends[0] - b.low
+
+        def overlaps(gap: int, length: int) -> bool:
+            low, high = bounds(length)
+            return low < gap < high
+
+        return cls(i, j, *bounds(size_class(resized[0]) if resized else 0), overlaps)
+
+
+@dataclass(slots=True)
+class _HostCall:
+    routine: Routine
+    apart: Pairs
+
+
+@dataclass(slots=True)
+class _GpuCall:
+    plan: Plan
+    device: Device
+    apart: list[_Apart]
+    launcher: Launcher | None  # if one launch is all that the call does
+    result: Result | None
+    find_stream: Callable[[], int]
+    written_tensors: Sequence[int] = ()  # their places, if the arrays are PyTorch's
+    note_written: Any = None
+
+
+@dataclass(slots=True)
+class _GpuCalls:
+    """Those that differ only in their length."""
+
+    by_length: dict[int, _GpuCall] = field(default_factory=dict)
+    by_size_class: dict[int, _GpuCall] = field(default_factory=dict)
 
 
 class KnownCalls:
     def __init__(self, written: Sequence[int], in_full: Callable[..., Any]) -> None:
         """`in_full` does any other call, given its options and its arrays."""
         self._written, self._in_full = written, in_full
-        # By key, and then by length. A size class is there as the negative of its greatest.
-        self._known: dict[Hashable, dict[int, Any]] = {}
+        self._on_host: dict[Hashable, _HostCall] = {}
+        self._on_gpu: dict[Hashable, _GpuCalls] = {}
         self._kept = 0
 
     def run(self, options: tuple[Hashable, ...], *arrays: Any) -> Any:
         """Returns the last array, or the result that stands for it."""
         kind = type(arrays[0])
         if kind is ndarray:
-            if not (lengths := self._known.get(_describe_numpy(options, arrays))):
+            if (on_host := self._on_host.get(_describe_numpy(options, arrays))) is None:
                 return self._in_full(options, arrays)
-            routine, pairs = lengths[0]
-            for i, j in pairs:
+            for i, j in on_host.apart:
                 if may_share_memory(arrays[i], arrays[j]):
                     return self._in_full(options, arrays)
-            number = routine(*arrays)
+            number = on_host.routine(*arrays)
             return number if arrays[-1] is None else arrays[-1]
 
         if not (describe := _describers.get(kind)):
             return self._in_full(options, arrays)
         key, addresses, gpu, n = describe(options, arrays)
-        if not (lengths := self._known.get(key)):
+        if (alike := self._on_gpu.get(key)) is None:
             return self._in_full(options, arrays)
-        if not (known := lengths.get(n)):
-            if (most := size_class(n)) == n or not (known := lengths.get(-most)):
+        if (call := alike.by_length.get(n)) is None:
+            if (most := size_class(n)) == n or (call := alike.by_size_class.get(most)) is None:
                 return self._in_full(options, arrays)
             addresses.append(n)
-        plan, device, meetings, find_stream, tensors, note_written, launcher, result = known
-        for i, j, low, high, meet in meetings:
-            if low < (gap := addresses[j] - addresses[i]) < high and meet(gap, n):
+        for pair in call.apart:
+            gap = addresses[pair.second] - addresses[pair.first]
+            if pair.low < gap < pair.high and pair.overlaps(gap, n):
                 return self._in_full(options, arrays)
+        device = call.device
         if not device.is_current() or devices.get(gpu) != device:
             return self._in_full(options, arrays)
-        for index in tensors:
+        # Python takes longer to call a field directly, since it looks for a method first.
+        find_stream, note_written = call.find_stream, call.note_written
+        for index in call.written_tensors:
             if arrays[index].requires_grad:  # whether autograd allows a write may change
                 return self._in_full(options, arrays)
             note_written(arrays[index])
         stream = find_stream()
-        if launcher:
+        if launcher := call.launcher:
             launcher(stream, addresses, 0, 0, 0)
-        elif not result:
-            plan.queue(stream, addresses)
+        elif not call.result:
+            call.plan.queue(stream, addresses)
         elif stream != device.current_stream() or device.is_capturing(stream):
             return self._in_full(options, arrays)
         else:
-            return result.make(plan, stream, addresses, len(arrays) - 1, n)
+            return call.result.make(call.plan, stream, addresses, len(arrays) - 1, n)
         return arrays[-1]
 
     def remember(
@@ -210,31 +251,43 @@ class KnownCalls:
         if not (describe or kind is ndarray) or any(type(arrays[i]) is not kind for i in at):
             return
         pairs = [(i, j) for i, j in apart if i in at and j in at]
-        if kind is ndarray:
-            self._keep(_describe_numpy(options, arrays), 0, (work, pairs))
-        # An empty array has no address.
-        if not (describe and isinstance(work, Plan) and all(x.size for x in at.values())):
+        if not isinstance(work, Plan):
+            if kind is ndarray:
+                self._make_room()
+                self._keep(self._on_host, _describe_numpy(options, arrays), _HostCall(work, pairs))
+            return
+        if not (describe and all(x.size for x in at.values())):  # an empty array has no address
             return
         key, _, gpu, length = describe(options, arrays)
-        shape = None
+        if key is None:
+            return
+        resized = None
         if resizable and work.count and length:
-            shape, length, work = (length,), -size_class(length), work.counting(None)
+            resized, work = (length,), work.counting(None)
             result = result and result._replace(resized=not result.as_number)
-        meetings = [(i, j, *_meeting(at[i], at[j], shape)) for i, j in pairs]
-        library: Any = work.device.current_stream, (), None
+        checks = [_Apart.of(i, j, at, resized) for i, j in pairs]
+        device, launcher = work.device, None if result else work.only_launcher
+        call = _GpuCall(work, device, checks, launcher, result, device.current_stream)
         if describe is _describe_torch:
-            library = stream_finder(gpu), [i for i in self._written if i in at], write_noter()
-        entry = work, work.device, meetings, *library, not result and work.only_launcher, result
-        if key is not None:
-            _describers[kind] = describe
-            self._keep(key, length, entry)
+            call.find_stream, call.note_written = stream_finder(gpu), write_noter()
+            call.written_tensors = [i for i in self._written if i in at]
+        _describers[kind] = describe
+        self._make_room()
+        alike = self._on_gpu.get(key) or self._on_gpu.setdefault(key, _GpuCalls())
+        if resized:
+            self._keep(alike.by_size_class, size_class(length), call)
+        else:
+            self._keep(alike.by_length, length, call)
 
-    def _keep(self, key: Hashable, length: int, entry: Any) -> None:
-        self._kept += length not in self._known.get(key, ())
-        if self._kept > _MOST_KEPT:
+    def _make_room(self) -> None:
+        if self._kept >= _MOST_KEPT:
             self.forget()
-        self._known.setdefault(key, {})[length] = entry
+
+    def _keep(self, calls: dict[Any, Any], key: Hashable, call: _HostCall | _GpuCall) -> None:
+        self._kept += key not in calls
+        calls[key] = call
 
     def forget(self) -> None:
-        self._known.clear()
+        self._on_host.clear()
+        self._on_gpu.clear()
         self._kept = 0
