@@ -20,7 +20,7 @@ LAYERS = {
         "arguments memory known_calls",
         "call_path verify",
         "*",
-        "scopes profiler ahead",
+        "scopes profiler precompile",
         "__init__",
     ],
     "benchmarks": ["harness", "inputs peers", "*"],

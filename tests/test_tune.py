@@ -6,7 +6,7 @@ import tomllib
 import pytest
 
 from benchmarks.harness.host import Host
-from primitives.ahead.dry_device import DryDevice
+from primitives.precompile.dry_device import DryDevice
 from primitives.runtime.tuning import HOPPER, PORTABLE, SETTINGS, TABLES, TUNING_FILES
 from tools import tune
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from primitives import array_scan, array_sum
-from primitives.ahead.dry_device import DryDevice
+from primitives.precompile.dry_device import DryDevice
 from primitives.runtime.tuning import tuning_for
 
 MATRICES = 80

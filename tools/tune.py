@@ -26,8 +26,8 @@ from benchmarks.harness.host import Host
 from benchmarks.harness.params import combinations
 from benchmarks.harness.probe import probe
 from benchmarks.harness.sampling import FULL
-from primitives.ahead import build
 from primitives.call_path import retuned
+from primitives.precompile import build
 from primitives.runtime import cuda
 from primitives.runtime.device import Device, Launch
 from primitives.runtime.tuning import HOPPER, SETTINGS, TABLES, TUNING_FILES

@@ -43,9 +43,9 @@ def build(
     """Compile the primitives' kernels into the cache ahead of time. Needs no GPU."""
     start = time.monotonic()
     try:
-        from primitives.ahead import build as ahead
         from primitives.jit import cache_dir
         from primitives.jit.flavour import FLAVOUR, VARIABLE, Flavour
+        from primitives.precompile import build as ahead
         from primitives.runtime.gpus import present_architectures
 
         if arch is None:

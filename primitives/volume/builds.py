@@ -1,4 +1,4 @@
-"""The calls whose kernels `lookback build` compiles. ahead/build.py says how they are used."""
+"""The calls that `lookback build` compiles and the tests pin. See precompile/build.py."""
 
 from typing import Any
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import primitives as p
-from primitives.ahead.dry_device import DryDevice
+from primitives.precompile.dry_device import DryDevice
 from primitives.runtime.counts import size_class
 from primitives.runtime.layout import Layout
 from primitives.runtime.tuning import HOPPER

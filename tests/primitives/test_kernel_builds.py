@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import primitives as p
-from primitives.ahead import build as ahead
-from primitives.ahead.dry_device import DryDevice
 from primitives.jit.compiler import compile_source
 from primitives.jit.modules import KERNEL_FILES, ROOT, full_options, kernel_source
+from primitives.precompile import build as precompile
+from primitives.precompile.dry_device import DryDevice
 from primitives.runtime.tuning import tuning_for
 from primitives.verify import non_finite_in
 
@@ -91,8 +91,8 @@ def hard_kernels(architecture, thorough):
 @cache
 def ordinary_kernels(architecture):
     """For the files that have no hard builds above."""
-    selection = ahead.Selection(dtypes=[np.dtype("i4"), np.dtype("f4")])
-    return ahead.planned_kernels(tuning_for(architecture), selection)
+    selection = precompile.Selection(dtypes=[np.dtype("i4"), np.dtype("f4")])
+    return precompile.planned_kernels(tuning_for(architecture), selection)
 
 
 def build(kernel, architecture):

@@ -16,10 +16,10 @@ from pathlib import Path
 import numpy as np
 
 import primitives as p
-from primitives.ahead.build import FAMILIES
-from primitives.ahead.dry_device import DryDevice
 from primitives.dtypes import BOOL, NUMERIC
 from primitives.jit.modules import KERNEL_FILES, ROOT
+from primitives.precompile.build import FAMILIES
+from primitives.precompile.dry_device import DryDevice
 from primitives.runtime.layout import Layout, dense_strides
 from primitives.runtime.tuning import tuning_for
 from primitives.runtime.views import View

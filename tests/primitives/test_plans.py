@@ -6,7 +6,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from primitives import reduce, run_length, scan, sort
-from primitives.ahead.dry_device import DryDevice
+from primitives.precompile.dry_device import DryDevice
 from primitives.runtime.tuning import tuning_for
 from tests.primitives.samples import numeric_dtypes
 

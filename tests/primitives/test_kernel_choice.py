@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import primitives as p
-from primitives.ahead.dry_device import DryDevice
 from primitives.call_path import retuned
+from primitives.precompile.dry_device import DryDevice
 from primitives.runtime.layout import dense_strides
 from primitives.runtime.tuning import HOPPER
 from tests.primitives.backends import open_backend

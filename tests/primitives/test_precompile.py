@@ -13,13 +13,13 @@ import pytest
 
 import primitives as p
 from lookback.cli.main import main
-from primitives.ahead import build
-from primitives.ahead.dry_device import DryDevice
 from primitives.dtypes import NUMERIC
 from primitives.jit import compiler
 from primitives.jit.cache import cached_image, cached_report
 from primitives.jit.flavour import Flavour
 from primitives.jit.modules import KERNEL_FILES, full_options, kernel_source
+from primitives.precompile import build
+from primitives.precompile.dry_device import DryDevice
 from primitives.runtime import targets
 from primitives.runtime.tuning import HOPPER, PORTABLE
 
