@@ -1,7 +1,7 @@
 """Wall time of a small scan in each state of the profiler, on a GPU.
 
 Each state has a process of its own. They take turns on one core, so that drift hits all alike.
-Run as: python -m tests.primitives.profiler.measure_cost
+Run as: python -m tools.profiler_cost
 """
 
 import contextlib
@@ -9,6 +9,7 @@ import multiprocessing
 import os
 import statistics
 import time
+from multiprocessing.connection import Connection
 
 CALLS, ROUNDS = 300, 100
 STATES = [
@@ -20,14 +21,14 @@ STATES = [
 ]
 
 
-def serve(state, pipe, core):
+def serve(state: str, pipe: Connection, core: int) -> None:
     import cupy
 
     from primitives import array_scan, profiler
 
     values, out = cupy.ones(1024, "i4"), cupy.empty(1024, "i4")
 
-    def sample():
+    def sample() -> float:
         start = time.perf_counter()
         for _ in range(CALLS):
             array_scan(values, out)
@@ -50,13 +51,13 @@ def serve(state, pipe, core):
             pipe.send(sample())
 
 
-def main():
+def main() -> None:
     pipes, core = {}, max(os.sched_getaffinity(0))
     for state in STATES:
         pipes[state], theirs = multiprocessing.Pipe()
         multiprocessing.Process(target=serve, args=(state, theirs, core)).start()
         theirs.close()
-    samples = {state: [] for state in STATES}
+    samples: dict[str, list[float]] = {state: [] for state in STATES}
     try:
         for _ in range(ROUNDS):
             for state, pipe in pipes.items():
