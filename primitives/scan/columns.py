@@ -17,6 +17,7 @@ from ..runtime.layout import VECTOR_BYTES, Layout
 from ..runtime.shapes import (
     LINE_BYTES,
     SECTOR_BYTES,
+    WARP,
     Tree,
     ceil_div,
     even_share,
@@ -27,7 +28,6 @@ from ..runtime.shapes import (
 from . import patch_layout, patches
 from .lines import IN, OUT, Scan
 
-_MOST_GROUPS = 8
 _LINE_ENTRY = 16  # bytes of a `Line` in the kernel
 
 
@@ -74,7 +74,7 @@ def shape(scan: Scan) -> Shape:
         width = vector_width(pack, lines[-1], others, in_layout)
     groups, load_bytes = size_of(lines) // width, width * source.itemsize
     threads, blocks, thread_bytes = table.threads, table.blocks, table.bytes
-    if width == 1 or load_bytes < 8:
+    if width == 1 or load_bytes < table.wide_load_bytes:
         threads, blocks = table.scalar_threads, table.scalar_blocks
         thread_bytes = table.scalar_bytes
     elif source.itemsize < 4:  # taller tiles keep the strips wide within the scratch allowance
@@ -85,7 +85,7 @@ def shape(scan: Scan) -> Shape:
     rows = min(loads, max(power_above(length), 2))
     if in_layout.nbytes < table.short_bytes:
         rows = loads
-    thread_groups = min(loads // rows, _MOST_GROUPS)
+    thread_groups = min(loads // rows, table.groups)
     if transposes and target.itemsize <= 4:
         blocks += width == 1  # these need fewer registers
     elif _needs_registers(scan, width, thread_groups):
@@ -100,9 +100,11 @@ def shape(scan: Scan) -> Shape:
     def grid_for(widest: int, walks: bool = False) -> _Grid:
         lanes = even_share(ceil_div(length, rows), threads // min(widest, groups))
         widest = threads // lanes
-        halo = sector - 1 if overlap and 4 * sector <= widest <= 32 and groups > widest else 0
-        share = even_share(groups, widest - halo) if groups < 8 * widest else widest - halo
-        if not ragged and groups >= 8 * widest and share > line:
+        worth_a_halo = table.halo_sectors * sector <= widest <= WARP and groups > widest
+        halo = sector - 1 if overlap and worth_a_halo else 0
+        many = groups >= table.many_strips * widest
+        share = widest - halo if many else even_share(groups, widest - halo)
+        if not ragged and many and share > line:
             share -= share % line
         strips = ceil_div(groups, share * thread_groups)
         return _Grid(
@@ -116,7 +118,7 @@ def shape(scan: Scan) -> Shape:
     widest = min(max(table.strip_bytes // load_bytes, 1), threads // 2, groups)
     enough = device.multiprocessors * blocks * table.walk_waves
     grid, walks = grid_for(widest), groups >= widest * enough
-    can_overlap = width == 1 and grid.across <= 32
+    can_overlap = width == 1 and grid.across <= WARP
     if walks:
         grid = grid_for(widest if grid.halo else min(power_below(groups // enough), threads), True)
     # Narrower strips have taller tiles, and so fewer sums to publish.

@@ -8,7 +8,6 @@ from ..runtime.counts import Count
 from ..runtime.device import Device
 from ..runtime.indexing import Axis, axes_of, in_memory_order, merged, size_of
 from ..runtime.layout import Layout
-from ..runtime.shapes import SECTOR_BYTES
 
 IN, OUT = 0, 1  # each array's place in an axis's steps
 
@@ -64,12 +63,13 @@ class Scan(NamedTuple):
 
     def _is_wide(self, width: int) -> bool:
         tuning, source, itemsize = self.device.tuning, self.source, self.target.dtype.itemsize
-        most = tuning["scan"].byte_columns if itemsize == 1 else tuning["scan"].columns
+        table = tuning["scan"]
+        most = table.byte_columns if itemsize == 1 else table.columns
         if source.dtype.itemsize < itemsize and source.nbytes >= tuning["ring"].least_bytes:
-            most = tuning["scan"].widened_bytes // accumulator_bytes(self.target.dtype)
-        # Narrow rows would waste the column kernels' sectors, unless they fill at least two.
-        whole_sectors = width * itemsize % (2 * SECTOR_BYTES) == 0
-        return whole_sectors or width > most or width * itemsize > 3 * SECTOR_BYTES
+            most = table.widened_bytes // accumulator_bytes(self.target.dtype)
+        # Narrow rows would waste the column kernels' sectors, unless they fill whole ones.
+        whole_sectors = width * itemsize % table.even_row_bytes == 0
+        return whole_sectors or width > most or width * itemsize > table.row_bytes
 
     @property
     def size(self) -> int:

@@ -28,7 +28,6 @@ from .lines import IN, OUT, Scan
 
 IN_LINES, DOWN, OUT_LINES = range(3)  # a patch's axes
 _SIDES = [2**n for n in range(10)]
-_FEW_LINES = 8
 TABLE_BYTES = 16  # for each line of a side
 
 
@@ -105,7 +104,8 @@ def _halo(scan: Scan, box: Box) -> int:
     """Patches that walk down long lines overlap, if their rows start anywhere in a sector."""
     ins, _, outs = box.axes
     sector, (_, rows, side) = SECTOR_BYTES // scan.target.dtype.itemsize, box.sizes
-    parted = box.fastest[OUT] == OUT_LINES and 4 * sector <= side < size_of(outs)
+    least = scan.device.tuning["column"].halo_sectors * sector
+    parted = box.fastest[OUT] == OUT_LINES and least <= side < size_of(outs)
     if not (parted and rows < scan.along.size and len(merged(only(outs, OUT))) == 1):
         return 0
     even = math.gcd(scan.target.skew, *(axis.steps[OUT] for axis in (*ins, scan.along)))
@@ -188,9 +188,9 @@ def suit(scan: Scan) -> bool:
     itemsize = source.dtype.itemsize
     large = source.nbytes >= table.large_bytes * min(itemsize, 4) // 4
     if along.steps[OUT] == 1:
-        # Lines that take one store each are written well, if a warp's lie in one or two runs.
+        # Lines that take one store each are written well, if a warp's lie in few runs.
         runs = size_of(scan.lines) // max(line.size for line in scan.lines)
-        if along.size * itemsize <= VECTOR_BYTES and runs <= 2:
+        if along.size * itemsize <= VECTOR_BYTES and runs <= table.store_runs:
             return False
         joined = len(scan.lines) > 1 and along.size < table.joined_length
         return bool(joined or (large and along.size < table.length))
@@ -198,7 +198,7 @@ def suit(scan: Scan) -> bool:
         return True
     # A thread reads its own line well if that is short and a warp's lines lie close together.
     if along.size <= scan.device.tuning["column"].loads:
-        return large and size_of(in_memory_order(scan.lines, IN)[:-1]) > _FEW_LINES
+        return large and size_of(in_memory_order(scan.lines, IN)[:-1]) > table.close_lines
     # So it does in an aligned matrix of 4-byte elements.
     aligned = len(scan.lines) == 1 and along.steps[OUT] * itemsize % SECTOR_BYTES == 0
     in_fours = itemsize == 4 and vector_width(4, along, scan.lines, source) == 4

@@ -16,8 +16,6 @@ _BATCH = 4  # the kernel takes rows in batches
 _MOST_REACH = 2**30 - 2**12  # of a thread's rows, so that its offsets fit 32 bits
 # A warp's 16-byte accesses go by eights, and strips do badly where those span two rings.
 _STRIP_RINGS = (32, 16, 8)
-_GAPLESS_MERIT = 0.8  # whole rows do as well as strips that are this full
-_FEW_BLOCKS_MERIT = 0.92  # with two blocks on a multiprocessor, both are often waiting
 
 
 class _Matrices(NamedTuple):
@@ -83,11 +81,11 @@ def _shape(
     job: _Matrices, cut: _Strips, threads: int, tile_bytes: int, held: int = 0
 ) -> _Shape | None:
     """The tallest tile of at most `tile_bytes`, if its sums fit the scratch allowance."""
-    tuning, in_warp = job.device.tuning, WARP // cut.ring
+    tuning, table, in_warp = job.device.tuning, job.device.tuning["ring"], WARP // cut.ring
     length, ring_sums = job.length + (cut.halo > 0), cut.ring * job.sums_bytes
     strips = job.batch * ceil_div(job.width, cut.share)
     # Short columns take fewer warps, but a thread must look back for each 8 bytes of sums.
-    needed = max(ceil_div(length, 4 * _BATCH * in_warp), ceil_div(ring_sums, 8 * WARP))
+    needed = max(ceil_div(length, table.warp_rows * in_warp), ceil_div(ring_sums, 8 * WARP))
     warps = min(threads // WARP, needed)
     rings = warps * in_warp
 
@@ -100,18 +98,21 @@ def _shape(
     # At a matrix's ends, the held rows pass through the others' room.
     if most < 1 or fitting < 2 * held:
         return None
-    rows = even_share(batches, min(most, max(ceil_div(batches, filling), 2))) * _BATCH
+    rows = (
+        even_share(batches, min(most, max(ceil_div(batches, filling), table.least_batches)))
+        * _BATCH
+    )
     held *= rows > fitting
     tiles = ceil_div(length, rings * rows)
-    tree = Tree.over(tiles, tuning["ring"].tree_bits, strips * ring_sums)
+    tree = Tree.over(tiles, table.tree_bits, strips * ring_sums)
     if tree.slot_bytes > slot_allowance(job.source.nbytes):
         return None
 
     blocks = tuning.shared_bytes // tile_bytes
-    useful = (
-        _GAPLESS_MERIT if cut.gapless else job.batch * job.width / (strips * cut.ring * job.word)
-    )
-    merit = useful * job.length / (tiles * rings * rows) * (1 if blocks > 2 else _FEW_BLOCKS_MERIT)
+    fullness = job.batch * job.width / (strips * cut.ring * job.word)
+    useful = table.gapless_percent / 100 if cut.gapless else fullness
+    busy = table.few_blocks_percent / 100 if blocks <= table.few_blocks else 1
+    merit = useful * job.length / (tiles * rings * rows) * busy
     shared = rings * (rows - held) * row_bytes + other_bytes
     return _Shape(round(merit, 2), cut, blocks, warps, rows, held, shared, tree)
 

@@ -50,7 +50,7 @@ def _pack(scan: Scan, width: int) -> int:
 def _tiling(scan: Scan, width: int) -> _Tiling:
     table, size = scan.device.tuning["scan"], scan.size
     in_size, out_size = scan.source.dtype.itemsize, scan.target.dtype.itemsize
-    threads = table.threads if width <= 2 else table.wide_threads
+    threads = table.threads if width <= table.threads_columns else table.wide_threads
     vector = vector_elements(out_size)
     pack = _pack(scan, width)
     while pack == 1 and math.lcm(vector, width) > _MOST_STEP:
@@ -69,7 +69,7 @@ def _tiling(scan: Scan, width: int) -> _Tiling:
         )
 
     # The largest tile that fits, unless that would leave multiprocessors idle.
-    tile_bytes = table.tile_bytes if width <= 8 else table.wide_tile_bytes
+    tile_bytes = table.tile_bytes if width <= table.tile_columns else table.wide_tile_bytes
     most = max(tile_bytes // step_bytes, 1)
     wanted = ceil_div(size, threads * step * scan.device.multiprocessors * table.small_tiles)
     steps = min((most - 1) | 1, max(wanted, 3) | 1)

@@ -1,4 +1,4 @@
-"""Chooses among the scan's kernels. docs/kernels.md describes each."""
+"""Chooses among the scan's kernels, by the limits in tuning.toml. See docs/kernels.md."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -9,7 +9,6 @@ from ..runtime.counts import Count
 from ..runtime.device import Device
 from ..runtime.launch import Plan
 from ..runtime.layout import layout_of
-from ..runtime.shapes import LINE_BYTES, SECTOR_BYTES
 from . import columns, patches, rings, rows, slabs, strips
 from .lines import IN, OUT, Scan
 
@@ -21,8 +20,6 @@ PLANNERS = {
     "scan_strips": strips.plan,
     "scan_columns": columns.plan,
 }
-_WIDE_LOAD = 8  # bytes, from which scan_columns reads efficiently
-_FAIR = 0.4  # of copy bandwidth: the other kernels reach this on rows that suit no ring
 
 
 def plan_scan(scan: Scan) -> Plan:
@@ -53,12 +50,11 @@ def select(scan: Scan) -> Iterator[str]:
         yield "scan_rows"
     # The rest are column scans. scan_columns can do them all, and the others where it is slow.
     usual = columns.shape(scan)
-    narrow = scan.alike and usual.load_bytes < _WIDE_LOAD
-    if narrow and _are_short_and_many(scan):
+    if scan.alike and not _has_wide_loads(scan, usual) and _are_short_and_many(scan):
         yield "scan_slabs"
-    if _are_tall(scan, usual) and not _flow_freely(scan, usual) and rings.merit(scan) >= _FAIR:
+    if _are_tall(scan, usual) and not _walks_wide_strips(scan, usual) and _fill_rings(scan):
         yield "scan_rings"
-    if scan.alike and _fill_strips(scan) and not _cope(scan, usual):
+    if scan.alike and _fill_strips(scan) and not _columns_match_strips(scan, usual):
         yield "scan_strips"
     yield "scan_columns"
 
@@ -67,6 +63,10 @@ def _gathers_poorly(scan: Scan) -> bool:
     """scan_rows reads the columns of a transposed input an element at a time."""
     along = scan.along
     return along.steps[OUT] != 1 and (scan.source.dtype.itemsize < 4 or along.steps[IN] != 1)
+
+
+def _has_wide_loads(scan: Scan, usual: columns.Shape) -> bool:
+    return bool(usual.load_bytes >= scan.device.tuning["column"].wide_load_bytes)
 
 
 def _are_short_and_many(scan: Scan) -> bool:
@@ -78,46 +78,53 @@ def _are_tall(scan: Scan, usual: columns.Shape) -> bool:
     """Not those of a small array that has wide loads, or of a squat one, whose tiles never wait."""
     ring, length = scan.device.tuning["ring"], scan.along.size
     itemsize = scan.source.dtype.itemsize
-    poor_loads = itemsize < 4 and usual.load_bytes < _WIDE_LOAD
+    poor_loads = itemsize < 4 and not _has_wide_loads(scan, usual)
     broad = scan.alike and itemsize == 4 and scan.lines[-1].size >= ring.broad_width
-    if scan.source.nbytes < ring.least_bytes * (2 if broad else 1) and not poor_loads:
+    least_bytes = ring.least_bytes * (ring.broad_factor if broad else 1)
+    if scan.source.nbytes < least_bytes and not poor_loads:
         return False
     if scan.alike and poor_loads and length < ring.narrow_most:
         return bool(length >= (ring.narrow_least if usual.load_bytes == 1 else ring.pair_least))
-    wide = scan.lines[-1].size > ring.width
-    squat = scan.alike and itemsize > 1 and length < ring.length and wide and not _crawl(usual)
+    wide = scan.lines[-1].size > ring.width and not _walks_thin_strips(scan, usual)
+    squat = scan.alike and itemsize > 1 and length < ring.length and wide
     return length >= scan.device.tuning["strip"].length and not squat
 
 
-def _flow_freely(scan: Scan, usual: columns.Shape) -> bool:
+def _walks_wide_strips(scan: Scan, usual: columns.Shape) -> bool:
     """In scan_columns, each block would walk down a strip of its own in wide, aligned accesses."""
-    wide = scan.alike and usual.load_bytes >= _WIDE_LOAD
-    return wide and usual.walks and not usual.ragged and not _crawl(usual)
+    wide = scan.alike and _has_wide_loads(scan, usual)
+    return wide and usual.walks and not usual.ragged and not _walks_thin_strips(scan, usual)
 
 
-def _crawl(usual: columns.Shape) -> bool:
-    """Blocks would walk down strips of a single cache line, which memory serves slowly."""
-    return usual.walks and not usual.ragged and usual.grid.across * usual.load_bytes <= LINE_BYTES
+def _walks_thin_strips(scan: Scan, usual: columns.Shape) -> bool:
+    """In scan_columns, each block would walk down a strip so thin that memory serves it slowly."""
+    thin = usual.grid.across * usual.load_bytes <= scan.device.tuning["column"].thin_bytes
+    return usual.walks and not usual.ragged and thin
+
+
+def _fill_rings(scan: Scan) -> bool:
+    return bool(rings.merit(scan) >= scan.device.tuning["ring"].least_percent / 100)
 
 
 def _fill_strips(scan: Scan) -> bool:
     """A block of scan_strips keeps to one matrix, so small or narrow ones would leave it idle."""
     table, length = scan.device.tuning["strip"], scan.along.size
     width, itemsize = scan.lines[-1].size, scan.source.dtype.itemsize
-    broad = width * itemsize > (3 if itemsize >= 4 else 2) * SECTOR_BYTES
+    broad = width * itemsize > (table.row_bytes if itemsize >= 4 else table.narrow_row_bytes)
     gapless = scan.along.steps == (width, width)
     ample = length * width * itemsize >= table.matrix_bytes and (broad or gapless)
     return length >= table.length and (len(scan.lines) == 1 or ample)
 
 
-def _cope(scan: Scan, usual: columns.Shape) -> bool:
+def _columns_match_strips(scan: Scan, usual: columns.Shape) -> bool:
     """Whether scan_columns does as well as scan_strips."""
     itemsize, tuning = scan.source.dtype.itemsize, scan.device.tuning
     large = scan.source.nbytes >= tuning["ring"].least_bytes
+    fair_loads = usual.load_bytes >= tuning["column"].fair_load_bytes
     if not usual.ragged or scan.source.nbytes < tuning["strip"].least_bytes:
-        return usual.load_bytes >= 4
+        return fair_loads
     if itemsize == 8:
         return not large
     wide = abs(scan.along.steps[OUT]) * itemsize > tuning["strip"].bytes
-    words_do = wide and (usual.writes_sectors or (itemsize == 4 and not large))
-    return usual.load_bytes >= (4 if words_do else _WIDE_LOAD)
+    fair_will_do = wide and (usual.writes_sectors or (itemsize == 4 and not large))
+    return fair_loads if fair_will_do else _has_wide_loads(scan, usual)

@@ -18,8 +18,6 @@ from ..runtime.shapes import (
 )
 from .lines import IN, OUT, Scan
 
-_FEWEST_ROWS = 16  # of a thread, where tiles shrink to fill the GPU
-
 
 class _Strips(NamedTuple):
     in_row: int
@@ -88,7 +86,7 @@ def plan(scan: Scan) -> Plan | None:
         cut = _Strips.cut(width, along, size, widest, overlap)
         lanes, strips = threads // cut.across, size_of(outer) * cut.in_row
         filling = ceil_div(tuning["scan"].small_tiles * device.multiprocessors, strips)
-        filling = min(filling, along.size // (_FEWEST_ROWS * lanes))
+        filling = min(filling, along.size // (tuning["strip"].least_rows * lanes))
         tiles = max(ceil_div(along.size, tile // cut.pitch // lanes * lanes), filling)
         rows = ceil_div(along.size, tiles * lanes)
         if cut.gapless and width < WARP and tiles > 1:

@@ -97,6 +97,44 @@ def test_which_transposed_arrays_are_scanned_in_patches(dtype, shape, axis, patc
 
 
 @pytest.mark.parametrize(
+    ("change", "dtype", "shape", "axis", "how"),
+    [
+        ({"scan_row_bytes": 48}, "i8", (5000, 20_000, 10), 1, ""),
+        ({"scan_even_row_bytes": 128}, "f8", (1367, 873, 8), 1, ""),
+        ({"column_wide_load_bytes": 16}, "f2", (69_106, 108), 0, ""),
+        ({"column_fair_load_bytes": 8}, "i4", (7172, 75), 0, ""),
+        ({"column_thin_bytes": 256}, "f4", (5803, 2677, 32), 1, ""),
+        ({"ring_broad_factor": 1}, "i4", (1662, 13_614), 0, ""),
+        ({"ring_least_percent": 80}, "u1", (93, 92), 0, ""),
+        ({"ring_gapless_percent": 40}, "u1", (93, 92), 0, ""),
+        ({"ring_few_blocks": 4}, "i2", (236, 33, 35), 1, ""),
+        ({"ring_few_blocks_percent": 46}, "f2", (15_673, 5259), 0, ""),
+        ({"strip_row_bytes": 192}, "f4", (500, 2000, 35), 1, "padded"),
+        ({"strip_narrow_row_bytes": 128}, "f2", (500, 2000, 35), 1, "padded"),
+        ({"patch_close_lines": 4}, "f4", (4, 2**22, 7), 0, "transposed"),
+        ({"patch_store_runs": 1}, "f4", (2, 2**23, 2), 2, "transposed"),
+    ],
+    ids=lambda value: next(iter(value)) if isinstance(value, dict) else "",
+)
+def test_the_tuner_can_move_each_limit_of_the_scans_choice(change, dtype, shape, axis, how):
+    size = np.dtype(dtype).itemsize
+    strides = {
+        "padded": dense_strides((*shape[:-1], shape[-1] + 2), size),
+        "transposed": dense_strides(shape[::-1], size)[::-1],
+    }.get(how)
+
+    def choice(tuning):
+        device = DryDevice(tuning)
+        source, target = device.array(dtype, *shape, strides=strides), device.array(dtype, *shape)
+        p.array_scan(source, target, axis=axis)
+        p.release_scratch()
+        (kernel,) = device.kernels
+        return kernel.name, bool(dict(kernel.traits).get("PATCH"))
+
+    assert choice(HOPPER.changed(**change)) != choice(HOPPER)
+
+
+@pytest.mark.parametrize(
     ("dtype", "shape", "kernel"),
     [
         ("u1", (2, 2**22, 64), "reduce"),
