@@ -74,23 +74,27 @@ def architecture_named(name: str) -> int:
     return int(name[3:])
 
 
+def make_calls(device: DryDevice, family: str, dtype: np.dtype, axes: bool) -> None:
+    for size in sizes.SIZES:
+        FAMILIES[family](device.array, dtype, size)
+    if axes and family in _ALONG_AXES and dtype != BOOL:
+        for *shape, axis in product(sizes.SIDES, sizes.SIDES, (0, 1)):
+            if shape[0] * shape[1] < 2**34:
+                _ALONG_AXES[family](device.array(dtype, *shape), axis)
+            if axis == 0 and shape[0] * shape[1] <= sizes.BATCHED:
+                batch = 2**26 // (shape[0] * shape[1])
+                _ALONG_AXES[family](device.array(dtype, batch, *shape), 1)
+
+
 def planned_kernels(tuning: Tuning, selection: Selection) -> list[Kernel]:
     device = DryDevice(tuning, sizes.MULTIPROCESSORS)
     small = DryDevice(tuning, sizes.FEW_MULTIPROCESSORS)
 
     def record() -> None:
         for family, dtype in product(selection.families, selection.dtypes):
-            for size in sizes.SIZES:
-                FAMILIES[family](device.array, dtype, size)
+            make_calls(device, family, dtype, selection.axes)
             for size in sizes.SHARED_SIZES:
                 FAMILIES[family](small.array, dtype, size)
-            if selection.axes and family in _ALONG_AXES and dtype != BOOL:
-                for *shape, axis in product(sizes.SIDES, sizes.SIDES, (0, 1)):
-                    if shape[0] * shape[1] < 2**34:
-                        _ALONG_AXES[family](device.array(dtype, *shape), axis)
-                    if axis == 0 and shape[0] * shape[1] <= sizes.BATCHED:
-                        batch = 2**26 // (shape[0] * shape[1])
-                        _ALONG_AXES[family](device.array(dtype, batch, *shape), 1)
         for dtype in NUMERIC if selection.flavour.verify_fp else ():
             non_finite_in(result := device.array(dtype, 1), 1, result)
 
