@@ -26,8 +26,8 @@ from benchmarks.harness.probe import probe
 from benchmarks.harness.timing.backend import open_backend
 from benchmarks.harness.timing.host import Host
 from benchmarks.harness.timing.sampling import FULL
-from primitives.ahead import build
 from primitives.call_path import retuned
+from primitives.precompile import build
 from primitives.runtime import cuda
 from primitives.runtime.device import Device, Launch
 from primitives.runtime.tuning import HOPPER, SETTINGS, TABLES, TUNING_FILES
