@@ -1,26 +1,48 @@
 """Measure commits on this machine for the gate. Nothing goes into the user's results."""
 
 import math
+import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from lookback.checkout.revisions import Revision
-from lookback.gate.rerun import Reading
-from lookback.run.collector import NO_SUCH_PARAMS, CommitOutcome, Request
+from lookback.gate.progress import RoundProgress
+from lookback.gate.readings import Reading
+from lookback.gate.rerun import Round
+from lookback.run.collector import NO_SUCH_PARAMS, Request
 from lookback.run.session import Session
-from lookback.run.suite import names_of, without
-from lookback.store.definitions import case_name, cases_of
-from lookback_bench.harness.text import printable
+from lookback.run.suite import Listing, require_cases
+from lookback.run.turns import take_turns
+from lookback.store.definitions import case_name, cases_of, series_by_main
+from lookback_bench.harness.asv import rows
+from lookback_bench.harness.errors import SweepError
+from lookback_bench.harness.record.case import Record, Value
+from lookback_bench.harness.record.series import FIRST_CALL, Clock
+from lookback_bench.harness.record.ticks import tick_of
+from lookback_bench.harness.text import plain, printable
 from reports.analysis.history import Track
-from reports.analysis.noise import assumed_noise
-from reports.results.folder import SKIPPED, read_folder
-from reports.results.kernels import KernelReader
+from reports.analysis.noise import DEFAULT_NOISE, GPU_NOISE, HOST_NOISE
+from reports.analysis.verdicts import DOUBTS
+from reports.results.folder import FAILED, OK, SKIPPED
 from reports.results.suite import Case, Suite
 from reports.settings import Policy, Settings
-from reports.text import count, plain
+
+#: What is left of a wall time's noise when the commits take turns: each process's own luck.
+_NOISE_IN_TURNS = 0.015
+#: Each commit's workers are forked from one process, and so share some of that luck.
+_HOST_BIAS = 0.03
+_JITTER_SECONDS = 0.08e-6  # of a GPU's time, from one process to the next on one card
+_FEWEST_TURNS = 8  # samples that are worth pairing one by one
+_LACKS_MEMORY = re.compile("memory", re.IGNORECASE)
+
+Whole = tuple[str, tuple[str, ...]]  # a case, by its main benchmark and its parameters
+Records = dict[Whole, Record]
 
 
 class LocalMeasurer:
@@ -32,8 +54,10 @@ class LocalMeasurer:
         self.repo = session.project.repo
         self.processes = 0
         self._session, self._bench, self._settings = session, bench, settings
-        self._keep = keep
+        self._keep, self._backend = keep, platform.hardware.backend
         self._revisions: dict[str, Revision] = {}
+        self._alone: set[Whole] = set()  # those that cannot be alive at both commits at once
+        self._progress = RoundProgress()
         self.notes: list[str] = []
         self._say(*session.project.notes)
 
@@ -46,68 +70,136 @@ class LocalMeasurer:
     def policy(self, case: Case) -> Policy:
         return self._settings.policy(case)
 
-    def measure(
-        self, commit: str, cases: Sequence[Case] | None, kernels: bool = False
-    ) -> dict[Case, Reading]:
+    def listing(self, commit: str) -> Listing:
         revision = self._revisions.get(commit) or self._revisions[self.resolve(commit)]
-        only = frozenset(case_name(*case.whole) for case in cases) if cases else None
-        self.processes += 1
-        what = count(len(cases), "case") if cases else "all selected cases"
-        print(f"[{self.processes}] Measuring {revision.name}: {what}", file=sys.stderr, flush=True)
-        with tempfile.TemporaryDirectory(prefix="lookback-") as folder:
-            request = Request(Path(folder), self._bench, force=True, kernels=kernels, only=only)
-            outcome = self._session.measure(revision, request)
-            if self._keep:
-                shutil.copytree(folder, self._keep / f"{self.processes:03}")
-            self._say(*outcome.notes)
-            absent = self._absent_cases(request, outcome)
-            if not outcome.selection:
-                return absent
-            results = read_folder(Path(folder))
-            reader = KernelReader()
-            traced = {case: reader.find(results.sources[0], case) for case in results.cases}
+        return self._session.runner.listing(revision, _show)
 
-        points = results.points.assign(commit=0)
-        found = [results.cases[number] for number in points["case"]]
-        noise = assumed_noise(points, results.sources[0], [c.unit for c in found])
-        # asv stores a case that was left out just as it stores a skipped one.
-        chosen = {
-            (name, cases_of(outcome.definitions[name])[index])
-            for name, indices in outcome.selection.items()
-            for index in indices
-        }
-        facts = points["status"], points["value"], points["error"].notna(), points["stale"]
-        rows = zip(found, noise, *facts, strict=True)
-        reasons = outcome.skips | outcome.failures
-        errors = {case: plain(printable(reasons.get(case.asv_name, ""))) for case in found}
-        return absent | {
-            case: Reading(status, value, assumed, errors[case], sampled, traced[case], stale)
-            for case, assumed, status, value, sampled, stale in rows
-            if status != SKIPPED or case.whole in chosen
-        }
+    def measure(
+        self, first: str, second: str, cases: Sequence[Case] | None, kernels: bool = False
+    ) -> Round:
+        commits = first, second
+        wanted = {case.whole for case in cases} if cases else self._selected(commits)
+        records: list[Records] = [{}, {}]
+        if side_by_side := wanted - self._alone:
+            try:
+                records = self._run(commits, side_by_side, kernels, in_turns=True)
+                # Two copies may have wanted more memory than there is, or one port or file.
+                self._alone |= {case for case in side_by_side if _may_clash(case, records)}
+            except SweepError:  # as on a GPU that takes one process at a time
+                self._alone |= side_by_side
+        if alone := wanted & self._alone:
+            again = self._run(commits, alone, kernels, in_turns=False)
+            records = [old | new for old, new in zip(records, again, strict=True)]
+        for case in (records[0].keys() & records[1].keys()) - self._alone:
+            _pair_samples(records[0][case], records[1][case], self._backend)
+        tick = tick_of(
+            record.main.samples
+            for side in records
+            for record in side.values()
+            if record.clock_on(self._backend) == Clock.GPU
+        )
+        one, other = (
+            dict(self._readings(commit, wanted, own, tick))
+            for commit, own in zip(commits, records, strict=True)
+        )
+        return one, other
 
-    def _absent_cases(self, request: Request, outcome: CommitOutcome) -> dict[Case, Reading]:
-        """Those of the working tree whose parameters the commit does not have."""
-        session = self._session
-        current = session.runner.listings[session.project.working_tree.commit].definitions
-        present, suite = names_of(outcome.definitions, outcome.selection), Suite(current)
-        left = without(current, request.select(current), present)
+    def _selected(self, commits: Sequence[str]) -> set[Whole]:
+        current = self._session.current(_show)
+        self._say(*require_cases(current, self._bench, quick=False))
+        listings = [current, *map(self.listing, commits)]
         return {
-            suite.cases[suite.number(name, cases_of(current[name])[index])]: Reading(
-                SKIPPED, math.nan, math.nan, NO_SUCH_PARAMS
-            )
-            for name, indices in left.items()
+            (name, cases_of(listing.definitions[name])[index])
+            for listing in listings
+            for name, indices in Request(Path(), self._bench).select(listing.definitions).items()
             for index in indices
         }
 
-    def unmeasured_changes(self, base: str, head: str) -> list[str]:
-        """The files of the suite in which two commits differ, though both ran the same copy."""
-        listings = self._session.runner.listings
-        old, new = (listings[self._revisions[c].commit].other_benchmarks for c in (base, head))
-        return sorted(name for name in old | new if old.get(name) != new.get(name))
+    def _run(
+        self, commits: Sequence[str], cases: set[Whole], kernels: bool, *, in_turns: bool
+    ) -> list[Records]:
+        listings = [self.listing(commit) for commit in commits]
+        revisions = [self._revisions[commit] for commit in commits]
+        only = frozenset(case_name(*case) for case in cases)
+        self._progress.start([revision.name for revision in revisions], len(cases), in_turns)
+        with tempfile.TemporaryDirectory(prefix="lookback-") as scratch:
+            folders, runs = [Path(scratch, side) for side in "ab"], []
+            for revision, listing, folder in zip(revisions, listings, folders, strict=True):
+                request = Request(folder, force=True, kernels=kernels, only=only, turns=in_turns)
+                collector = self._session.collector(revision, request)
+                collector.redefine(listing.definitions)
+                runs.append(self._session.steps(collector, self._progress))
+            outcomes = take_turns(runs)
+            for folder, outcome in zip(folders, outcomes, strict=True):
+                self.processes += 1
+                if self._keep:
+                    shutil.copytree(folder, self._keep / f"{self.processes:03}")
+                self._say(*outcome.notes)
+        return [outcome.records for outcome in outcomes]
+
+    def _readings(
+        self, commit: str, wanted: set[Whole], records: Records, tick: float
+    ) -> Iterator[tuple[Case, Reading]]:
+        definitions = self.listing(commit).definitions
+        suite, together = Suite(definitions), series_by_main(definitions)
+        for main, params in sorted(wanted):
+            record = records.get((main, params)) or Record.skip(rows.tag_of(main), NO_SUCH_PARAMS)
+            in_turns = (main, params) not in self._alone
+            series = [suite.cases[suite.number(name, params)] for name in together.get(main, ())]
+            for case in series:
+                value = record.value(rows.tag_of(case.benchmark))
+                if not case.beside or record.main.measured:
+                    yield case, self._reading(case, value, record, tick, in_turns)
+            if seconds := record.main.measured and record.facts.first_seconds:
+                name = f"{series[0].family}.{FIRST_CALL.tag}"
+                first = replace(series[0], benchmark=name, series=FIRST_CALL, beside=main)
+                yield first, Reading(OK, seconds, HOST_NOISE)
+
+    def _reading(
+        self, case: Case, value: Value, record: Record, tick: float, in_turns: bool
+    ) -> Reading:
+        if not value.measured or value.number is None:
+            why = plain(printable(value.error or record.skip_reason))
+            return Reading(FAILED if value.failed else SKIPPED, math.nan, math.nan, why)
+        flags, size = record.facts.flags, abs(value.number) or math.inf
+        clock = case.series.clock_on(self._backend, flags) if case.series else Clock.NONE
+        noise = HOST_NOISE if case.unit == "seconds" else DEFAULT_NOISE
+        if clock == Clock.GPU:
+            noise = math.hypot(GPU_NOISE, max(_JITTER_SECONDS, tick / 2) / size)
+        elif clock == Clock.WALL and in_turns:
+            noise = _NOISE_IN_TURNS
+        if len(value.samples) > 2:
+            low, high = np.percentile(value.samples, [25, 75])
+            noise = math.hypot(noise, 0.93 * (high - low) / math.sqrt(len(value.samples)) / size)
+        # A whole tick may part two commits in every process.
+        bias = {Clock.WALL: _HOST_BIAS, Clock.GPU: 1.01 * tick / size}.get(clock, 0.0)
+        doubt = next((text for flag, text in DOUBTS.items() if flag in flags), "")
+        facts = record.kernels if clock else None, "" if case.beside else doubt, clock, bias
+        return Reading(OK, value.number, noise, "", bool(value.samples), *facts)
 
     def _say(self, *notes: str) -> None:
         for note in notes:
             if note not in self.notes:
                 print(printable(note), file=sys.stderr)
                 self.notes.append(note)
+
+
+def _show(activity: str) -> None:
+    print(plain(activity), file=sys.stderr)
+
+
+def _may_clash(case: Whole, sides: Sequence[Records]) -> bool:
+    records = [side[case] for side in sides if case in side]
+    return any(r.main.failed or _LACKS_MEMORY.search(r.skip_reason) for r in records)
+
+
+def _pair_samples(one: Record, other: Record, backend: str) -> None:
+    """Samples that took turns met the same machine, so the middle of their ratios is steadier than
+    the ratio of their middles."""
+    for tag in one.series.keys() & other.series.keys():
+        first, second = one.series[tag], other.series[tag]
+        count = min(len(first.samples), len(second.samples))
+        on_gpu = tag == one.tag and Clock.GPU in (one.clock_on(backend), other.clock_on(backend))
+        if count >= _FEWEST_TURNS and not on_gpu and first.number and min(first.samples) > 0:
+            ratios = np.divide(second.samples[:count], first.samples[:count])
+            other.series[tag] = replace(second, number=first.number * float(np.median(ratios)))

@@ -1,185 +1,134 @@
-"""Judge two commits by measuring them in turn, each time in a fresh process.
+"""Judge two commits by measuring them side by side, each time in fresh processes.
 
-Samples from one process share its luck (memory placement, clocks), so each process counts as one
-observation. Two rounds over all cases only pick suspects. The verdict on a suspect rests on
-further rounds alone, since the rounds that singled it out are biased against it.
+One round over all cases only picks suspects. The verdict on a suspect rests on further rounds
+alone, since the round that singled it out is biased against it.
 """
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Protocol
 
-import numpy as np
-
+from lookback.gate.readings import FEWEST_PAIRS, Reading, Readings, error_of, level_of, status_of
 from lookback.gate.verdicts import word_for_statuses
-from lookback_bench.harness.record.kernels import Breakdown
+from lookback_bench.harness.record.series import FIRST_CALL
+from reports.analysis.breaks import clock_change
 from reports.analysis.history import Track
 from reports.analysis.kernels import explain, typical
-from reports.analysis.noise import NOISE_FLOOR, Noise, critical_t
-from reports.analysis.scale import Floats, Scale
-from reports.analysis.verdicts import Difference, Verdict, Word, chance_each, doubting_stale
+from reports.analysis.noise import critical_t
+from reports.analysis.scale import Scale
+from reports.analysis.verdicts import Difference, Verdict, Word, chance_each, is_grave
 from reports.results.folder import FAILED, OK, SKIPPED, STATUS_NAMES
 from reports.results.suite import Case
 from reports.settings import Policy
 
-SCREENING_ROUNDS = 2
-FEWEST_RERUNS = 3
 MOST_RERUNS = 12
+FIRST_CALL_SECONDS = 0.25  # by which a first call must grow, besides its threshold
 
-# Kernels are recorded once, in the first round that can end in a firm verdict.
-_KERNELS_ROUND = SCREENING_ROUNDS + FEWEST_RERUNS - 1
-_LOOKS = 2 * (MOST_RERUNS - FEWEST_RERUNS + 1)  # a round's three tests overlap, and count as two
+_LOOKS = 3 * (MOST_RERUNS - FEWEST_PAIRS + 1)  # a round's tests overlap, and count as three
 _SUSPECT_SHARE = 0.7  # of the threshold: a few readings may understate a change that counts
 _SUSPECT_LOSS, _SUSPECT_GAIN = 1.5, 3  # deviations; a missed gain costs less, and reruns take time
-_LEAST_NOISE_SHARE = 0.25  # of the assumed noise, which is cautious
-_MOST_LEAST_NOISE = 0.01  # or a cautious assumption would outweigh any number of steady readings
-_BEST_SHARE = 0.25  # of a change; the best of a few readings is a rough measure of it
 _HOPELESS_MARGIN = 1.5  # times the change: more than luck in the remaining rounds can make up
 
-
-@dataclass(frozen=True)
-class Reading:
-    """One case in one process."""
-
-    status: int
-    value: float
-    assumed: float  # the noise to expect from one process to the next
-    error: str = ""
-    sampled: bool = True  # False for a bare value, such as a count of bytes
-    kernels: Breakdown | None = None
-    stale: bool = False  # `check` failed after the timed calls
+Round = tuple[dict[Case, Reading], dict[Case, Reading]]
 
 
 class Measurer(Protocol):
     track: Track
 
     def measure(
-        self, commit: str, cases: Sequence[Case] | None, kernels: bool = False
-    ) -> dict[Case, Reading]:
-        """Measure these cases, or all that were selected, in one fresh process."""
+        self, first: str, second: str, cases: Sequence[Case] | None, kernels: bool = False
+    ) -> Round:
+        """Measure these cases, or all that were selected, at two commits, in fresh processes."""
 
     def policy(self, case: Case) -> Policy: ...
 
 
-@dataclass
-class CaseReadings:
-    """The readings of one case."""
+class Unfinished(KeyboardInterrupt):
+    """Carries what was decided, and the rest as too noisy to say."""
 
-    base: list[Reading] = field(default_factory=list)
-    head: list[Reading] = field(default_factory=list)
-
-    def __add__(self, other: "CaseReadings") -> "CaseReadings":
-        return CaseReadings(self.base + other.base, self.head + other.head)
-
-    @property
-    def newly_fails(self) -> bool:
-        return _failures(self.head) > 0 and not _failures(self.base)
-
-    @property
-    def turns_stale(self) -> bool:
-        return any(r.stale for r in self.head) and not any(r.stale for r in self.base)
-
-    @property
-    def has_values(self) -> bool:
-        return bool(len(values_of(self.base)) and len(values_of(self.head)))
-
-    @property
-    def assumed(self) -> float:
-        return float(np.median([r.assumed for r in self.base + self.head if r.status == OK]))
-
-    @property
-    def least_noise(self) -> float:
-        """A few readings can agree by luck, or because the timer is coarse."""
-        repeats = all(len(set(values_of(side))) == 1 for side in (self.base, self.head))
-        if repeats and not any(reading.sampled for reading in self.head):
-            return NOISE_FLOOR
-        return min(max(self.assumed * _LEAST_NOISE_SHARE, NOISE_FLOOR), _MOST_LEAST_NOISE)
-
-    def scaled(self) -> tuple[Scale, Floats, Floats]:
-        old, new = values_of(self.base), values_of(self.head)
-        scale = Scale.of(np.concatenate([old, new]))
-        return scale, scale.forward(old), scale.forward(new)
-
-    def harm(self, worse: int) -> float:
-        """The larger of two estimates, so that one disturbed process cannot mask a change."""
-        _, old, new = self.scaled()
-        old, new = worse * old, worse * new
-        return float(max(np.median(new) - np.median(old), new.min() - old.min()))
-
-    def best_agree(self, difference: Difference, worse: int) -> bool:
-        """Whether each side's best reading shows the change too.
-
-        Where processes run at two speeds, one side can draw the slower several times in a row.
-        """
-        _, old, new = self.scaled()
-        best = worse * ((worse * new).min() - (worse * old).min())
-        return bool(best / difference.size > _BEST_SHARE)
-
-
-def values_of(readings: Sequence[Reading]) -> Floats:
-    return np.array([r.value for r in readings if r.status == OK and math.isfinite(r.value)])
-
-
-def level_of(readings: Sequence[Reading]) -> float:
-    values = values_of(readings)
-    return float(np.median(values)) if len(values) else math.nan
+    def __init__(self, verdicts: list[Verdict]) -> None:
+        self.verdicts = verdicts
 
 
 def compare_by_running(
     measurer: Measurer, base: str, head: str, cases: list[Case] | None = None
 ) -> list[Verdict]:
     records = screen(measurer, base, head, cases)
-    suspects = {case: r for case, r in records.items() if suspicion(r, measurer.policy(case))}
-    confirmed = confirm(measurer, base, head, suspects)
     chance = chance_each(records)
-    verdicts = (
-        confirmed.get(case) or _unconfirmed(measurer, case, record, chance)
+    verdicts = {
+        case: _unconfirmed(measurer, case, found, chance) for case, found in records.items()
+    }
+    suspects = {
+        case: record
         for case, record in records.items()
-    )
-    return [doubting_stale(v) if records[v.case].turns_stale else v for v in verdicts]
+        if suspicion(case, record, measurer.policy(case)) or verdicts[case].word == "noisy"
+    }
+    for case in suspects:
+        verdicts[case] = replace(verdicts[case], word="noisy", note="not decided in time")
+    try:
+        confirm(measurer, base, head, suspects, verdicts)
+    except KeyboardInterrupt:
+        raise Unfinished(_notable(verdicts)) from None
+    return _notable(verdicts)
+
+
+def _notable(verdicts: dict[Case, Verdict]) -> list[Verdict]:
+    return [v for v in verdicts.values() if v.case.series != FIRST_CALL or v.word == "slower"]
 
 
 def screen(
     measurer: Measurer, base: str, head: str, cases: list[Case] | None = None
-) -> dict[Case, CaseReadings]:
-    records: dict[Case, CaseReadings] = defaultdict(CaseReadings)
-    for number in range(SCREENING_ROUNDS):
-        _round(measurer, base, head, cases, records, number)
+) -> dict[Case, Readings]:
+    records: dict[Case, Readings] = defaultdict(Readings)
+    _round(measurer, base, head, cases, records, 0)
     return dict(records)
 
 
-def suspicion(record: CaseReadings, policy: Policy) -> float:
-    """How plainly a case changed, in standard errors: plus for worse, zero if not worth a rerun."""
-    if record.newly_fails:
+def suspicion(case: Case, record: Readings, policy: Policy) -> float:
+    """How plainly it changed, in deviations: plus for worse, zero if that is not worth a rerun."""
+    if case.series == FIRST_CALL:
+        # Either way, since the commit that went first may have filled a cache for the other.
+        old, new = level_of(record.base), level_of(record.head)
+        longer = _starts_slower(min(old, new), max(old, new), policy, _SUSPECT_SHARE)
+        return math.copysign(longer, new - old)
+    if record.breakages:
         return math.inf
-    if not record.has_values:
+    if not record.pairs:
         return 0.0
-    _, old, new = record.scaled()
-    noise = min(max(_pooled_sd(old, new), record.least_noise), record.assumed)
-    harm, gain = record.harm(policy.worse), policy.worse * float(np.median(old) - np.median(new))
-    least = _SUSPECT_SHARE * math.log1p(policy.threshold)
+    noise, least = record.assumed, _SUSPECT_SHARE * math.log1p(policy.threshold)
+    harm, gain = record.harm(policy.worse), record.harm(-policy.worse)
     if harm > max(least, _SUSPECT_LOSS * noise):
         return harm / noise
     return -gain / noise if gain > max(least, _SUSPECT_GAIN * noise) else 0.0
 
 
 def confirm(
-    measurer: Measurer, base: str, head: str, suspects: dict[Case, CaseReadings]
+    measurer: Measurer,
+    base: str,
+    head: str,
+    suspects: dict[Case, Readings],
+    verdicts: dict[Case, Verdict],
 ) -> dict[Case, Verdict]:
-    """Rerun each suspect until it is confirmed, cleared, or plainly too noisy to say."""
-    fresh: dict[Case, CaseReadings] = defaultdict(CaseReadings)
-    verdicts: dict[Case, Verdict] = {}
-    chance = chance_each(suspects) / _LOOKS
+    """Rerun each suspect until it is confirmed, cleared, or plainly too noisy to say.
+
+    Each goes into `verdicts` as it is decided.
+    """
+    fresh: dict[Case, Readings] = defaultdict(Readings)
+    chance, waiting = chance_each(suspects) / _LOOKS, list(suspects)
     for rounds in range(1, MOST_RERUNS + 1):
-        waiting = [case for case in suspects if case not in verdicts]
         if not waiting:
             break
-        _round(measurer, base, head, waiting, fresh, SCREENING_ROUNDS + rounds - 1)
-        for case in waiting:
-            if verdict := _review(measurer, case, suspects[case], fresh[case], rounds, chance):
-                verdicts[case] = verdict
+        _round(measurer, base, head, waiting, fresh, rounds)
+        found = {c: _review(measurer, c, suspects[c], fresh[c], rounds, chance) for c in waiting}
+        verdicts |= {case: verdict for case, verdict in found.items() if verdict}
+        # A slower case has failed. Its other series get no rounds of their own.
+        slower = {v.case.whole for v in verdicts.values() if v.word == "slower"}
+        waiting = [case for case in waiting if not found[case]]
+        for case in [case for case in waiting if case.whole in slower and rounds > FEWEST_PAIRS]:
+            verdicts[case] = _unconfirmed(measurer, case, suspects[case] + fresh[case], chance)
+            waiting.remove(case)
     return verdicts
 
 
@@ -188,45 +137,49 @@ def _round(
     base: str,
     head: str,
     cases: list[Case] | None,
-    into: dict[Case, CaseReadings],
+    into: dict[Case, Readings],
     number: int,
 ) -> None:
+    # Kernels are recorded once, in the first round that can end in a firm verdict.
+    kernels = number == FEWEST_PAIRS
     # The order alternates, so that a machine that warms up or slows down treats both alike.
-    for is_head in (True, False) if number % 2 else (False, True):
-        readings = measurer.measure(head if is_head else base, cases, number == _KERNELS_ROUND)
-        for case, reading in readings.items():
-            (into[case].head if is_head else into[case].base).append(reading)
+    if number % 2:
+        old, new = measurer.measure(base, head, cases, kernels)
+    else:
+        new, old = measurer.measure(head, base, cases, kernels)
+    for case, reading in old.items():
+        into[case].base.append(reading)
+    for case, reading in new.items():
+        into[case].head.append(reading)
 
 
 def _review(
-    measurer: Measurer,
-    case: Case,
-    earlier: CaseReadings,
-    fresh: CaseReadings,
-    rounds: int,
-    chance: float,
+    measurer: Measurer, case: Case, earlier: Readings, fresh: Readings, rounds: int, chance: float
 ) -> Verdict | None:
     """The verdict after this many reruns, or None to go on."""
     policy, every = measurer.policy(case), earlier + fresh
-    if every.newly_fails and _failures(every.head) > 1 and _failures(fresh.head):
-        return Verdict(
-            case, measurer.track, "failing", level_of(every.base), note=_error(every.head)
-        )
-    last = rounds == MOST_RERUNS
-    if every.newly_fails and rounds < FEWEST_RERUNS:
+    if case.series == FIRST_CALL:
+        return _review_first_call(measurer, case, fresh, rounds)
+    if len(broken := every.breakages) > 1 and fresh.breakages:
+        word, note = _breakage(case, broken[-1])
+        return Verdict(case, measurer.track, word, level_of(every.base), note=note)
+    if every.breakages and rounds < FEWEST_PAIRS:
         return None
-    if not fresh.has_values:
-        return _unconfirmed(measurer, case, every, chance) if rounds >= FEWEST_RERUNS else None
+    if not fresh.pairs:
+        return _unconfirmed(measurer, case, every, chance) if rounds >= FEWEST_PAIRS else None
 
-    way = 1 if not earlier.has_values or suspicion(earlier, policy) >= 0 else -1
     least = _SUSPECT_SHARE * math.log1p(policy.threshold)
     records = [every, fresh] if rounds > 1 else [every]
-    if any(record.harm(way * policy.worse) <= least for record in records):
-        return _unconfirmed(measurer, case, every, chance)
-    if rounds < FEWEST_RERUNS:
+    ways = [1, -1] if suspicion(case, every, policy) < 0 else [1]
+    is_cleared = all(any(r.harm(way * policy.worse) <= least for r in records) for way in ways)
+    if is_cleared or (rounds > 1 and not any(suspicion(case, r, policy) for r in records)):
+        verdict = _unconfirmed(measurer, case, every, chance)
+        return verdict if verdict.word == "same" or rounds >= FEWEST_PAIRS else None
+    if rounds < FEWEST_PAIRS:
         return None
 
-    differences = _differences(fresh, earlier, chance)
+    last = rounds == MOST_RERUNS
+    differences = fresh.differences(earlier, chance)
     difference = min(differences, key=lambda d: d.margin - abs(d.size), default=None)
     if difference is None:
         return _unconfirmed(measurer, case, every, chance) if last else None
@@ -239,81 +192,68 @@ def _review(
     shrinks = critical_t(2 * MOST_RERUNS - 2, chance) / critical_t(2 * rounds - 2, chance)
     final_margin = difference.margin * shrinks * math.sqrt(rounds / MOST_RERUNS)
     hopeless = final_margin > _HOPELESS_MARGIN * abs(difference.size)
-    if last or (hopeless and rounds > FEWEST_RERUNS + 1):
+    hopeless |= abs(difference.size) < fresh.pairs[0][0].bias
+    if last or (hopeless and rounds > FEWEST_PAIRS + 1):
         return _unconfirmed(measurer, case, every, chance)
     return None
 
 
-def _differences(
-    record: CaseReadings, earlier: CaseReadings, chance: float
-) -> Iterator[Difference]:
-    """Student's interval, and with enough readings Yuen's, which shrugs off one outlier a side.
-
-    The earlier readings were picked for their difference and not for their spread, so they may
-    help to tell the noise. One of them may be an outlier, so there is an interval without them too.
-    """
-    scale, old, new = record.scaled()
-    spare = [values_of(side) for side in (earlier.base, earlier.head)]
-    spare = [scale.forward(side) for side in spare if len(side) and (side > 0).all()]
-    for cut, helping in (0, spare), (0, []), (1, []):
-        if min(len(old), len(new)) - 2 * cut < FEWEST_RERUNS:
-            return
-        kept = [np.sort(side)[cut : len(side) - cut] for side in (old, new)]
-        clipped = [np.clip(side, k[0], k[-1]) for side, k in zip((old, new), kept, strict=True)]
-        dof = sum(len(side) - 1 for side in (*kept, *helping))
-        squares = sum(len(side) * side.var() for side in (*clipped, *helping))
-        variance = max(squares / dof, record.least_noise**2)
-        error = math.sqrt(variance * (1 / len(kept[0]) + 1 / len(kept[1])))
-        yield Difference(scale, kept[0].mean(), kept[1].mean(), critical_t(dof, chance) * error)
+def _breakage(case: Case, reading: Reading) -> tuple[Word, str]:
+    if reading.status == SKIPPED and not case.beside:
+        return "skipped", reading.error
+    if reading.status == FAILED or reading.doubt:
+        return "failing", reading.error or reading.doubt
+    return "failing", f"it is now {'NaN' if reading.status == SKIPPED else 'infinite'}"
 
 
-def _unconfirmed(measurer: Measurer, case: Case, record: CaseReadings, chance: float) -> Verdict:
+def _starts_slower(old: float, new: float, policy: Policy, share: float = 1) -> bool:
+    return new - old >= share * max(FIRST_CALL_SECONDS, policy.threshold * old)
+
+
+def _review_first_call(
+    measurer: Measurer, case: Case, fresh: Readings, rounds: int
+) -> Verdict | None:
+    """Each commit has run before, so both meet full caches. A hiccup only ever adds."""
+    old, new = (min((p[side].value for p in fresh.pairs), default=math.nan) for side in (0, 1))
+    if not _starts_slower(old, new, measurer.policy(case)):
+        return Verdict(case, measurer.track, "same", old, new)
+    if rounds < FEWEST_PAIRS:
+        return None
+    _, before, after = fresh.scaled()
+    margin = float(max(before.max() - before.min(), after.max() - after.min()))
+    difference = Difference(Scale(None), math.log(old), math.log(new), margin)
+    return difference.verdict(case, measurer.track, "slower")
+
+
+def _unconfirmed(measurer: Measurer, case: Case, record: Readings, chance: float) -> Verdict:
     """No confirmed change: these readings chose the case, or were too few."""
-    if not record.has_values:
+    if case.series == FIRST_CALL:
+        return Verdict(case, measurer.track, "same")
+    if not record.pairs:
         return _without_values(measurer.track, case, record)
-    scale, old, new = record.scaled()
-    noise = Noise(
-        max(_pooled_sd(old, new), record.least_noise), len(old) + len(new) - 2, record.assumed
-    )
-    margin = noise.reach(chance) * math.sqrt(1 / len(old) + 1 / len(new))
-    difference = Difference(scale, float(np.median(old)), float(np.median(new)), margin)
-    word: Word = "same" if difference.word(measurer.policy(case)) == "same" else "noisy"
-    verdict = difference.verdict(case, measurer.track, word)
-    if failures := _failures(record.base + record.head):
-        note = f"failed in {failures} of {len(record.base + record.head)} processes"
-        note += f": {error}" if (error := _error(record.base + record.head)) else ""
-        return replace(verdict, word="noisy", note=note)
-    return verdict
+    policy, difference = measurer.policy(case), record.rough_difference(chance)
+    is_same = difference.word(policy) == "same"
+    verdict = difference.verdict(case, measurer.track, "same" if is_same else "noisy")
+    both = record.base + record.head
+    if failures := sum(reading.status != OK for reading in both):
+        note = f"had no value in {failures} of {len(both)} processes"
+        verdict = replace(
+            verdict, word="noisy", note=": ".join(filter(None, [note, error_of(both)]))
+        )
+    return replace(verdict, uncleared=not is_same and is_grave(verdict, policy))
 
 
-def _without_values(track: Track, case: Case, record: CaseReadings) -> Verdict:
-    base, head = _status(record.base), _status(record.head)
-    word = word_for_statuses(base, head)
+def _without_values(track: Track, case: Case, record: Readings) -> Verdict:
+    base, head = status_of(record.base), status_of(record.head)
+    word, levels = word_for_statuses(base, head), (level_of(record.base), level_of(record.head))
     if word is None and head == OK:
-        return Verdict(case, track, "incomparable", note="infinite value")
+        old, new = record.base[-1].clock, record.head[-1].clock
+        note = clock_change(old, new) if old != new else "infinite value"
+        return Verdict(case, track, "incomparable", *levels, note=note)
     if word == "new":
         what = "not run" if base is None else STATUS_NAMES[base]
-        note = ": ".join(filter(None, [f"{what} at the base commit", _error(record.base)]))
-        return Verdict(case, track, word, after=level_of(record.head), note=note)
+        note = ": ".join(filter(None, [f"{what} at the base commit", error_of(record.base)]))
+        return Verdict(case, track, word, after=levels[1], note=note)
     # A failure that reruns did not repeat is not firm either.
-    word = "noisy" if word == "failing" else word or "still_skipped"
-    return Verdict(case, track, word, note=_error(record.head) or _error(record.base))
-
-
-def _pooled_sd(old: Floats, new: Floats) -> float:
-    squares = len(old) * old.var() + len(new) * new.var()
-    return math.sqrt(squares / max(len(old) + len(new) - 2, 1))
-
-
-def _error(readings: Sequence[Reading]) -> str:
-    """Why the newest of these readings that has no value has none."""
-    return next((r.error for r in reversed(readings) if r.status != OK and r.error), "")
-
-
-def _failures(readings: Sequence[Reading]) -> int:
-    return sum(reading.status == FAILED for reading in readings)
-
-
-def _status(readings: Sequence[Reading]) -> int | None:
-    statuses = {reading.status for reading in readings}
-    return next((status for status in (OK, FAILED, SKIPPED) if status in statuses), None)
+    word = "noisy" if word in ("failing", "skipped") else word or "still_skipped"
+    return Verdict(case, track, word, note=error_of(record.head) or error_of(record.base))

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from time import perf_counter
 
 from lookback_bench.harness.asv import rows
-from lookback_bench.harness.asv.rows import Definition
+from lookback_bench.harness.asv.rows import Definition, Params
+from lookback_bench.harness.record.case import Record
 
 from ..checkout.revisions import Revision
 from ..store.definitions import Measured, Selection, Traced, case_name, cases_of, uses_harness
@@ -29,6 +30,7 @@ class Request:
     force: bool = False
     kernels: bool = True
     only: frozenset[str] | None = None  # narrows `bench` to the cases with these names
+    turns: bool = False  # another commit is being measured, and the two take turns
 
     def select(self, definitions: Mapping[str, Definition]) -> Selection:
         found = suite.select(definitions, self.bench, self.quick)
@@ -39,7 +41,12 @@ class Request:
     @property
     def options(self) -> dict[str, bool]:
         """The part that the harness is told."""
-        return {"quick": self.quick, "peers": self.peers, "kernels": self.kernels}
+        return {
+            "quick": self.quick,
+            "peers": self.peers,
+            "kernels": self.kernels,
+            "turns": self.turns,
+        }
 
 
 @dataclass
@@ -53,6 +60,7 @@ class CommitOutcome:
     # Why, by the name of a case or of one of its series:
     failures: dict[str, str] = field(default_factory=dict)
     skips: dict[str, str] = field(default_factory=dict)
+    records: dict[tuple[str, Params], Record] = field(default_factory=dict)  # of those tried now
     notes: Counter[str] = field(default_factory=Counter)  # with how many cases gave each
 
 
@@ -65,7 +73,7 @@ class Collector:
         definitions: Mapping[str, Definition],
     ) -> None:
         """`definitions` are the working tree's, until `redefine` gives the revision's own."""
-        self._request = request
+        self.request = request
         self._files = CommitFiles(request.results_dir, platform, revision, definitions)
         self.outcome = CommitOutcome(
             revision, definitions, self._files.path, request.select(definitions)
@@ -82,7 +90,7 @@ class Collector:
         outcome = self.outcome
         before = suite.names_of(outcome.definitions, outcome.selection)
         outcome.definitions = self._files.definitions = definitions
-        outcome.selection = self._request.select(definitions)
+        outcome.selection = self.request.select(definitions)
         if absent := before - suite.names_of(definitions, outcome.selection):
             outcome.notes[f"Left out: {NO_SUCH_PARAMS}"] = len(absent)
 
@@ -92,7 +100,7 @@ class Collector:
 
     def todo(self) -> Selection:
         """The cases not tried in this run and, unless it is forced, not stored by any other."""
-        request, todo = self._request, self.outcome.selection
+        request, todo = self.request, self.outcome.selection
         if not request.force:
             todo = self._files.missing(todo, quick=request.quick, peers=request.peers)
         return suite.without(self.outcome.definitions, todo, self._tried)
@@ -117,7 +125,7 @@ class Collector:
             self._next_save = began + 20 * (perf_counter() - began)
 
     def save(self) -> None:
-        request, files = self._request, self._files
+        request, files = self.request, self._files
         if self._batch:
             files.add(self._batch, quick=request.quick, peers=request.peers, force=request.force)
             self._batch.clear()
@@ -130,17 +138,21 @@ class Collector:
     def _count(self, case: Measured | Traced) -> None:
         outcome, name = self.outcome, self._name(case.benchmark, case.index)
         outcome.notes.update(set(case.notes))
+        key = case.benchmark, cases_of(outcome.definitions[case.benchmark])[case.index]
         if isinstance(case, Traced):
+            if key in outcome.records:
+                outcome.records[key] = replace(outcome.records[key], kernels=case.kernels)
             self._untraced.discard(name)
             return
         self._tried.add(name)
         outcome.measured += 1
+        outcome.records[key] = case.record
         record, definition = case.record, outcome.definitions[case.benchmark]
         for tag, value in record.series.items():
             if value.failed:
                 own = rows.name_of(rows.family_of(case.benchmark), tag)
                 row = case.benchmark if tag == record.tag else own
-                outcome.failures[case_name(row, cases_of(definition)[case.index])] = value.error
+                outcome.failures[case_name(row, key[1])] = value.error
         outcome.failed += any(value.failed for value in record.series.values())
         if record.main.skipped:
             outcome.skips[name] = record.skip_reason

@@ -1,6 +1,7 @@
 """Start the processes that measure: one sweep for harness classes, asv's runner for the rest."""
 
 import contextlib
+import math
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,16 +10,25 @@ from typing import Any
 from lookback_bench.harness.asv import rows
 from lookback_bench.harness.asv.rows import Definition
 from lookback_bench.harness.process.client import supervisor_command
-from lookback_bench.harness.process.events import CaseDone, Event, Job, KernelsDone, Plan, Status
+from lookback_bench.harness.process.events import (
+    CaseDone,
+    Event,
+    Job,
+    KernelsDone,
+    Plan,
+    Status,
+    Turn,
+)
 
 from ..checkout.sources import Prepared
-from ..store.definitions import Measured, Selection, Traced, cases_of
+from ..store.definitions import Measured, Selection, Traced, case_name, cases_of
 from ..system.installation import HOME
 from ..system.processes import Guarded
 from .plain_asv import PlainPlan
+from .turns import Waiting
 
 #: A string says what is happening meanwhile.
-Progressed = Measured | Traced | str
+Progressed = Measured | Traced | Waiting | str
 
 
 def start_harness(prepared: Prepared, harness: str, lock: int | None) -> Guarded:
@@ -33,16 +43,31 @@ def sweep(
     options: Mapping[str, bool],
 ) -> Iterator[Progressed]:
     """Measure harness classes."""
-    jobs, cases = [], []
-    # Slow classes go last, so that a run that is cut short has most of its cases.
-    for name in sorted(selection, key=lambda name: definitions[name]["timeout"]):
-        definition, params = definitions[name], cases_of(definitions[name])
-        owner = definition["lookback"]["module"], definition["lookback"]["class"]
-        for index in selection[name]:
-            jobs.append(Job(*owner, rows.tag_of(name), params[index], definition["timeout"]))
-            cases.append((name, index))
-    plan = Plan(tuple(jobs), options["quick"], options["peers"], options["kernels"])
-    yield from _named(harness.client.run(plan), cases)
+    # Slow classes go last, so that a run that is cut short has most of its cases. Two commits that
+    # take turns need one order, though their lists of parameters may differ.
+    places: dict[tuple[str, int], tuple[Any, ...]] = {}
+    for position, (name, indices) in enumerate(selection.items()):
+        timeout, params = definitions[name]["timeout"], cases_of(definitions[name])
+        for index in indices:
+            rest = (name, params[index]) if options["turns"] else (position, index)
+            places[name, index] = timeout, *rest
+    cases = sorted(places, key=places.__getitem__)
+    jobs = tuple(_job(definitions[name], index) for name, index in cases)
+    plan = Plan(jobs, options["quick"], options["peers"], options["kernels"], options["turns"])
+    for event in harness.client.run(plan):
+        if isinstance(event, Turn):
+            if event.number < len(cases) and not event.together:
+                yield case_name(*places[cases[event.number]][1:])
+            place = places[cases[event.number]] if event.number < len(cases) else (math.inf,)
+            yield Waiting(place, event.together, harness.client.go)
+        else:
+            yield from _named([event], cases)
+
+
+def _job(definition: Definition, index: int) -> Job:
+    owner = definition["lookback"]["module"], definition["lookback"]["class"]
+    tag, params = rows.tag_of(definition["name"]), cases_of(definition)[index]
+    return Job(*owner, tag, params, definition["timeout"])
 
 
 def run_with_asv(

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import math
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 
@@ -22,6 +23,7 @@ from . import launch
 from .launch import Progressed
 from .startup import Startup
 from .suite import Listing
+from .turns import Waiting
 
 #: The gate takes turns between two commits, and each new harness repeats the slow imports.
 HARNESSES_KEPT = 2
@@ -150,8 +152,8 @@ class Runner:
         events = self._events(revision, prepared, todo, options)
         with contextlib.closing(events):
             for event in events:
-                prepared.provenance.verify()
-                if not isinstance(event, str):
+                if isinstance(event, Measured | Traced):
+                    prepared.provenance.verify()
                     self._complete(event, prepared)
                     listing.notes[:] = dict.fromkeys(listing.notes + prepared.provenance.notes)
                 yield event
@@ -180,9 +182,13 @@ class Runner:
                 stack.callback(harness.close)  # unless the sweep comes to its end
                 yield from launch.sweep(harness, definitions, ours, options)
                 stack.pop_all()
+            if twin := self._harnesses.pop(revision.commit, None):  # it was measured against itself
+                twin.close()
             self._harnesses[revision.commit] = harness
             while len(self._harnesses) > HARNESSES_KEPT:
                 self._harnesses.pop(next(iter(self._harnesses))).close()
         if plain := {name: todo[name] for name in todo if name not in ours}:
+            if options["turns"]:
+                yield Waiting((math.inf,), together=False)
             config, quick = self._sources.config, options["quick"]
             yield from launch.run_with_asv(config, prepared, definitions, plain, quick, self._lock)

@@ -1,7 +1,7 @@
-"""Measure revisions of one project, each by the working tree's benchmarks."""
+"""Measure revisions of one project."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,8 +12,9 @@ from ..checkout.revisions import Revision
 from ..store.definitions import count_cases
 from ..system import installation
 from .collector import Collector, CommitOutcome, Request
-from .runner import Runner
-from .suite import require_cases
+from .runner import Runner, Say
+from .suite import Listing, require_cases
+from .turns import Waiting, take_turns
 
 #: Called with the cases done, the cases in all (0 until they are known), and what is happening now.
 Progress = Callable[[int, int, str], None]
@@ -41,47 +42,67 @@ class Session:
                     raise UserError(problem)
                 yield cls(project, probing.result())
 
+    def current(self, say: Say) -> Listing:
+        return self.runner.listing(self.project.working_tree, say)
+
     def measure(
         self, revision: Revision, request: Request, progress: Progress | None = None
     ) -> CommitOutcome:
         """Measure, in fresh processes, the cases not yet stored (or all, with `force`)."""
-        runner, done, total = self.runner, 0, 0
-
-        def say(activity: str) -> None:
-            if progress:
-                progress(done, total, activity)
-
         with contextlib.ExitStack() as stack:
+            done = total = 0
+
+            def say(activity: str, finished: bool = False) -> None:
+                nonlocal done
+                done += finished
+                if progress:
+                    progress(done, total, activity)
+
             if revision.commit == self.project.working_tree.commit:
                 # So that its harness can start while the benchmarks are being found.
                 self.project.prepare(revision, say)
-                stack.enter_context(runner.turn(say))
-            current = runner.listing(self.project.working_tree, say)
-            notes = require_cases(current, request.bench, request.quick)
-            collector = Collector(request, runner.platform, revision, current.definitions)
+                stack.enter_context(self.runner.turn(say))
+            notes = require_cases(self.current(say), request.bench, request.quick)
+            collector = self.collector(revision, request)
             collector.add_notes(notes)
-            outcome = collector.outcome
-            outcome.path.parent.mkdir(parents=True, exist_ok=True)  # fail before measuring
             if not request.force and not collector.with_untraced(collector.todo()):
-                return outcome  # with no commit exported or built
+                return collector.outcome  # with no commit exported or built
             try:
-                stack.enter_context(runner.turn(say))
-                listing = runner.listing(revision, say)
-                collector.redefine(listing.definitions)
+                stack.enter_context(self.runner.turn(say))
+                collector.redefine(self.runner.listing(revision, say).definitions)
                 # Only now: a run that had its turn first may have stored some.
-                todo = collector.with_untraced(collector.todo())
-                total = count_cases(todo)
-                with contextlib.closing(
-                    runner.measure(revision, todo, **request.options)
-                ) as events:
-                    for event in events:
-                        if not isinstance(event, str):
-                            collector.add(event)
-                            done = outcome.measured
-                        say(event if isinstance(event, str) else event.activity)
+                total = count_cases(collector.with_untraced(collector.todo()))
+                return take_turns([self.steps(collector, say)])[0]
             except KeyboardInterrupt:
-                raise Interrupted(outcome) from None
-            finally:
-                collector.save()
-        collector.add_notes(listing.notes)
-        return outcome
+                raise Interrupted(collector.outcome) from None
+
+    def collector(self, revision: Revision, request: Request) -> Collector:
+        current = self.runner.listings[self.project.working_tree.commit]
+        collector = Collector(request, self.runner.platform, revision, current.definitions)
+        collector.outcome.path.parent.mkdir(parents=True, exist_ok=True)  # fail before measuring
+        return collector
+
+    def steps(
+        self, collector: Collector, say: Callable[[str, bool], object]
+    ) -> Generator[Waiting, None, CommitOutcome]:
+        """Within the runner's turn, for a revision whose benchmarks the collector has been given.
+
+        `say` is told what is happening, and whether a case has finished.
+        """
+        revision, todo = collector.outcome.revision, collector.with_untraced(collector.todo())
+        events = self.runner.measure(revision, todo, **collector.request.options)
+        try:
+            for event in events:
+                if isinstance(event, Waiting):
+                    yield event
+                elif isinstance(event, str):
+                    say(event, False)
+                else:
+                    before = collector.outcome.measured
+                    collector.add(event)
+                    say(event.activity, collector.outcome.measured > before)
+        finally:
+            events.close()
+            collector.save()
+        collector.add_notes(self.runner.listings[revision.commit].notes)
+        return collector.outcome

@@ -68,7 +68,7 @@ class Startup:
         found = json.loads(self._output.read_text())
         used = {each["lookback"]["harness"] for each in found["definitions"] if "lookback" in each}
         if self.harness and used == {self._package}:
-            list(self.harness.client.run(Plan()))
+            list(self.harness.client.run(Plan(preload=found["slow"])))
         else:
             self._end_harness()
         errors = {key: prepared.shorten(last_error(text)) for key, text in found["errors"].items()}

@@ -18,8 +18,8 @@ ASSUMED_DOF = 30  # an assumed noise is trusted as if this many values had shown
 LEARNT_DOF = 8  # from so many values on, the history knows the noise better than any assumption
 SHORT_SECONDS = 30e-6  # briefer calls are noisier, and are not pooled with the rest
 
-_HOST_NOISE = 0.08  # array code on a CPU shares caches and memory with whatever else runs
-_GPU_NOISE = 0.004
+HOST_NOISE = 0.08  # array code on a CPU shares caches and memory with whatever else runs
+GPU_NOISE = 0.004
 _GPU_JITTER_SECONDS = 0.15e-6
 _LEAST_PAIRS = 16
 _MOST_MOVES = 50_000  # more would cost memory, and tell no more
@@ -69,10 +69,10 @@ def assumed_noise(points: pd.DataFrame, machine: Source, units: ArrayLike) -> ND
     backend, clock = machine.backend, points["clock"].to_numpy()
     # Of a class's own numbers, and of other projects', nothing is known but the unit.
     by_host = (clock != Clock.NONE) | (backend == "host") | (timed & (backend == "cuda"))
-    usual = np.where(by_host & (unit != "bytes"), _HOST_NOISE, DEFAULT_NOISE)
+    usual = np.where(by_host & (unit != "bytes"), HOST_NOISE, DEFAULT_NOISE)
     on_gpu = clock == Clock.GPU
     jitter = max(_GPU_JITTER_SECONDS, machine.tick / 2)
-    usual[on_gpu] = np.hypot(_GPU_NOISE, jitter / size[on_gpu])
+    usual[on_gpu] = np.hypot(GPU_NOISE, jitter / size[on_gpu])
 
     moves = np.diff(np.log(size), prepend=np.nan)
     moves[1:][np.diff(points["case"].to_numpy()) != 0] = np.nan

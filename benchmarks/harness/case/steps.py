@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from asv_runner.benchmarks.mark import SkipNotImplemented
 
+from .. import slow_imports
 from ..asv.classes import is_warm
 from ..timing.host import Action, Host
 from . import module_steps
@@ -66,7 +67,8 @@ def set_up(cls: type[Benchmark], params: tuple[Any, ...], backend: Host) -> Iter
         try:
             steps.module_step("setup")
             stack.callback(steps.module_step, "teardown")
-            steps.step("setup")
+            with slow_imports.watching():
+                steps.step("setup")
         # Only here does it skip: from the timed call it is a failure.
         except NotImplementedError as error:
             raise SkipNotImplemented(str(error)) from None

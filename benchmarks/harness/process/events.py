@@ -36,6 +36,8 @@ class Plan:
     peers: bool = False
     #: Without them it wants nothing but the series: no yardsticks either.
     kernels: bool = True
+    #: Another process is measuring, so this one asks for each `Turn`.
+    turns: bool = False
     versions: bool = False
     preload: tuple[str, ...] = ()  # libraries that workers will need
 
@@ -64,6 +66,14 @@ class KernelsDone:
 
 
 @dataclass
+class Turn:
+    """Nothing more happens until the client sends an empty line."""
+
+    number: int  # of the job that it has come to
+    together: bool = False  # it will only start or end processes
+
+
+@dataclass
 class End:
     """Of a plan."""
 
@@ -73,7 +83,7 @@ class Fatal:
     text: str
 
 
-Event = Status | CaseDone | KernelsDone | End | Fatal
+Event = Status | CaseDone | KernelsDone | Turn | End | Fatal
 _KINDS = {kind.__name__: kind for kind in Event.__args__}
 
 

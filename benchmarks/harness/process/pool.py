@@ -1,7 +1,8 @@
 """Workers, forked from this process once it has done the slow imports. It never starts CUDA."""
 
+import contextlib
 import ctypes
-import importlib
+import math
 import multiprocessing
 import os
 import signal
@@ -10,13 +11,15 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from multiprocessing import connection
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
+from .. import slow_imports
 from ..errors import SweepError
 from ..probe import probe
 from ..sources import OWN_PRIMITIVES
 from ..timing.profiling import import_shipped
-from .events import Fatal
+from .events import Fatal, Turn
 from .worker import Answer, Importing, serve
 
 START_TIMEOUT = 300  # seconds
@@ -68,18 +71,29 @@ class Worker:
             self._channel.send((request, arguments))
         except OSError:
             self.fault = self._cause_of_death()
-        while not self.fault and (message := self._next(timeout)):
+        left = timeout
+        while not self.fault:
+            began = perf_counter()
+            if (message := self._next(timeout, left)) is None:
+                return
+            # Waiting for a turn does not count, and buys no time.
+            left = left - (perf_counter() - began) if isinstance(message, Turn) else timeout
             if isinstance(message, Answer):
                 yield message.value
                 return
             yield message
 
+    def go(self) -> None:
+        """Answers a `Turn`. If it has died meanwhile, the next message says so."""
+        with contextlib.suppress(OSError):
+            self._channel.send(None)
+
     def call(self, request: str, timeout: float, *arguments: Any) -> Any:
         """None if it gets a `fault`."""
         return next(self.ask(request, timeout, *arguments), None)
 
-    def _next(self, timeout: float) -> Any:
-        while connection.wait([self._channel, self._process.sentinel], timeout):
+    def _next(self, timeout: float, left: float = math.inf) -> Any:
+        while connection.wait([self._channel, self._process.sentinel], min(timeout, left)):
             try:
                 if not self._channel.poll():
                     raise EOFError
@@ -121,6 +135,8 @@ class Pool:
         self.idle: list[Worker] = []
         #: The modules that set a library's variables, and so must import it themselves.
         self.unforked: set[str] = set()
+        #: Those that a worker has met. They are done when no sample can be disturbed.
+        self.slow_imports: list[str] = []
         self.preload("numpy")
         if probe().backend == "cuda":
             self.preload("cupy")
@@ -130,7 +146,7 @@ class Pool:
         if not self._can_fork or library in sys.modules:
             return
         try:
-            (import_shipped if library == OWN_PRIMITIVES else importlib.import_module)(library)
+            (import_shipped if library == OWN_PRIMITIVES else slow_imports.repeat)(library)
         except Exception as error:  # a worker that needs it reports this with its case
             self._can_fork = isinstance(error, ModuleNotFoundError) and f"{library}.".startswith(
                 f"{error.name}."
@@ -154,6 +170,8 @@ class Pool:
         return worker
 
     def _start(self, modules: Sequence[str]) -> None:
+        while self.slow_imports:
+            self.preload(self.slow_imports.pop(0))
         for module in modules:
             fork = self._can_fork and module not in self.unforked
             self.idle.append(Worker(self._suite, module, fork, self.preload))

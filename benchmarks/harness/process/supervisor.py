@@ -19,8 +19,8 @@ from ..probe import probe
 from ..record.case import Facts, Record, Value
 from ..record.plain_data import rebuild
 from ..sources import OWN_PRIMITIVES
-from .events import CaseDone, End, Event, Fatal, Job, KernelsDone, Plan, Status, event_printer
-from .pool import START_TIMEOUT, Pool, Worker
+from .events import CaseDone, End, Event, Fatal, Job, KernelsDone, Plan, Status, Turn, event_printer
+from .pool import MOST_AT_ONCE, START_TIMEOUT, Pool, Worker
 from .worker import Outcome
 
 MOST_TRACE_CRASHES = 3  # more than these are the profiler's fault, and each costs a new process
@@ -35,11 +35,13 @@ class _Sweep:
         self._left = deque(enumerate(plan.jobs))
         self._yardsticks: Facts | None = None
         self._ceilings: dict[str, float] | None = None
+        self._wants_yardsticks = plan.kernels and not plan.turns
         self._trace_crashes = 0
         self._worker: Worker | None = None
 
     def run(self) -> Iterator[Event]:
         try:
+            yield from self._turn(0, together=True)
             if self._left and self._plan.kernels and probe().backend == "cuda":
                 self._pool.preload(OWN_PRIMITIVES)
             if self._left and self._plan.peers:
@@ -48,11 +50,16 @@ class _Sweep:
                 # A time is held back until its kernels have borne it out.
                 held = yield from self._time_class()
                 for case, traced in held:
+                    yield from self._turn(held[-1][0].number)
                     self._add_ceilings(case.record)
                     yield from self._with_kernels(case) if traced else [case]
+                yield from self._turn(len(self._plan.jobs) - len(self._left), together=True)
         finally:
             self._end_worker()
             self._pool.release()
+
+    def _turn(self, number: int, together: bool = False) -> list[Event]:
+        return [Turn(number, together)] if self._plan.turns else []
 
     def _end_worker(self) -> None:
         if self._worker:
@@ -74,13 +81,14 @@ class _Sweep:
         """As many of the next class's cases as one process may time. Gives those it holds back."""
         owners = [owner for owner, _ in itertools.groupby(job.owner for _, job in self._left)]
         worker = self._new_worker(*(module for module, _ in owners))
-        if self._plan.kernels and self._yardsticks is None:
+        if self._wants_yardsticks and self._yardsticks is None:
             self._yardsticks = worker.call("yardsticks", START_TIMEOUT, self._plan.quick)
         held: Held = []
         deadline = perf_counter() + LONGEST_HELD
         while self._left and self._left[0][1].owner == owners[0]:
             number, job = self._left[0]
-            record, outcome = self._time(worker, job)
+            yield from self._turn(number)
+            record, outcome = yield from self._time(worker, number, job)
             if outcome.needs_own_imports:
                 self._pool.unforked.add(worker.module)
                 self._pool.release()
@@ -97,13 +105,21 @@ class _Sweep:
                 break
         return held
 
-    def _time(self, worker: Worker, job: Job) -> tuple[Record, Outcome]:
+    def _time(
+        self, worker: Worker, number: int, job: Job
+    ) -> Generator[Event, None, tuple[Record, Outcome]]:
         record, outcome = None, Outcome()
-        for answer in worker.ask("measure", job.timeout, job, self._plan, len(self._pool.idle)):
-            if isinstance(answer, Record):
+        # The other commit's workers are no strangers on the GPU either.
+        ours = len(self._pool.idle) + self._plan.turns * MOST_AT_ONCE
+        for answer in worker.ask("measure", job.timeout, job, self._plan, ours):
+            if isinstance(answer, Turn):
+                yield Turn(number)
+                worker.go()
+            elif isinstance(answer, Record):
                 record = answer
             else:
                 outcome = answer
+        self._pool.slow_imports += outcome.slow_imports
         if record is None:
             record = Record.failure(job.tag, worker.fault)
         elif worker.fault:
@@ -115,7 +131,7 @@ class _Sweep:
         return record, outcome
 
     def _needs_ceilings(self, record: Record) -> bool:
-        return bool(record.facts.amounts.get("flops") and self._plan.kernels)
+        return bool(record.facts.amounts.get("flops") and self._wants_yardsticks)
 
     def _add_ceilings(self, record: Record) -> None:
         if not self._needs_ceilings(record):
@@ -175,6 +191,8 @@ def main() -> None:
                 pool.preload(library)
             for event in _Sweep(pool, plan).run():
                 emit(event)
+                if isinstance(event, Turn) and not plans.readline():
+                    os._exit(0)
             emit(End())
     except SweepError as error:
         emit(Fatal(str(error)))

@@ -15,6 +15,7 @@ from multiprocessing import connection
 from pathlib import Path
 from typing import Any, cast
 
+from .. import slow_imports
 from ..asv import checkout_watch
 from ..case.benchmark import Benchmark
 from ..case.leaks import Baseline
@@ -31,10 +32,10 @@ from ..timing.ceilings import measure_ceilings
 from ..timing.gpu import Gpu
 from ..timing.profiling import slows_launches
 from ..timing.sampling import FULL, QUICK
-from .events import Fatal, Job, Plan, Status
+from .events import Fatal, Job, Plan, Status, Turn
 
 # The variables that slow libraries may read as they are imported. They set their caches' own.
-_LIBRARY_VARIABLE = re.compile(r"(?!.*_CACHE_DIR)(JAX|XLA|(PY)?TORCH|TRITON|NUMBA|OMP|MKL|KMP)")
+_LIBRARY_VARIABLE = re.compile(r"(?!.*_CACHE_DIR)(JAX|XLA|(PY)?TORCH|TRITON|NUMBA|OMP|MKL|KMP|HF_)")
 
 
 @dataclass
@@ -59,6 +60,7 @@ class Outcome:
     is_last: bool = False  # the next case needs a new one
     needs_own_imports: bool = False  # so this case must run again, in one that is not forked
     has_kernels: bool = False
+    slow_imports: list[str] = field(default_factory=list)
     versions: dict[str, str] = field(default_factory=dict)
 
 
@@ -98,7 +100,10 @@ class _Worker:
     def load(self, module: str) -> None:
         sys.meta_path.insert(0, self)
         try:
-            with noting_warnings(module.partition(".")[2] or module, self._import_notes):
+            with (
+                noting_warnings(module.partition(".")[2] or module, self._import_notes),
+                slow_imports.watching(),
+            ):
                 self._import(module)
         except (Exception, SystemExit) as error:
             self._import_error = describe(error)
@@ -136,6 +141,7 @@ class _Worker:
     def measure(self, job: Job, plan: Plan, idle_workers: int) -> Outcome:
         """Sends the case's record each time that it grows."""
         self._backend.idle_workers = idle_workers
+        self._backend.wait_for_turn = self._wait_for_turn if plan.turns else None
         cls, record = self._measure(job, plan)
         # A variable that is set once a library has been imported comes too late.
         too_late = self._inherits and self._variables != _library_variables()
@@ -145,9 +151,19 @@ class _Worker:
             usable,
             is_last=not restored or bool(cls and cls.isolate) or slows_launches(),
             needs_own_imports=too_late,
+            slow_imports=slow_imports.found,
             has_kernels=bool(timed_on_gpu and cls and cls.record_kernels),
             versions=versions.versions_of(versions.loaded_files()) if plan.versions else {},
         )
+
+    def _wait_for_turn(self) -> None:
+        self._channel.send(Turn(0))
+        self._channel.recv()
+        # Both commits go to one core, but are not kept there: a call may start threads.
+        if hasattr(os, "sched_setaffinity"):
+            allowed = os.sched_getaffinity(0)
+            os.sched_setaffinity(0, [max(allowed)])
+            os.sched_setaffinity(0, allowed)
 
     def _measure(self, job: Job, plan: Plan) -> tuple[type[Benchmark] | None, Record]:
         def report(record: Record) -> Record:

@@ -42,6 +42,9 @@ SCRATCH = Series("scratch", "scratch memory", "bytes")
 WALL_TIME = Series("wall_time", "wall time", "seconds", Clock.WALL, least_threshold=0.05)
 PEAK_MEMORY = Series("peak_memory", "peak memory", "bytes", needs_gpu=True)
 RETAINED_MEMORY = Series("retained_memory", "retained memory", "bytes", needs_gpu=True)
+#: It depends on what the caches on disk hold, so it is stored as a fact, with no history. Only a
+#: check that measures both commits judges it.
+FIRST_CALL = Series("first_call", "first call", "seconds", Clock.WALL, least_threshold=0.5)
 
 TIMES = TIME, WARM_TIME
 #: A class has one of these. A case is named after it, and its facts describe it.

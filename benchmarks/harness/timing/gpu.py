@@ -325,6 +325,12 @@ class Gpu(Host):
         self._keep_busy(copy, 10 * WAKING_SECONDS)  # the first work of a run
         return copy, size
 
+    def _pause(self) -> None:
+        super()._pause()
+        if self.wait_for_turn:  # the GPU takes a moment to change from one process to another
+            self.bare_launch()
+            self.synchronize()
+
     def _pace_call(self) -> None:
         super()._pace_call()
         self.bare_launch()

@@ -28,6 +28,8 @@ class Host:
     memory = 0  # the GPU's, in bytes
     warm = False  # leave L2 as the call before left it
     idle_workers = 0  # other processes of ours that hold a context
+    #: Set while another commit is measured too, with which wall times then take turns.
+    wait_for_turn: Action | None = None
 
     def __init__(self) -> None:
         import numpy
@@ -53,7 +55,7 @@ class Host:
         number = 1 if restore else max(1, min(LARGEST_BATCH, int(SHORTEST_SAMPLE / warm)))
         if number > 1:  # the one call above also paid for a synchronisation
             number = max(1, min(LARGEST_BATCH, int(SHORTEST_SAMPLE / sample(number))))
-        samples = collect(lambda: sample(number), rule)
+        samples = collect(lambda: (self._pause(), sample(number))[1], rule)
         samples.number = number
         samples.flags |= Flag.WALL if self.on_gpu else Flag(0)
         return samples
@@ -63,7 +65,12 @@ class Host:
         self.wait(None)
         idle = self._batch(lambda: None, None, 1)  # waiting for JAX takes a look at every array
         rule = replace(rule, batch_seconds=max(rule.batch_seconds, idle / WAIT_SHARE))
-        return loop_time(partial(self._batch, call, restore), rule)
+        batch = partial(self._batch, call, restore)
+        return loop_time(batch, rule, self._pause if self.wait_for_turn else None)
+
+    def _pause(self) -> None:
+        if self.wait_for_turn:
+            self.wait_for_turn()
 
     def _batch(self, call: Action, restore: Action | None, number: int) -> float:
         if restore:

@@ -9,7 +9,7 @@ import statistics
 from collections.abc import Callable
 from time import perf_counter
 
-from .sampling import Rule, Samples
+from .sampling import Rule, Samples, is_steady
 
 #: A batch is a multiple of this many calls, so each holds the same share of the commonest stalls.
 PERIOD = 8
@@ -17,12 +17,16 @@ FEWEST_BATCHES, USUAL_BATCHES = 3, 5
 AGREEING = 0.03  # batches that lie this close need no more
 HIDDEN_SHARE = 0.05  # a median this far from the mean may be passing over a rarer stall
 GROWTH = 4
+# In turns with another commit, batches go on for this long, unless they are this steady first.
+TURNS_SECONDS, TURNS_ERROR, FEWEST_TURNS = 0.1, 0.002, 10
 
 Batch = Callable[[int], float]  # runs so many calls and waits; gives the seconds of one
 
 
-def loop_time(batch: Batch, rule: Rule) -> Samples:
-    """Of a call that is warmed up."""
+def loop_time(batch: Batch, rule: Rule, pause: Callable[[], None] | None = None) -> Samples:
+    """Of a call that is warmed up. `pause` lets another commit take its turn."""
+    if pause:
+        pause()
     began = perf_counter()
     first = batch(1)
     each = perf_counter() - began  # with whatever is done between calls
@@ -35,12 +39,16 @@ def loop_time(batch: Batch, rule: Rule) -> Samples:
     number, values, each = _size_batches(batch, rule)
     most = max(1, min(USUAL_BATCHES, int(rule.longest_loop / (number * each))))
     while True:
-        queued = _seconds_queued()
-        while len(values) < most and not (number == PERIOD and _agree(values)):
+        queued = 0.0
+        while not _are_enough(values, most, number * each, number == PERIOD, bool(pause)):
+            if pause:
+                pause()
+            before = _seconds_queued()
             values.append(batch(number))
+            queued += _seconds_queued() - before
         median = statistics.median(values)
         # What other programs took of our core is no stall of the call's.
-        taken = (_seconds_queued() - queued) / (number * len(values))
+        taken = queued / (number * len(values))
         excess = statistics.mean(values) - median
         uneven = excess - taken > HIDDEN_SHARE * median or -excess > HIDDEN_SHARE * median + taken
         if not uneven or most * GROWTH * number * each > rule.longest_loop / 2:
@@ -61,8 +69,13 @@ def _size_batches(batch: Batch, rule: Rule) -> tuple[int, list[float], float]:
         number = min(PERIOD * number, PERIOD * math.ceil(rule.batch_seconds / each / PERIOD))
 
 
-def _agree(values: list[float]) -> bool:
-    return len(values) >= FEWEST_BATCHES and max(values) < (1 + AGREEING) * min(values)
+def _are_enough(values: list[float], most: int, each: float, heavy: bool, in_turns: bool) -> bool:
+    """`each` is the length of a batch."""
+    if heavy and len(values) >= FEWEST_BATCHES and max(values) < (1 + AGREEING) * min(values):
+        return True
+    if in_turns and len(values) * each < TURNS_SECONDS:
+        return len(values) >= FEWEST_TURNS and is_steady(values, TURNS_ERROR)
+    return len(values) >= most
 
 
 def _seconds_queued() -> float:

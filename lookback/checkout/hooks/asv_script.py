@@ -15,6 +15,7 @@ from typing import Any
 
 from asv_runner import discovery
 
+from lookback_bench.harness import slow_imports
 from lookback_bench.harness.asv import internals
 
 from .missing_names import MISSING, Missing
@@ -92,10 +93,18 @@ def _definition(benchmark: Any) -> dict[str, Any]:
 
 def _discover(arguments: list[str]) -> None:
     suite, output = arguments
-    definitions = [_definition(benchmark) for benchmark in discovery.disc_benchmarks(suite)]
+    with slow_imports.watching():
+        definitions = [_definition(benchmark) for benchmark in discovery.disc_benchmarks(suite)]
     with open(output, "w", encoding="utf-8") as file:
         json.dump(
-            {"definitions": definitions, "errors": _errors, "lost": _lost}, file, skipkeys=True
+            {
+                "definitions": definitions,
+                "errors": _errors,
+                "lost": _lost,
+                "slow": slow_imports.found,
+            },
+            file,
+            skipkeys=True,
         )
 
 
