@@ -118,7 +118,9 @@ def read_settings(path: Path) -> Settings:
         if path.stat().st_size > _MAX_BYTES:
             raise ValueError("it is larger than the limit of 1 MiB")
         return _settings(tomllib.loads(decode_text(path.read_bytes())), path)
-    except (OSError, RecursionError, ValueError) as error:
+    except RecursionError:
+        raise UserError(f"Cannot use {path}: its tables or lists are nested too deeply") from None
+    except (OSError, ValueError) as error:
         raise UserError(f"Cannot use {path}: {error}") from error
 
 

@@ -11,8 +11,8 @@ from lookback.gate.verdicts import Comparison, less_accepted, word_for_statuses
 from reports.analysis.acceptance import AcceptedCommits
 from reports.analysis.ancestry import resolve_name
 from reports.analysis.history import History, Series
-from reports.analysis.pairs import Pair, judge_pairs, pair_of
-from reports.analysis.verdicts import Verdict, chance_each
+from reports.analysis.pairs import PairJudge
+from reports.analysis.verdicts import Verdict
 from reports.errors import UserError
 from reports.results.folder import OK, STATUS_NAMES
 from reports.text import short
@@ -23,9 +23,10 @@ def compare_stored(
 ) -> Comparison:
     base, head = find_commit(history, base_name), find_commit(history, head_name)
     tracks = _shared_tracks(history, base, head)
+    chosen = _selected(history, bench)
     rows = {
         series: (history.row_at(series, base), history.row_at(series, head))
-        for series in _selected(history, bench)
+        for series in chosen
         if series.track in tracks
     }
     verdicts, comparable = [], {}
@@ -34,11 +35,10 @@ def compare_stored(
             verdicts.append(verdict)
         elif old is not None and new is not None and history.column("status")[new] == OK:
             comparable[series] = old, new
-    chance = chance_each(history.cases[series.case] for series in comparable)
-    pairs = [pair_of(history, series, *both, chance) for series, both in comparable.items()]
-    accepted = AcceptedCommits(history)
+    judge, accepted = PairJudge(history, chosen, tracks), AcceptedCommits(history)
     verdicts += [
-        _after_acceptance(history, accepted, *both, chance) for both in judge_pairs(history, pairs)
+        _after_acceptance(history, accepted, judge, series, comparable[series], verdict)
+        for series, verdict in judge.verdicts(comparable).items()
     ]
 
     names = history.commits[base].id, history.commits[head].id
@@ -132,9 +132,14 @@ def _without_comparing(
 
 
 def _after_acceptance(
-    history: History, accepted: AcceptedCommits, pair: Pair, verdict: Verdict, chance: float
+    history: History,
+    accepted: AcceptedCommits,
+    judge: PairJudge,
+    series: Series,
+    pair: tuple[int, int],
+    verdict: Verdict,
 ) -> Verdict:
-    series, (base, head) = pair.series, history.column("commit")[list(pair.rows)].tolist()
+    base, head = history.column("commit")[list(pair)].tolist()
     found = accepted.between(base, head, series.case) if verdict.word == "slower" else []
     if not found:
         return verdict
@@ -144,14 +149,12 @@ def _after_acceptance(
     rows = (history.row_at(series, commit) for commit in line if commit == head or commit > base)
     epoch, values = history.column("epoch"), history.column("value")
     way = [
-        r
-        for r in rows
-        if r is not None and epoch[r] == epoch[pair.rows[0]] and np.isfinite(values[r])
+        r for r in rows if r is not None and epoch[r] == epoch[pair[0]] and np.isfinite(values[r])
     ]
     commits = history.column("commit")
     jumps = [
-        pair_of(history, series, old, new, chance).difference
-        for old, new in itertools.pairwise([pair.rows[0], *way])
+        judge.difference(old, new)
+        for old, new in itertools.pairwise([pair[0], *way])
         if set(accepted.between(commits[old], commits[new], series.case)) & set(found)
     ]
     return less_accepted(verdict, history.policies[series.case], found, jumps)

@@ -12,7 +12,7 @@ from reports.analysis.scale import Floats
 #: The deviation of one card from its model. Two H200s differed by up to 1.9% in long calls.
 CARD_NOISE = 0.01
 #: How far one card may lie from its model by chance.
-CARD_MARGIN = 3 * CARD_NOISE
+CARD_MARGIN = 3.5 * CARD_NOISE
 
 _LEAST_VALUES = 3  # with fewer, a card's offset is just more noise
 _MOST_CARDS = 32  # likewise for all but the most used, which bounds the work

@@ -108,6 +108,12 @@ class History:
         pairs = self.points[["track", "commit"]].drop_duplicates().to_numpy().tolist()
         return dict(sorted(pairs, key=lambda pair: (self.commits[pair[1]].in_history, pair[1])))
 
+    @cached_property
+    def measured(self) -> list[Rows]:
+        """Each track's commits."""
+        track, commit = self.column("track"), self.column("commit")
+        return [np.unique(commit[track == number]) for number in range(len(self.tracks))]
+
     def rows_of(self, series: Series) -> Rows:
         return np.arange(series.rows.start, series.rows.stop)
 

@@ -24,6 +24,7 @@ _MOST_MOVES = 50_000  # more would cost memory, and tell no more
 _FEW_VALUES_MARGIN = 1.5  # a few values often agree better than the next ones will
 _POOLED_MARGIN = 1.5  # for cases noisier than the rest
 _MOST_POOLED = 0.15  # cases that move apart by more than this were moved by the code
+_MOST_CASES = 0.75
 _ONE_SIGMA = 0.16  # this share of a normal lies more than one deviation below its centre
 _NORMAL_QUARTER = 0.319  # a quarter of a normal lies this near its centre
 
@@ -82,7 +83,10 @@ def assumed_noise(points: pd.DataFrame, backend: str, units: ArrayLike) -> NDArr
         newest = known[np.argsort(commits[known], kind="stable")[-_MOST_MOVES:]]
         pooled = _scatter(moves[newest], commits[newest])
         if not math.isnan(pooled):
-            noise[members] = np.maximum(usual[members], min(_POOLED_MARGIN * pooled, _MOST_POOLED))
+            # Many cases that all held still show a host to be quieter than hosts can be.
+            held = max(np.quantile(np.abs(moves[newest]), _MOST_CASES), DEFAULT_NOISE)
+            least = np.minimum(usual[members], held) if backend == "host" else usual[members]
+            noise[members] = np.maximum(least, min(_POOLED_MARGIN * pooled, _MOST_POOLED))
     noise = np.hypot(np.nan_to_num(noise, nan=DEFAULT_NOISE), timed * _machine_noise(points))
     return np.hypot(noise, np.nan_to_num(relative_error(points)))
 

@@ -46,6 +46,8 @@ class Verdict:
     note: str = ""
     why: Explanation | None = None  # of a case that is slower or faster, if it has kernels
     difference: "Difference | None" = None  # of a case that was compared
+    #: It is not firmly slower, yet reads twice as bad or worse and does not often stray as far.
+    uncleared: bool = False
 
     @property
     def change(self) -> float:
@@ -68,12 +70,12 @@ class Difference:
     def change(self, offset: float = 0.0) -> float:
         return relative_change(self.scale.back(self.before), self.scale.back(self.after + offset))
 
-    def word(self, policy: Policy) -> Word:
+    def word(self, policy: Policy, widest_same: float = _WIDEST_SAME) -> Word:
         counts = abs(self.change()) >= policy.threshold
         if counts and abs(self.size) > self.margin:
             return "slower" if self.size * policy.worse > 0 else "faster"
         suggestive = counts and abs(self.size) > SUGGESTIVE_SHARE * self.margin
-        vague = self.margin > max(_WIDEST_SAME, policy.threshold) and self.size != 0
+        vague = self.margin > max(widest_same, policy.threshold) and self.size != 0
         return "noisy" if suggestive or vague else "same"
 
     def verdict(self, case: Case, track: Track, word: Word, note: str = "") -> Verdict:

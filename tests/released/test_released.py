@@ -9,6 +9,7 @@ import json
 import lzma
 import shutil
 import sysconfig
+from unittest.mock import ANY
 
 import pytest
 
@@ -76,6 +77,8 @@ def test_check_gives_the_same_verdicts(commits, command):
     result = command("check", commits[2], commits[3], "--format", "json")
     found, released = json.loads(result.out), json.loads((HERE / "outputs/check.json").read_text())
     assert result.status == 1
+    for case in released["cases"]:  # its width is an estimate, which may improve
+        case["interval"] = ANY
     assert_extends(found.pop("cases"), released.pop("cases"))
     assert_extends([found], [released])
 

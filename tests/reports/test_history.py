@@ -143,6 +143,7 @@ def test_users_set_direction_and_threshold_per_benchmark(folder, tmp_path):
         ('[[benchmark]]\nmatch = "x"\nbetter = "up"', '"higher" or "lower"'),
         ('commit_url = "javascript:x"', "must start with https"),
         ("threshold =", "line 1"),
+        pytest.param(f"threshold = {'[' * 5000}{']' * 5000}", "nested too deeply", id="deep"),
     ],
 )
 def test_a_mistake_in_the_settings_is_named(folder, command, text, cause):
