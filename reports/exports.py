@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from reports.analysis.changes import Findings
+from reports.analysis.findings import Findings
 from reports.analysis.history import History
 from reports.results.table import METRIC_COLUMNS, TEXT_COLUMNS, rows_in_order, tidy_table
 from reports.text import csv_cell

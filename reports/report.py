@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from reports.analysis.changes import analyse
 from reports.analysis.entries import group_changes
+from reports.analysis.findings import analyse
 from reports.analysis.history import open_history
 from reports.dashboard.pages import GENERATOR
 from reports.dashboard.site import write_dashboard

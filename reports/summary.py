@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from urllib.parse import quote
 
-from reports.analysis.changes import Findings
 from reports.analysis.coverage import TOO_SHORT
 from reports.analysis.entries import Entries, Entry
+from reports.analysis.findings import Findings
 from reports.analysis.history import History
 from reports.analysis.kernels import explain_change
 from reports.text import count, markdown, markdown_table, percent, quantity, short

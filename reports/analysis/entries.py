@@ -3,9 +3,9 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from reports.analysis.changes import Findings
+from reports.analysis.change import Change, Status, magnitude
+from reports.analysis.findings import Findings
 from reports.analysis.history import History, Upgrade
-from reports.analysis.life import Change, Status, magnitude
 from reports.settings import direction_note
 from reports.text import count, percent, some
 

@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from reports.analysis.change import Change
 from reports.analysis.history import History
-from reports.analysis.life import Change
 from reports.results.kernels import Breakdown, Kernel
 from reports.text import quantity
 

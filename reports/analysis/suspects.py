@@ -8,8 +8,8 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
+from reports.analysis.change import Change, magnitude
 from reports.analysis.history import History
-from reports.analysis.life import Change, magnitude
 
 _ALIKE_FACTOR = 5  # one cause can cost one machine more than another, but hardly this much more
 

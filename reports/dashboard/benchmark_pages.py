@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from reports.analysis.changes import Break
+from reports.analysis.change import Change
+from reports.analysis.findings import Break
 from reports.analysis.history import History, Series
-from reports.analysis.life import Change
 from reports.dashboard.cards import describe_change
 from reports.dashboard.gallery import Plot
 from reports.dashboard.measures import overall_change, peer_ratios

@@ -5,9 +5,9 @@ import shlex
 from collections import Counter
 from typing import Any
 
+from reports.analysis.change import Change, magnitude
 from reports.analysis.entries import Entries, Entry
 from reports.analysis.kernels import explain_change
-from reports.analysis.life import Change, magnitude
 from reports.dashboard.packing import number
 from reports.dashboard.pages import Pages
 from reports.text import short

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from reports.analysis.change import Change
 from reports.analysis.history import History, Rows
 from reports.analysis.kernels import RESOURCES, resource, short_name, without_numbers
-from reports.analysis.life import Change
 from reports.dashboard.cards import Card
 from reports.dashboard.catalog import aside_note
 from reports.dashboard.gallery import Plot

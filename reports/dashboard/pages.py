@@ -6,7 +6,7 @@ from pathlib import Path
 import jinja2
 
 from reports import text
-from reports.analysis.changes import Findings
+from reports.analysis.findings import Findings
 from reports.analysis.history import History
 from reports.dashboard.gallery import Gallery
 from reports.dashboard.measures import PointTables, measure_points, parents_by_track

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from reports.analysis.changes import Findings
 from reports.analysis.entries import Entries
+from reports.analysis.findings import Findings
 from reports.analysis.history import History
 from reports.dashboard.assets import write_assets
 from reports.dashboard.benchmark_pages import write_benchmark_pages

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from reports.analysis.detect import find_moves
 from reports.analysis.steps import fit_series
-from tests.reports.score_detection import lookback_steps, score
+from tools.score_detection import lookback_steps, score
 
 
 def noise(length, sd, seed=0):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from reports.analysis.ancestry import commit_url
-from reports.analysis.changes import analyse
 from reports.analysis.entries import group_changes
+from reports.analysis.findings import analyse
 from reports.analysis.history import open_history
 from reports.settings import find_settings
 from tests.reports.folders import EPOCH, Repository, commit_id, row

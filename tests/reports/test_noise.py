@@ -5,7 +5,7 @@ import pytest
 
 from reports.analysis.detect import find_moves
 from reports.analysis.steps import fit_series
-from tests.reports.score_detection import NOISES, lookback_steps, score_noise
+from tools.score_detection import NOISES, lookback_steps, score_noise
 
 
 def noise(length, sd, seed=0):

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reports import load_results
-from reports.analysis.changes import analyse
+from reports.analysis.findings import analyse
 from reports.analysis.history import History
 from reports.results import files, stored
 from reports.results.files import decode_text

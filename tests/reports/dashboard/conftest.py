@@ -2,8 +2,9 @@ import pytest
 
 from reports.dashboard import gallery
 from reports.report import make_report
-from tests.reports.dashboard.reader import CHROMIUM, DESKTOP, Reader, launch
+from tests.reports.dashboard.reader import Reader
 from tests.reports.dashboard.story import write_story
+from tools.browser import CHROMIUM, DESKTOP, launch
 
 
 @pytest.fixture(scope="session")

@@ -1,23 +1,8 @@
 """Driving the dashboard in Chromium."""
 
-import shutil
 from urllib.parse import urlencode
 
-CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "chrome"))), None)
-DESKTOP = {"width": 1280, "height": 720}
-
-# A plot that is out of sight stays busy until it comes near.
-SETTLED = """async () => {
-  const inSight = ({ top, bottom }) => top < innerHeight && bottom > 0;
-  const awaited = (node) => !node.matches("figure") || inSight(node.getBoundingClientRect());
-  do await new Promise(requestAnimationFrame);
-  while ([...document.querySelectorAll("[aria-busy]")].some(awaited));
-}"""
-
-
-def launch(driver):
-    # Without the flag, Chromium emulates a GPU on the CPU.
-    return driver.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu"])
+from tools.browser import SETTLED
 
 
 class Reader:

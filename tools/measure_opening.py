@@ -1,4 +1,4 @@
-"""Time each kind of page: `python -m tests.reports.dashboard.measure_opening REPORT`.
+"""Time each kind of page: `python -m tools.measure_opening REPORT`.
 
 Each opens in a new Chromium, with nothing cached, and is timed until its first screen is drawn.
 Of the pages of commits and of benchmarks, the one with the most data stands for the rest.
@@ -8,13 +8,14 @@ import argparse
 import re
 import time
 from pathlib import Path
+from typing import Any
 
 from playwright.sync_api import sync_playwright
 
-from tests.reports.dashboard.reader import DESKTOP, Reader, launch
+from tools.browser import DESKTOP, SETTLED, launch
 
 
-def pages_of(report):
+def pages_of(report: Path) -> list[Path]:
     folder = report / "pages"
     lists = [folder / f"{name}.html" for name in ("benchmarks", "commits", "compare", "machines")]
     own = [path for path in folder.glob("*-*.html") if path.with_suffix(".js").exists()]
@@ -23,18 +24,19 @@ def pages_of(report):
     return [report / "index.html", *lists, *heaviest.values()]
 
 
-def measure(driver, path):
+def measure(driver: Any, path: Path) -> None:
     browser = launch(driver)
     page = browser.new_page(viewport=DESKTOP, offline=True)
     session = page.context.new_cdp_session(page)
     session.send("Performance.enable")
 
-    def cpu():
+    def cpu() -> float:
         found = session.send("Performance.getMetrics")["metrics"]
         return next(metric["value"] for metric in found if metric["name"] == "ProcessTime")
 
     start, used = time.perf_counter(), cpu()
-    Reader(page, path).visit(path.as_uri())
+    page.goto(path.as_uri())
+    page.evaluate(SETTLED)
     print(f"{time.perf_counter() - start:.2f} s ({cpu() - used:.2f} s of CPU): {path.name}")
     browser.close()
 

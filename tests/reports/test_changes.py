@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from lookback.cli.report import SAMPLE
-from reports.analysis.changes import analyse
 from reports.analysis.entries import group_changes
+from reports.analysis.findings import analyse
 from reports.analysis.history import open_history
 from reports.settings import find_settings
 from reports.summary import summary_markdown
@@ -20,7 +20,7 @@ class Report:
         self.findings = analyse(self.history)
         self.entries = group_changes(self.history, self.findings)
         self.summary = summary_markdown(self.history, self.findings, self.entries)
-        self.lives = [
+        self.fates = [
             (c.commit, c.status, c.fixed_by)
             for c in self.findings.confirmed
             if c.kind == "regression"
@@ -34,7 +34,7 @@ def held(*levels, commits=5):
 def test_a_fix_names_its_commit_and_the_same_slowdown_again_is_open(folder):
     folder.add_series(held(1, 1.5, 1.4, 1.02, 1.5))
     report = Report(folder.path)
-    assert report.lives == [(5, "fixed", 15), (20, "open", None)]
+    assert report.fates == [(5, "fixed", 15), (20, "open", None)]
     assert f"Fixed by {commit_id(15)[:8]}" in report.summary
 
 
@@ -51,7 +51,7 @@ def test_an_accepted_slowdown_is_settled_and_a_further_one_is_open(folder, comma
     folder.add_series(held(1, 1.5, 2))
     assert command("accept", commit_id(5)[:8], "--why", "Checks <its> input").status == 0
     report = Report(folder.path)
-    assert report.lives == [(5, "accepted", None), (10, "open", None)]
+    assert report.fates == [(5, "accepted", None), (10, "open", None)]
     assert "Reason: Checks &lt;its&gt; input" in report.summary
 
 
@@ -103,7 +103,7 @@ def test_memory_is_judged_from_two_commits_as_time_is(folder, command):
     header = {"version": 1, "backend": "cuda", "model": "H100", "driver": "580", "cupy": "14"}
     for n, size in enumerate([2**30, 1.25 * 2**30]):
         folder.add(n, {"S.track_memory": row([size])}, lookback=header)
-    assert Report(folder.path).lives == [(1, "open", None)]
+    assert Report(folder.path).fates == [(1, "open", None)]
     assert command("check", commit_id(0), commit_id(1)).status == 1
 
 
@@ -180,7 +180,7 @@ def test_wide_samples_do_not_hide_steady_medians(folder):
     folder.add_series(
         [value * (1 + n % 3 / 200) for n, value in enumerate(held(1, 1.3, commits=10))], spread=0.9
     )
-    assert Report(folder.path).lives == [(10, "open", None)]
+    assert Report(folder.path).fates == [(10, "open", None)]
 
 
 @pytest.mark.parametrize(
@@ -220,7 +220,7 @@ def test_the_sample_is_right_outside_a_clone(folder, command, tmp_path):
     report = Report(sample)
     order = [commit.id[:8] for commit in report.history.commits]
     assert order[5:9] == ["f56436b2", "9dec8e3a", "05bd7b81", "2e8c5e01"]
-    assert report.lives == [(order.index("ddb28f84"), "fixed", order.index("f56436b2"))]
+    assert report.fates == [(order.index("ddb28f84"), "fixed", order.index("f56436b2"))]
     result = command("check", "dd422b6c", "27cce557", "--results", sample, "--format", "json")
     slower = [c["params"] for c in json.loads(result.out)["cases"] if c["verdict"] == "slower"]
     assert result.status == 1 and "mean_length=2048, size=16777216" in slower

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from reports.analysis.acceptance import AcceptedCommits
+from reports.analysis.change import Change, undoing
 from reports.analysis.coverage import Coverage, find_coverage, find_retired
 from reports.analysis.detect import Evidence, Move, edge_jump, moves_of_machine
 from reports.analysis.history import History, Series, Stretch
-from reports.analysis.life import Change, undoing
 from reports.analysis.suspects import narrow
 from reports.results.folder import FAILED
 

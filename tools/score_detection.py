@@ -1,4 +1,4 @@
-"""Score step detection against asv's: `python -m tests.reports.score_detection`.
+"""Score step detection against asv's: `python -m tools.score_detection`.
 
 A hit is a regression reported within two commits of the step. Everything else reported is a false
 alarm. docs/changes.md describes the series.
@@ -6,10 +6,13 @@ alarm. docs/changes.md describes the series.
 
 import argparse
 import itertools
+from collections.abc import Callable, Iterable
 
 import numpy as np
+from numpy.random import Generator
 
 from reports.analysis.detect import moves_of_machine
+from reports.analysis.scale import Floats
 from reports.analysis.steps import fit_series
 
 LENGTH = 100
@@ -17,8 +20,13 @@ KINDS = list(itertools.product([0.005, 0.02], [0.02, 0.05, 0.10], ["middle", "en
 SERIES_A_MACHINE = 20
 SCATTER = 0.01
 
+Shape = tuple[int, int]  # series, commits
+NoiseMaker = Callable[[Generator, Shape], tuple[Floats, Floats | float]]
+Steps = list[tuple[int, bool]]  # where, and whether slower
+Detector = Callable[[Iterable[Floats]], list[Steps]]
 
-def make_series(rng, noise, step, place):
+
+def make_series(rng: Generator, noise: float, step: float, place: str) -> tuple[Floats, int]:
     at = int(rng.integers(30, 70) if place == "middle" else rng.integers(LENGTH - 3, LENGTH))
     values = 1e-3 * (1 + noise * rng.standard_normal(LENGTH))
     values[at:] *= 1 + step
@@ -27,7 +35,7 @@ def make_series(rng, noise, step, place):
     return values, at
 
 
-def remembering(rng, shape, memory):
+def remembering(rng: Generator, shape: Shape, memory: float) -> Floats:
     """Each value keeps this much of the last, and adds noise of deviation 1."""
     noise = rng.standard_normal(shape)
     noise[:, 0] /= np.sqrt(1 - memory**2)
@@ -36,16 +44,16 @@ def remembering(rng, shape, memory):
     return noise
 
 
-def wanders(memory, white=0.0):
-    def make(rng, shape):
+def wanders(memory: float, white: float = 0.0) -> NoiseMaker:
+    def make(rng: Generator, shape: Shape) -> tuple[Floats, Floats | float]:
         noise = remembering(rng, shape, memory) + white * rng.standard_normal(shape)
         return noise, np.hypot(1, white)
 
     return make
 
 
-def changes_size(first, last, gradually):
-    def make(rng, shape):
+def changes_size(first: float, last: float, gradually: bool) -> NoiseMaker:
+    def make(rng: Generator, shape: Shape) -> tuple[Floats, Floats | float]:
         along = np.linspace(0, 1, shape[1])
         along = along if gradually else along > rng.uniform(0.2, 0.85, (shape[0], 1))
         scatter = first * (last / first) ** along
@@ -54,10 +62,10 @@ def changes_size(first, last, gradually):
     return make
 
 
-def two_speeds(share, spell):
+def two_speeds(share: float, spell: int | None) -> NoiseMaker:
     """This share of the values is 30% slow, in spells of this mean length, or else at random."""
 
-    def make(rng, shape):
+    def make(rng: Generator, shape: Shape) -> tuple[Floats, Floats | float]:
         stay = 1 - 1 / spell if spell else share
         enter, draws = share * (1 - stay) / (1 - share), rng.random(shape)
         slow = draws < share
@@ -68,8 +76,8 @@ def two_speeds(share, spell):
     return make
 
 
-def all_at_once(memory, spikes):
-    def make(rng, shape):
+def all_at_once(memory: float, spikes: float) -> NoiseMaker:
+    def make(rng: Generator, shape: Shape) -> tuple[Floats, Floats | float]:
         shared = remembering(rng, (1, shape[1]), memory)
         shared += (rng.random(shape[1]) < spikes) * rng.uniform(5, 30, shape[1])
         return shared + 0.5 * rng.standard_normal(shape), np.hypot(1, 0.5)
@@ -78,7 +86,7 @@ def all_at_once(memory, spikes):
 
 
 #: Each makes the noise of one machine's series, and gives its local scatter, in units of SCATTER.
-NOISES = {
+NOISES: dict[str, NoiseMaker] = {
     "steady": wanders(0),
     "wanders, memory 0.7": wanders(0.7),
     "wanders, memory 0.95": wanders(0.95),
@@ -97,7 +105,7 @@ NOISES = {
 }
 
 
-def lookback_steps(machine):
+def lookback_steps(machine: Iterable[Floats]) -> list[Steps]:
     """What goes into changes.json, for each series of one machine."""
     fits = [fit_series(np.log(values)) for values in machine]
     return [
@@ -106,7 +114,7 @@ def lookback_steps(machine):
     ]
 
 
-def asv_steps(machine):
+def asv_steps(machine: Iterable[Floats]) -> list[Steps]:
     from asv import step_detect
 
     found = []
@@ -117,11 +125,11 @@ def asv_steps(machine):
     return found
 
 
-def is_hit(found, at):
+def is_hit(found: Steps, at: int) -> bool:
     return any(slower and abs(where - at) <= 2 for where, slower in found)
 
 
-def score(detector, repeats, seed):
+def score(detector: Detector, repeats: int, seed: int) -> tuple[float, float, float]:
     """Precision, recall, and the share of series with no step that raise an alarm."""
     rng = np.random.default_rng(seed)
     stepped = [make_series(rng, *kind) for kind in KINDS * repeats]
@@ -131,14 +139,17 @@ def score(detector, repeats, seed):
     return (
         hits / sum(map(len, found)),
         hits / len(stepped),
-        np.mean(list(map(bool, detector(flat)))),
+        float(np.mean(list(map(bool, detector(flat))))),
     )
 
 
-def score_noise(detector, name, machines, seed, series=SERIES_A_MACHINE):
+def score_noise(
+    detector: Detector, name: str, machines: int, seed: int, series: int = SERIES_A_MACHINE
+) -> tuple[float, float]:
     """The share of unchanged series that raise an alarm, and of plain steps that are placed."""
     rng = np.random.default_rng([seed, list(NOISES).index(name)])
-    alarms, hits = [], []
+    alarms: list[bool] = []
+    hits: list[bool] = []
     for _ in range(machines):
         shape = series, int(rng.integers(100, 201))
         alarms += map(bool, detector(np.exp(SCATTER * NOISES[name](rng, shape)[0])))
@@ -147,7 +158,7 @@ def score_noise(detector, name, machines, seed, series=SERIES_A_MACHINE):
         size = 10 * np.take_along_axis(np.broadcast_to(scatter, shape), at, axis=1)
         found = detector(np.exp(SCATTER * (noise + size * (np.arange(shape[1]) >= at))))
         hits += map(is_hit, found, at.ravel())
-    return np.mean(alarms), np.mean(hits)
+    return float(np.mean(alarms)), float(np.mean(hits))
 
 
 if __name__ == "__main__":
