@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from lookback_bench.harness.record.kernels import FACTS, Breakdown, Kernel
+from reports.analysis.change import Change
 from reports.analysis.history import History
-from reports.analysis.life import Change
 from reports.text import quantity
 
 _LEAST_SECONDS = 2e-7  # a few ticks of the GPU's clock

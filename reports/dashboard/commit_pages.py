@@ -10,9 +10,9 @@ import pandas as pd
 
 from lookback_bench.harness.record.flags import DISTURBANCES
 from lookback_bench.harness.record.kernels import FACTS
+from reports.analysis.change import Change
 from reports.analysis.history import History, Rows
 from reports.analysis.kernels import resource, short_name, without_numbers
-from reports.analysis.life import Change
 from reports.dashboard.cards import Card
 from reports.dashboard.catalog import aside_note
 from reports.dashboard.gallery import Plot

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from reports.analysis.ancestry import commit_url
-from reports.analysis.changes import analyse
 from reports.analysis.entries import group_changes
+from reports.analysis.findings import analyse
 from reports.analysis.history import open_history
 from reports.settings import find_settings
 from tests.reports.folders import EPOCH, Repository, commit_id, row
@@ -143,6 +143,7 @@ def test_users_set_direction_and_threshold_per_benchmark(folder, tmp_path):
         ('[[benchmark]]\nmatch = "x"\nbetter = "up"', '"higher" or "lower"'),
         ('commit_url = "javascript:x"', "must start with https"),
         ("threshold =", "line 1"),
+        pytest.param(f"threshold = {'[' * 5000}{']' * 5000}", "nested too deeply", id="deep"),
     ],
 )
 def test_a_mistake_in_the_settings_is_named(folder, command, text, cause):

@@ -14,7 +14,7 @@ from lookback_bench.harness.asv import packing
 from lookback_bench.harness.record.flags import Flag
 from lookback_bench.harness.record.machine import card_of
 from reports import load_results
-from reports.analysis.changes import analyse
+from reports.analysis.findings import analyse
 from reports.analysis.history import History
 from reports.results import files
 from reports.results.files import decode_text
