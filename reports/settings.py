@@ -56,6 +56,7 @@ class Acceptance:
     bench: tuple[re.Pattern[str], ...]  # all cases, if empty
     why: str
     file: Path
+    change: str = ""  # a digest of what the commit changed, by which a squash of it is known
 
     def covers(self, case: Case) -> bool:
         return not self.bench or any(map(case.matches, self.bench))
@@ -156,7 +157,7 @@ def _tables(table: Mapping[str, Any], key: str) -> list[dict[str, Any]]:
 
 
 def _acceptance(table: Mapping[str, Any], path: Path) -> Acceptance:
-    _known_keys(table, ("commit", "bench", "why"))
+    _known_keys(table, ("commit", "bench", "why", "change"))
     commit, bench, why = table.get("commit"), table.get("bench", []), table.get("why")
     if not isinstance(commit, str) or not _COMMIT.fullmatch(commit.strip().lower()):
         raise ValueError(
@@ -168,7 +169,9 @@ def _acceptance(table: Mapping[str, Any], path: Path) -> Acceptance:
     if not all(isinstance(pattern, str) for pattern in patterns):
         raise ValueError(f"bench must be a regular expression or a list of them, not {bench!r}")
     compiled = tuple(_pattern("bench", pattern) for pattern in patterns)
-    return Acceptance(commit.strip().lower(), compiled, plain(why.strip()), path)
+    return Acceptance(
+        commit.strip().lower(), compiled, plain(why.strip()), path, str(table.get("change", ""))
+    )
 
 
 def _pattern(key: str, text: str) -> re.Pattern[str]:

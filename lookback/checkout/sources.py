@@ -1,6 +1,7 @@
 """Turn a revision into a folder and an environment from which the suite imports it."""
 
 import abc
+import contextlib
 import filecmp
 import functools
 import hashlib
@@ -14,7 +15,7 @@ from typing import Any
 from reports.text import some
 
 from ..system import installation
-from . import build
+from . import build, own_suite
 from .config import Variables
 from .files import copy_files, files_outside_git
 from .ignored import KERNEL_SOURCE, IgnoredFiles
@@ -22,8 +23,22 @@ from .provenance import InstalledProject, Provenance, inherited_path, library_fo
 from .revisions import Revision
 
 EXPORTS_KEPT = 16
+# Those whose keys leave out code that a commit may change, as in a custom operator.
+_COMPILER_CACHES = ("TORCHINDUCTOR_CACHE_DIR", "TORCH_EXTENSIONS_DIR")
 #: A package in one of these is the project's, whatever an installed copy of it is called.
 PACKAGE_HOMES = (".", "src", "python", "lib")
+
+
+@dataclass
+class SuiteEdits:
+    """Digests of what a commit has in the suite's folder that the working tree has otherwise."""
+
+    #: Files whose code is run as the commit has it, with the working tree's additions.
+    merged: dict[str, str] = field(default_factory=dict)
+    #: Data files, and files with benchmarks of another version, where the working tree's stood in.
+    replaced: dict[str, str] = field(default_factory=dict)
+    #: Those benchmarks, by the start of their names.
+    renewed: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -34,8 +49,7 @@ class Prepared:
     env: dict[str, str]
     provenance: Provenance
     notes: list[str]
-    #: A digest of each of the commit's own files that the working tree's has replaced.
-    other_benchmarks: dict[str, str]
+    edits: SuiteEdits
 
     def shorten(self, message: str) -> str:
         """Paths as the user knows them, without the temporary folder."""
@@ -93,18 +107,23 @@ class Sources(abc.ABC):
         folder.mkdir()
         tree, suite = folder / "tree", self.suite
         notes: list[str] = []
-        replaced: dict[str, str] = {}
+        edits = SuiteEdits()
         is_current = revision.commit == self.working_tree.commit
         if is_current:
             copy_files(self.tree, self.files, tree)
         else:
             notes += self.export(revision, tree)
         if suite.is_relative_to(self.tree):
-            suite, replaced = self._place_suite(tree, notes)
-        if replaced:
+            suite = self._place_suite(tree, notes, edits)
+        if edits.merged:
             notes.append(
-                f"{revision.name} is measured by the working tree's benchmarks, not by its own "
-                f"{some(list(replaced))}. Keep the code under test outside that folder."
+                f"{revision.name} is measured with its own code in {some(list(edits.merged))}. A "
+                "class that has a new `version` in the working tree would take its place."
+            )
+        if edits.replaced:
+            notes.append(
+                f"{revision.name} is measured with the working tree's data, plain asv benchmarks "
+                f"or new versions in {some(list(edits.replaced))}."
             )
         ignored.copy_versions(tree)
 
@@ -137,11 +156,13 @@ class Sources(abc.ABC):
                 'that, put its build in lookback.toml, under [run], as build = ["..."].'
             )
         provenance = Provenance(folder / "hooks", harness, rules(roots, is_built))
-        env = _environment(layout.variables | self.harness_variables, provenance.folder)
-        return Prepared(suite, env, provenance, notes, replaced)
+        # They last as long as the export, and never serve one commit the other's code.
+        caches = {name: str(folder / "caches" / name) for name in _COMPILER_CACHES}
+        env = _environment(caches | layout.variables | self.harness_variables, provenance.folder)
+        return Prepared(suite, env, provenance, notes, edits)
 
-    def _place_suite(self, tree: Path, notes: list[str]) -> tuple[Path, dict[str, str]]:
-        """Put the working tree's suite where the commit has its own.
+    def _place_suite(self, tree: Path, notes: list[str], edits: SuiteEdits) -> Path:
+        """Put the working tree's suite where the commit has its own, and keep the commit's code.
 
         Any path that a benchmark makes from `__file__` then leads to the commit's files.
         """
@@ -152,7 +173,7 @@ class Sources(abc.ABC):
                 "benchmark_dir holds the whole project, so what the benchmarks import or read "
                 "relative to themselves is the working tree's. Give them a folder of their own."
             )
-            return self.suite, {}
+            return self.suite
         if target.resolve() != target:  # the commit has a link on the way, which may lead anywhere
             next(path for path in reversed([target, *target.parents]) if path.is_symlink()).unlink()
         theirs = tree.with_name("own-suite")
@@ -163,22 +184,11 @@ class Sources(abc.ABC):
             # Lookback's own suite. Its harness finds the profiler beside its real path.
             shutil.rmtree(target / "harness")
             (target / "harness").symlink_to(self.suite / "harness")
-            return target, {}
+            return target
 
-        replaced, kernels = {}, []
         for own in files_outside_git(theirs):
-            name = own.relative_to(theirs)
-            ours = target / name
-            if own.is_symlink() or not ours.is_file() or filecmp.cmp(own, ours, shallow=False):
-                continue
-            if KERNEL_SOURCE.search(own.name):  # code under test, wherever it is kept
-                own.replace(ours)
-                kernels.append(str(inside / name))
-            else:
-                replaced[str(inside / name)] = hashlib.sha256(own.read_bytes()).hexdigest()
-        if kernels:
-            notes.append(f"Each commit is measured with its own {some(kernels)}.")
-        return target, replaced
+            _keep_own_code(own, target, own.relative_to(theirs), str(inside), edits)
+        return target
 
     @functools.cached_property
     def _installed(self) -> InstalledProject:
@@ -221,6 +231,36 @@ class Sources(abc.ABC):
             "top_modules": {path.stem for path in (*modules, *packages)},
             "installed": self._installed.modules,
         }
+
+
+def _keep_own_code(own: Path, suite: Path, name: Path, folder: str, edits: SuiteEdits) -> None:
+    ours, shown = suite / name, os.path.join(folder, name)
+    is_code = own.suffix == ".py" or KERNEL_SOURCE.search(own.name)
+    if own.is_symlink() or (ours.is_file() and filecmp.cmp(own, ours, shallow=False)):
+        return
+    content = own.read_bytes()
+    if not is_code:
+        edits.replaced |= {shown: _digest(content)} if ours.is_file() else {}
+        return
+    merged = (
+        own_suite.merge(content, ours.read_bytes())
+        if ours.is_file() and own.suffix == ".py"
+        else None
+    )
+    if not (merged and merged.is_current):
+        edits.merged[shown] = _digest(merged.text.encode() if merged else content)
+    with contextlib.suppress(IsADirectoryError, FileExistsError, NotADirectoryError):
+        ours.parent.mkdir(parents=True, exist_ok=True)
+        ours.unlink(missing_ok=True)  # it may be a link into the checkout
+        ours.write_bytes(merged.text.encode() if merged else content)
+    module = ".".join(name.with_suffix("").parts).removesuffix("__init__").rstrip(".")
+    for benchmark, text in merged.renewed.items() if merged else ():
+        edits.renewed[f"{module}.{benchmark}".lstrip(".")] = _digest(text.encode())
+        edits.replaced[shown] = _digest(repr(merged and merged.renewed).encode())
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def _environment(variables: Mapping[str, str | None], hooks: Path | None = None) -> dict[str, str]:

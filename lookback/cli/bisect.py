@@ -33,8 +33,7 @@ def bisect(
         if bad not in parents:
             raise UserError("Bisection needs commits, and the working tree is not committed.")
         culprit = find_culprit(measurer, parents, good, bad, partial(print, file=sys.stderr))
-    table = text_table(
-        culprit.verdicts, Comparison(culprit.parent, culprit.commit, culprit.verdicts)
-    )
+    comparison = Comparison(culprit.parent, culprit.commit, culprit.verdicts)
+    table = text_table(comparison.cases, comparison)
     headline = f"First bad commit: {culprit.commit} {subjects[culprit.commit]}"
     show("\n".join([headline, "", "Against its parent:", *table]))

@@ -12,11 +12,10 @@ from lookback.cli.report import ResultsOption, find_results
 from lookback_bench.harness.errors import UserError
 
 if TYPE_CHECKING:
-    from lookback.gate.verdicts import Comparison
     from reports.settings import Settings
 
 ThresholdOption = Annotated[
-    float | None, typer.Option(metavar="PERCENT", help="The least change that counts. Default: 1.")
+    float | None, typer.Option(metavar="PERCENT", help="The least change that counts.")
 ]
 
 
@@ -38,6 +37,10 @@ def check(
         list[str] | None,
         typer.Option(metavar="REGEX", help="Only cases that match, parameters included."),
     ] = None,
+    machine: Annotated[
+        list[str] | None,
+        typer.Option(metavar="REGEX", help="Only the stored results of these machines or tools."),
+    ] = None,
     results: ResultsOption = None,
     threshold: ThresholdOption = None,
     form: Annotated[
@@ -50,19 +53,24 @@ def check(
 ) -> None:
     """Say whether HEAD is slower than BASE.
 
-    Exits with 1 if it is or if a case newly fails, and with 2 if nothing could be compared.
+    Exits with 1 if it is or if a case newly fails, and with 2 if that cannot be ruled out.
     """
     results, start = find_results(results)
     settings = settings_for(start, threshold)
+    if run and machine:
+        raise UserError("--machine chooses among stored results, and --run measures on this one")
     if run:
-        comparison = _measured(base, head, bench or [], results, settings, keep)
+        from lookback.gate.start import compare_measured
+
+        comparison = compare_measured(base, head, bench or [], results, settings, keep)
     elif keep:
         raise UserError("--keep goes with --run, since a check of stored results measures nothing")
     else:
         from lookback.gate.stored import compare_stored
         from reports.analysis.history import open_history
 
-        comparison = compare_stored(open_history(results, settings), base, head, bench or [])
+        history = open_history(results, settings)
+        comparison = compare_stored(history, base, head, bench or [], machine or [])
     from lookback.gate import render
 
     styles = {"text": render.as_text, "markdown": render.as_markdown, "json": render.as_json}
@@ -83,31 +91,3 @@ def show(text: str) -> None:
     """Print even where the terminal's encoding lacks a character of some name."""
     encoding = sys.stdout.encoding or "utf-8"
     print(text.encode(encoding, "backslashreplace").decode(encoding))
-
-
-def _measured(
-    base: str, head: str, bench: list[str], results: Path, settings: "Settings", keep: Path | None
-) -> "Comparison":
-    from lookback.gate.start import open_measurer
-
-    if keep and keep.exists() and (not keep.is_dir() or any(keep.iterdir())):
-        raise UserError(f"--keep {keep} is in use. Name a new or empty folder.")
-    with open_measurer([base, head], bench, results, settings, keep) as measurer:
-        from lookback.gate.allowance import honour_acceptances
-        from lookback.gate.rerun import compare_by_running
-        from lookback.gate.verdicts import Comparison
-
-        if head == "HEAD" and measurer.resolve(".") != measurer.resolve(head):
-            print(
-                "Uncommitted changes are left out. Write . for HEAD to judge them.", file=sys.stderr
-            )
-        base, head = measurer.resolve(base), measurer.resolve(head)
-        verdicts = compare_by_running(measurer, base, head)
-        if settings.accepted and measurer.repo:
-            verdicts = honour_acceptances(
-                measurer, verdicts, settings.accepted, measurer.repo, base, head
-            )
-    unmeasured = measurer.unmeasured_changes(base, head)
-    return Comparison(
-        base, head, verdicts, measurer.processes, settings, unmeasured, measurer.notes
-    )

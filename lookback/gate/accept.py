@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import sys
 from pathlib import Path
 
 import tomlkit
@@ -11,11 +10,16 @@ from tomlkit.items import AoT
 
 from lookback.checkout.config import find_config
 from lookback.gate.stored import bench_patterns, find_commit
+from lookback.run.session import Session
+from lookback.store.definitions import cases_of, series_by_main
+from lookback.system import locks
 from lookback_bench.harness.errors import UserError
+from reports.analysis.acceptance import change_digest
 from reports.analysis.ancestry import resolve_name
 from reports.analysis.history import History
 from reports.results.files import decode_text
 from reports.results.folder import read_folder
+from reports.results.suite import Case, Suite
 from reports.settings import FILE_NAME, FORMAT, Settings, read_settings, settings_file
 from reports.text import plain, short
 
@@ -25,20 +29,39 @@ def record_acceptance(name: str, bench: list[str], why: str, results: Path, star
     why = plain(why).strip()
     if not why:
         raise UserError("--why needs a reason, which the gate and the dashboard will show")
-    patterns = bench_patterns(bench)
     file = settings_file(start) or _new_file(start)
     settings = read_settings(file) if file.exists() else Settings()  # never add to a broken file
     stored = read_folder(results) if results.is_dir() else None
     history = History(stored, settings) if stored and len(stored.points) else None
     commit = _full_hash(name, history)
-    for pattern in patterns:
-        if history and not any(case.matches(pattern) for case in history.cases):
-            message = f"--bench {pattern.pattern} matches no case in {results}"
-            print(f"lookback: warning: {plain(message)}", file=sys.stderr)
-
-    _write(file, {"commit": commit, **({"bench": bench} if bench else {}), "why": why})
+    _require_matches(bench_patterns(bench), history.cases if history else [], results)
+    entry: dict[str, object] = {"commit": commit, **({"bench": bench} if bench else {}), "why": why}
+    if change := change_digest(Path(), commit):
+        entry["change"] = change
+    with locks.hold(file.resolve().with_name(f".{FILE_NAME}.lock")):
+        _write(file, entry)
     cases = f"the cases that match {' or '.join(bench)}" if bench else "all cases"
     return f"Accepted the slowdown of {short(commit)} in {plain(cases)}. Commit {file} to share it."
+
+
+def _require_matches(patterns: list[re.Pattern[str]], stored: list[Case], results: Path) -> None:
+    """A case that has no results yet is looked for in the suite."""
+    unmatched = [p for p in patterns if not any(case.matches(p) for case in stored)]
+    cases = stored
+    if unmatched and find_config(Path.cwd()):
+        with Session.open(outputs=[results]) as session:
+            definitions = session.current(lambda _: None).definitions
+        suite = Suite(definitions)
+        for name in (name for names in series_by_main(definitions).values() for name in names):
+            for params in cases_of(definitions[name]):
+                suite.number(name, params)
+        cases = suite.cases or stored
+    for pattern in unmatched if cases else ():
+        if not any(case.matches(pattern) for case in cases):
+            example = f" Names look like {cases[0].asv_name}."
+            raise UserError(
+                f"--bench {pattern.pattern} matches no case, so nothing is accepted.{example}"
+            )
 
 
 def _new_file(start: Path) -> Path:

@@ -12,9 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from lookback.checkout.revisions import Revision
+from lookback.checkout.sources import SuiteEdits
 from lookback.gate.progress import RoundProgress
 from lookback.gate.readings import Reading
 from lookback.gate.rerun import Round
+from lookback.gate.verdicts import DOUBTS
 from lookback.run.collector import NO_SUCH_PARAMS, Request
 from lookback.run.session import Session
 from lookback.run.suite import Listing, require_cases
@@ -28,7 +30,6 @@ from lookback_bench.harness.record.ticks import tick_of
 from lookback_bench.harness.text import plain, printable
 from reports.analysis.history import Track
 from reports.analysis.noise import DEFAULT_NOISE, GPU_NOISE, HOST_NOISE
-from reports.analysis.verdicts import DOUBTS
 from reports.results.folder import FAILED, OK, SKIPPED
 from reports.results.suite import Case, Suite
 from reports.settings import Policy, Settings
@@ -71,8 +72,10 @@ class LocalMeasurer:
         return self._settings.policy(case)
 
     def listing(self, commit: str) -> Listing:
-        revision = self._revisions.get(commit) or self._revisions[self.resolve(commit)]
-        return self._session.runner.listing(revision, _show)
+        return self._session.runner.listing(self._revision(commit), _show)
+
+    def _revision(self, commit: str) -> Revision:
+        return self._revisions.get(commit) or self._revisions[self.resolve(commit)]
 
     def measure(
         self, first: str, second: str, cases: Sequence[Case] | None, kernels: bool = False
@@ -119,7 +122,7 @@ class LocalMeasurer:
         self, commits: Sequence[str], cases: set[Whole], kernels: bool, *, in_turns: bool
     ) -> list[Records]:
         listings = [self.listing(commit) for commit in commits]
-        revisions = [self._revisions[commit] for commit in commits]
+        revisions = [self._revision(commit) for commit in commits]
         only = frozenset(case_name(*case) for case in cases)
         self._progress.start([revision.name for revision in revisions], len(cases), in_turns)
         with tempfile.TemporaryDirectory(prefix="lookback-") as scratch:
@@ -176,6 +179,18 @@ class LocalMeasurer:
         doubt = next((text for flag, text in DOUBTS.items() if flag in flags), "")
         facts = record.kernels if clock else None, "" if case.beside else doubt, clock, bias
         return Reading(OK, value.number, noise, "", bool(value.samples), *facts)
+
+    def edits(self, commit: str) -> SuiteEdits:
+        return self._session.runner.edits.get(self._revision(commit).commit, SuiteEdits())
+
+    def deleted(self, base: str, head: str) -> Iterator[Case]:
+        """The selected cases that only the base defines."""
+        gone = self.listing(base).deleted
+        definitions = {name: gone[name] for name in gone.keys() - self.listing(head).deleted}
+        suite, request = Suite(definitions), Request(Path(), self._bench)
+        for name, indices in request.select(self.listing(base).definitions | definitions).items():
+            for index in indices if name in definitions else ():
+                yield suite.cases[suite.number(name, cases_of(definitions[name])[index])]
 
     def _say(self, *notes: str) -> None:
         for note in notes:

@@ -91,6 +91,18 @@ class Readings:
             return NOISE_FLOOR
         return min(max(self.assumed * _LEAST_NOISE_SHARE, NOISE_FLOOR), _MOST_LEAST_NOISE)
 
+    @property
+    def seen_noise(self) -> float:
+        """Of one process, as the pairs show it."""
+        _, old, new = self.scaled()
+        return max(
+            math.sqrt(len(old) * (new - old).var() / max(len(old) - 1, 1) / 2), self.least_noise
+        )
+
+    @property
+    def likely_noise(self) -> float:
+        return min(self.seen_noise, self.assumed) if len(self.pairs) > 1 else self.assumed
+
     def scaled(self) -> tuple[Scale, Floats, Floats]:
         values = np.array([(old.value, new.value) for old, new in self.pairs])
         scale = Scale.of(values.ravel())
@@ -115,8 +127,7 @@ class Readings:
         """From readings that chose the series, or are few, and so confirm nothing."""
         scale, old, new = self.scaled()
         gaps, count = new - old, len(old)
-        paired = math.sqrt(count * gaps.var() / max(count - 1, 1) / 2)
-        noise = Noise(max(paired, self.least_noise), count - 1, self.assumed)
+        noise = Noise(self.seen_noise, count - 1, self.assumed)
         before = float(np.median(old))
         margin = noise.reach(chance) * math.sqrt(2 / count)
         return Difference(scale, before, before + float(np.median(gaps)), margin)

@@ -3,12 +3,12 @@
 import json
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
-from lookback.gate.verdicts import Comparison
+from lookback.gate.verdicts import CaseVerdict, Comparison
 from reports.analysis.kernels import Explanation
-from reports.analysis.verdicts import Verdict, Word
+from reports.analysis.verdicts import Word
 from reports.settings import direction_note
 from reports.text import (
     aligned,
@@ -26,38 +26,39 @@ FORMAT = 1
 TITLES: dict[Word, str] = {
     "slower": "Slower",
     "failing": "Newly failing",
-    "accepted": "Slower and accepted",
+    "skipped": "Newly skipped",
+    "accepted": "Worse and accepted",
     "faster": "Faster",
     "noisy": "Too noisy to say",
-    "skipped": "Newly skipped",
     "still_failing": "Failing at both commits",
     "still_skipped": "Skipped at both commits",
     "incomparable": "Not comparable",
     "missing": "Not run at the head commit",
+    "deleted": "Deleted",
     "new": "With no value at the base commit",
     "same": "Same",
 }
 
-_COLUMNS = ("Case", "Machine", "Note", "Before", "After", "Change", "Interval")
-_TEXT_COLUMNS = 3
-_ENOUGH_JUDGED = 0.5  # of the cases; a pass on fewer says so
+_COLUMNS = ("Case", "Series", "Machine", "Note", "Before", "After", "Change", "Interval")
+_TEXT_COLUMNS = 4
 _MOST_GUESSES = 5
 _OPEN: tuple[Word, ...] = ("slower", "failing", "accepted", "faster", "skipped", "incomparable")
 _MARKDOWN_CHARACTERS = 60_000  # GitHub refuses a comment of more than 65,536
 
 
 def as_text(comparison: Comparison) -> str:
-    """The least important first, since a terminal shows the end."""
+    """Failures first. The unchanged are only counted."""
     lines = []
-    for word, verdicts in reversed(list(_groups(comparison))):
-        lines += [f"{TITLES[word]} ({len(verdicts)})", *text_table(verdicts, comparison), ""]
-    lines += [*_caveats(comparison), f"{_outcome(comparison)}: {_tally(comparison)}."]
+    for word, cases in _groups(comparison):
+        if word != "same":
+            lines += [f"{TITLES[word]} ({len(cases)})", *text_table(cases, comparison), ""]
+    lines += [*map(plain, _caveats(comparison)), f"{_outcome(comparison)}: {_tally(comparison)}."]
     return "\n".join([*lines, _basis(comparison)])
 
 
-def text_table(verdicts: Sequence[Verdict], comparison: Comparison) -> list[str]:
+def text_table(cases: Sequence[CaseVerdict], comparison: Comparison) -> list[str]:
     """Numbers first: names are long, and would push them apart or off the screen."""
-    header, rows, numeric = _table(verdicts, comparison)
+    header, rows, numeric = _table(cases, comparison)
     labels = len(header) - numeric
     first, *lines = (
         f"  {line}"
@@ -66,9 +67,9 @@ def text_table(verdicts: Sequence[Verdict], comparison: Comparison) -> list[str]
         )
     )
     table, indent = [first], " " * (first.index(header[0]) - 2)
-    for line, verdict in zip(lines, verdicts, strict=True):
-        reasons = verdict.why.rows() if verdict.why else []
-        table += [line, *(f"{indent}    {name}: {facts}" for name, facts in reasons)]
+    for case in cases:
+        table += [lines.pop(0) for _ in case.shown]
+        table += [f"{indent}    {name}: {facts}" for name, facts in _why(case, "->")]
     return table
 
 
@@ -77,15 +78,15 @@ def as_markdown(comparison: Comparison) -> str:
     lines += [f"**{_tally(comparison)}.** {markdown(_basis(comparison))}"]
     for caveat in _caveats(comparison):
         lines += ["", markdown(caveat)]
-    for word, verdicts in _groups(comparison):
-        header, rows, numeric = _table(verdicts, comparison)
+    for word, cases in _groups(comparison):
+        header, rows, numeric = _table(cases, comparison)
         table = _fitting_table(lines, header, rows, numeric)
-        title = f"{TITLES[word]} ({len(verdicts)})"
+        title = f"{TITLES[word]} ({len(cases)})"
         if word in _OPEN:
             lines += ["", f"#### {title}", "", *table]
         else:
             lines += ["", f"<details><summary>{title}</summary>", "", *table, "", "</details>"]
-        if reasons := _reasons(verdicts):
+        if reasons := _reasons(cases):
             table = _fitting_table(lines, ("Case", "Kernel", "Change"), reasons, 0)
             start = "<details open>" if word == "slower" else "<details>"
             lines += ["", f"{start}<summary>What changed among their kernels</summary>"]
@@ -108,12 +109,15 @@ def _fitting_table(
     return table
 
 
-def _reasons(verdicts: Sequence[Verdict]) -> list[list[str]]:
+def _why(case: CaseVerdict, arrow: str) -> list[tuple[str, str]]:
+    return next((verdict.why.rows(arrow) for verdict in case.series if verdict.why), [])
+
+
+def _reasons(cases: Sequence[CaseVerdict]) -> list[list[str]]:
     return [
-        ["" if number else verdict.case.name, *row]
-        for verdict in verdicts
-        if verdict.why
-        for number, row in enumerate(verdict.why.rows("→"))
+        ["" if number else case.series[0].case.name, *row]
+        for case in cases
+        for number, row in enumerate(_why(case, "→"))
     ]
 
 
@@ -135,64 +139,72 @@ def as_json(comparison: Comparison) -> str:
             "interval": list(map(finite, verdict.interval)),
             "note": verdict.note,
             "kernels": verdict.why and _why_as_json(verdict.why),
+            "case": verdict.case.main,
+            "case_verdict": word,
         }
-        for _, verdicts in _groups(comparison)
-        for verdict in verdicts
+        for word, some_cases in _groups(comparison)
+        for case in some_cases
+        for verdict in case.series
     ]
     whole = {"version": FORMAT, "base": comparison.base, "head": comparison.head}
     outcome = {"passed": comparison.passed, "cases": cases, "judged": comparison.judged}
     notes = {"unmeasured": comparison.unmeasured, "notes": comparison.notes}
-    return json.dumps(whole | outcome | notes, indent=1)
+    more = {"obstacles": comparison.obstacles, "edited": comparison.edited}
+    return json.dumps(whole | outcome | notes | more, indent=1)
 
 
 def _why_as_json(why: Explanation) -> dict[str, Any]:
     return {"changes": [{"name": c.name, **asdict(c)} for c in why.changes], "outside": why.outside}
 
 
-def _groups(comparison: Comparison) -> Iterator[tuple[Word, list[Verdict]]]:
+def _groups(comparison: Comparison) -> Iterator[tuple[Word, list[CaseVerdict]]]:
     for word in TITLES:
-        verdicts = [verdict for verdict in comparison.verdicts if verdict.word == word]
+        cases = [case for case in comparison.cases if case.lead.word == word]
         if word in ("slower", "accepted", "faster", "noisy"):
-            verdicts.sort(key=lambda v: 0 if math.isnan(v.change) else -abs(v.change))
-        if verdicts:
-            yield word, verdicts
+            cases.sort(key=lambda c: 0 if math.isnan(c.lead.change) else -abs(c.lead.change))
+        if cases:
+            yield word, cases
 
 
 def _table(
-    verdicts: Sequence[Verdict], comparison: Comparison
+    cases: Sequence[CaseVerdict], comparison: Comparison
 ) -> tuple[list[str], list[list[str]], int]:
     """The header, the rows and how many columns are numbers, without the empty columns."""
     several = len({verdict.track for verdict in comparison.verdicts}) > 1
     rows = []
-    for v in verdicts:
-        levels = [quantity(value, v.case.unit) for value in (v.before, v.after)]
-        known = not math.isnan(v.interval[0])
-        interval = " to ".join(map(percent, v.interval)) if known else ""
-        sizes = [percent(v.change) if v.difference else "", interval]
-        rows.append([v.case.name, v.track.name if several else "", v.note, *levels, *sizes])
+    for case in cases:
+        for number, v in enumerate(case.shown):
+            name = replace(v.case, benchmark=v.case.main).name
+            series = v.case.series.title if v.case.series else ""
+            note = v.note
+            if v.word != case.lead.word:
+                note = ": ".join(filter(None, [TITLES[v.word].lower(), note]))
+            labels = ["" if number else name, series, v.track.name if several else "", note]
+            levels = [quantity(value, v.case.unit) for value in (v.before, v.after)]
+            known = not math.isnan(v.interval[0])
+            interval = " to ".join(map(percent, v.interval)) if known else ""
+            rows.append([*labels, *levels, percent(v.change) if v.difference else "", interval])
     kept = [i for i in range(len(_COLUMNS)) if any(row[i] for row in rows)]
     numeric = sum(i >= _TEXT_COLUMNS for i in kept)
     return [_COLUMNS[i] for i in kept], [[row[i] for i in kept] for row in rows], numeric
 
 
 def _outcome(comparison: Comparison) -> str:
-    judged, cases = comparison.judged, count(len(comparison.main_verdicts), "case")
-    if comparison.exit_status:
-        return "Failed" if comparison.exit_status == 1 else "Nothing could be compared"
-    if not judged:
-        return "Inconclusive, since no case could be judged"
-    if judged < _ENOUGH_JUDGED * len(comparison.main_verdicts):
-        return f"Passed, but only {judged:,} of {cases} could be judged"
-    if comparison.unmeasured:
-        return "Passed, but changes in the benchmarks' folder were not measured"
-    return "Passed"
+    return ("Passed", "Failed", "Not judged")[comparison.exit_status]
 
 
 def _caveats(comparison: Comparison) -> Iterator[str]:
+    yield from comparison.obstacles
+    if comparison.edited:
+        advice = (
+            " If that changed a benchmark's work on purpose, give its class a new `version`."
+            * bool(comparison.counts["slower"])
+        )
+        yield f"The benchmarks were edited between the commits: {some(comparison.edited)}.{advice}"
     if comparison.unmeasured:
-        yield plain(
-            f"The commits differ in {some(comparison.unmeasured)}, but both ran the working "
-            "tree's copy. If code under test is kept there, move it out of the benchmarks' folder."
+        yield (
+            f"The commits differ in {some(comparison.unmeasured)}. Both ran the working tree's "
+            "copy of data files, of plain asv benchmarks and of classes with a new `version`."
         )
     yield from _guesses(comparison)
 

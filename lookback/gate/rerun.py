@@ -11,14 +11,14 @@ from dataclasses import replace
 from typing import Protocol
 
 from lookback.gate.readings import FEWEST_PAIRS, Reading, Readings, error_of, level_of, status_of
-from lookback.gate.verdicts import word_for_statuses
+from lookback.gate.verdicts import is_grave, word_for_statuses
 from lookback_bench.harness.record.series import FIRST_CALL
 from reports.analysis.breaks import clock_change
 from reports.analysis.history import Track
 from reports.analysis.kernels import explain, typical
 from reports.analysis.noise import critical_t
 from reports.analysis.scale import Scale
-from reports.analysis.verdicts import Difference, Verdict, Word, chance_each, is_grave
+from reports.analysis.verdicts import Difference, Verdict, Word, chance_each
 from reports.results.folder import FAILED, OK, SKIPPED, STATUS_NAMES
 from reports.results.suite import Case
 from reports.settings import Policy
@@ -26,7 +26,7 @@ from reports.settings import Policy
 MOST_RERUNS = 12
 FIRST_CALL_SECONDS = 0.25  # by which a first call must grow, besides its threshold
 
-_LOOKS = 3 * (MOST_RERUNS - FEWEST_PAIRS + 1)  # a round's tests overlap, and count as three
+_LOOKS = 4 * (MOST_RERUNS - FEWEST_PAIRS + 1)  # a round's tests overlap, and count as four
 _SUSPECT_SHARE = 0.7  # of the threshold: a few readings may understate a change that counts
 _SUSPECT_LOSS, _SUSPECT_GAIN = 1.5, 3  # deviations; a missed gain costs less, and reruns take time
 _HOPELESS_MARGIN = 1.5  # times the change: more than luck in the remaining rounds can make up
@@ -97,7 +97,7 @@ def suspicion(case: Case, record: Readings, policy: Policy) -> float:
         return math.inf
     if not record.pairs:
         return 0.0
-    noise, least = record.assumed, _SUSPECT_SHARE * math.log1p(policy.threshold)
+    noise, least = record.likely_noise, _SUSPECT_SHARE * math.log1p(policy.threshold)
     harm, gain = record.harm(policy.worse), record.harm(-policy.worse)
     if harm > max(least, _SUSPECT_LOSS * noise):
         return harm / noise
@@ -160,10 +160,13 @@ def _review(
     policy, every = measurer.policy(case), earlier + fresh
     if case.series == FIRST_CALL:
         return _review_first_call(measurer, case, fresh, rounds)
-    if len(broken := every.breakages) > 1 and fresh.breakages:
+    broken = every.breakages
+    # A call that works in place may pass its check after an odd number of calls only.
+    needed = FEWEST_PAIRS + 1 if any(reading.doubt for reading in broken) else 2
+    if len(broken) >= needed and fresh.breakages:
         word, note = _breakage(case, broken[-1])
         return Verdict(case, measurer.track, word, level_of(every.base), note=note)
-    if every.breakages and rounds < FEWEST_PAIRS:
+    if broken and rounds < FEWEST_PAIRS:
         return None
     if not fresh.pairs:
         return _unconfirmed(measurer, case, every, chance) if rounds >= FEWEST_PAIRS else None
@@ -240,7 +243,9 @@ def _unconfirmed(measurer: Measurer, case: Case, record: Readings, chance: float
         verdict = replace(
             verdict, word="noisy", note=": ".join(filter(None, [note, error_of(both)]))
         )
-    return replace(verdict, uncleared=not is_same and is_grave(verdict, policy))
+    return replace(
+        verdict, uncleared=not is_same and is_grave(verdict.before, verdict.after, policy)
+    )
 
 
 def _without_values(track: Track, case: Case, record: Readings) -> Verdict:

@@ -6,15 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lookback.gate.rerun import (
-    CaseReadings,
-    Measurer,
-    Reading,
-    confirm,
-    level_of,
-    screen,
-    suspicion,
-)
+from lookback.gate.readings import Reading, Readings, level_of
+from lookback.gate.rerun import Measurer, confirm, screen, suspicion
 from lookback_bench.harness.errors import UserError
 from reports.analysis.ancestry import ancestors
 from reports.analysis.verdicts import Verdict
@@ -28,6 +21,7 @@ _MOST_READINGS = 5
 _PLAINLY_NEAR = 0.25  # of the way between the two ends: a reading this near one of them is plain
 _NEAR = 0.4  # and the median of all the readings must be this near, or the commit is undecided
 _MOST_LISTED = 10
+_WORSE = ("slower", "failing", "skipped")
 
 Parents = Mapping[str, Sequence[str]]  # parents before children
 
@@ -41,15 +35,20 @@ class Culprit:
 
 @dataclass(frozen=True)
 class _Indicator:
-    record: CaseReadings
+    record: Readings
     strength: float
     good: float
     bad: float  # NaN if it fails there
 
-    def place(self, reading: Reading) -> float:
-        """0 where the good commit is, 1 where the bad one is, NaN if the reading cannot say."""
+    def place(self, reading: Reading, beside: Reading) -> float:
+        """0 where the good commit is, 1 where the bad one is, NaN if the reading cannot say.
+
+        `beside` is the good commit's, from the same round.
+        """
         if math.isnan(self.bad):
-            return float(reading.status == FAILED)
+            return float(bool(Readings([beside], [reading]).breakages))
+        if beside.value > 0 and self.good > 0:
+            return (reading.value / beside.value - 1) / (self.bad / self.good - 1)
         return (reading.value - self.good) / (self.bad - self.good)
 
 
@@ -78,7 +77,7 @@ def find_culprit(
     sure = [([good], bad)]
     all_plain = True
     while commit := _halfway(parents, _suspects(parents, goods, bad), skipped | {bad}):
-        step = _step(measurer, commit, indicators)
+        step = _step(measurer, good, commit, indicators)
         if step.is_bad is None:
             skipped.add(commit)
         else:
@@ -96,8 +95,8 @@ def find_culprit(
     # One wrong turn would name an innocent commit, so the answer must stand on its own.
     parent = parents[bad][0]
     records = {case: indicator.record for case, indicator in indicators.items()}
-    verdicts = list(confirm(measurer, parent, bad, records).values())
-    if not any(verdict.word in ("slower", "failing") for verdict in verdicts):
+    verdicts = list(confirm(measurer, parent, bad, records, {}).values())
+    if not any(verdict.word in _WORSE for verdict in verdicts):
         # If even plain steps led here, any of them may have been the wrong turn.
         raise UserError(
             f"The search ended at {short(bad)}, but reruns do not show it to be slower than its "
@@ -125,17 +124,18 @@ def _time(value: float, case: Case) -> str:
 
 def _indicators(measurer: Measurer, good: str, bad: str) -> dict[Case, _Indicator]:
     """The few cases of one benchmark that show the change most plainly."""
-    records = screen(measurer, good, bad)
-    strength = {case: suspicion(record, measurer.policy(case)) for case, record in records.items()}
+    records, again = screen(measurer, good, bad), screen(measurer, good, bad)
+    records = {case: record + again.get(case, Readings()) for case, record in records.items()}
+    strength = {case: suspicion(case, r, measurer.policy(case)) for case, r in records.items()}
     suspects = {case: record for case, record in records.items() if strength[case] > 0}
     found = {
-        case: _Indicator(record, strength[case], *map(level_of, (record.base, record.head)))
+        case: _Indicator(record, strength[case], *_ends(record))
         for case, record in suspects.items()
         if _is_plain(record, measurer.policy(case).worse, strength[case])
     }
     if not found:
-        for case, verdict in confirm(measurer, good, bad, suspects).items():
-            if verdict.word in ("slower", "failing"):
+        for case, verdict in confirm(measurer, good, bad, suspects, {}).items():
+            if verdict.word in _WORSE:
                 surely = min(map(abs, verdict.interval)) if verdict.word == "slower" else math.inf
                 found[case] = _Indicator(records[case], surely, verdict.before, verdict.after)
     if not found:
@@ -152,10 +152,14 @@ def _indicators(measurer: Measurer, good: str, bad: str) -> dict[Case, _Indicato
     return {case: found[case] for case in [first, *alike][:_MOST_INDICATORS]}
 
 
-def _is_plain(record: CaseReadings, worse: int, strength: float) -> bool:
+def _ends(record: Readings) -> tuple[float, float]:
+    return level_of(record.base), math.nan if record.breakages else level_of(record.head)
+
+
+def _is_plain(record: Readings, worse: int, strength: float) -> bool:
     """Whether every process agreed, and by far."""
-    if record.newly_fails:
-        return all(reading.status == FAILED for reading in record.head)
+    if record.breakages:
+        return len(record.breakages) == len(record.head)
     _, old, new = record.scaled()
     gap = (worse * new).min() - (worse * old).max()
     return strength >= _PLAIN_SUSPICION and bool(gap > 2 * max(np.ptp(old), np.ptp(new)))
@@ -175,7 +179,7 @@ def _halfway(parents: Parents, candidates: list[str], excluded: set[str]) -> str
     )
 
 
-def _step(measurer: Measurer, commit: str, indicators: dict[Case, _Indicator]) -> _Step:
+def _step(measurer: Measurer, good: str, commit: str, indicators: dict[Case, _Indicator]) -> _Step:
     """Which end a commit is like."""
     places: list[float] = []
     seen: dict[Case, list[str]] = {case: [] for case in indicators}
@@ -186,20 +190,27 @@ def _step(measurer: Measurer, commit: str, indicators: dict[Case, _Indicator]) -
 
     while len(places) < _MOST_READINGS:
         try:
-            readings = measurer.measure(commit, list(indicators))
+            readings, beside = measurer.measure(commit, good, list(indicators))
         except UserError as error:  # it does not build, for one
             return step(None, False, f"skipped ({error})")
-        readings = {case: readings[case] for case in indicators if case in readings}
+        readings = {
+            case: readings[case] for case in indicators if case in readings and case in beside
+        }
         for case, reading in readings.items():
             seen[case].append("fails" if reading.status == FAILED else _time(reading.value, case))
-        found = [indicators[case].place(reading) for case, reading in readings.items()]
+        found = [
+            indicators[case].place(reading, beside[case]) for case, reading in readings.items()
+        ]
         found = [place for place in found if not math.isnan(place)]
         if not found:
             why = next((f" ({r.error})" for r in readings.values() if r.error), "")
             return step(None, False, f"skipped{why}")
         places.append(float(np.median(found)))
         # Disturbances make code slower, hardly ever faster: "bad" needs a second opinion.
-        if min(places) < _PLAINLY_NEAR:
+        # One far below the good commit's says that the good commit was the one disturbed.
+        if any(abs(place) < _PLAINLY_NEAR for place in places) or (
+            len(places) > 1 and max(places) < 0
+        ):
             return step(False, True, "good")
         if len(places) > 1 and min(places) > 1 - _PLAINLY_NEAR:
             return step(True, True, "bad")

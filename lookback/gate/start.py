@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lookback.run.session import Session
+from lookback_bench.harness.errors import UserError
 from reports.settings import Settings
 
 if TYPE_CHECKING:
     from lookback.gate.measurer import LocalMeasurer
+    from lookback.gate.verdicts import Comparison
 
 
 @contextlib.contextmanager
@@ -36,3 +38,17 @@ def open_measurer(
         for revision in revisions:
             session.runner.listing(revision, say)
         yield measurer
+
+
+def compare_measured(
+    base: str, head: str, bench: list[str], results: Path, settings: Settings, keep: Path | None
+) -> "Comparison":
+    if keep and keep.exists() and (not keep.is_dir() or any(keep.iterdir())):
+        raise UserError(f"--keep {keep} is in use. Name a new or empty folder.")
+    with open_measurer([base, head], bench, results, settings, keep) as measurer:
+        from lookback.gate.measured import compare
+
+        if head == "HEAD" and measurer.resolve(".") != measurer.resolve(head):
+            advice = "Write . for HEAD to judge them."
+            print(f"Uncommitted changes are left out. {advice}", file=sys.stderr)
+        return compare(measurer, measurer.resolve(base), measurer.resolve(head), settings)

@@ -4,50 +4,135 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
+from lookback_bench.harness.record.flags import Flag
 from reports.analysis.verdicts import SUGGESTIVE_SHARE, Difference, Verdict, Word
 from reports.results.folder import FAILED, OK, SKIPPED
 from reports.settings import Acceptance, Policy, Settings
-from reports.text import percent, short
+from reports.text import count, percent, relative_change, short, some
+
+#: A case that newly has one of these flags fails, since its time can no longer be believed.
+DOUBTS = {
+    Flag.STALE: "its check now fails after the timed calls",
+    Flag.IMPOSSIBLE: "it is now quicker than the hardware allows for its bytes or flops",
+}
+GRAVE = 2  # times worse: such a reading must be cleared, not merely doubted
+
+_FIRM: tuple[Word, ...] = ("slower", "failing", "accepted", "faster", "same")
+_DECISIVE: tuple[Word, ...] = ("failing", "slower", "accepted")
+# These have no value at the base commit, so nothing about them can have got worse.
+_NOTHING_TO_LOSE: tuple[Word, ...] = ("new", "still_failing", "still_skipped", "deleted")
+
+
+@dataclass(frozen=True)
+class CaseVerdict:
+    """Those of one case's series, the main one first."""
+
+    series: list[Verdict]
+
+    @cached_property
+    def lead(self) -> Verdict:
+        """The one that speaks for the case."""
+        main = self.series[0]
+        decisive = (v for word in _DECISIVE for v in self.series if v.word == word)
+        doubtful = (v for v in self.series if v.uncleared or (v.word == "noisy" and v.note))
+        changed = (v for v in self.series if v.word == "faster" and main.word == "same")
+        # A time that changed its clock leaves the verdict to the wall time.
+        firm = (v for v in self.series if v.word in _FIRM and _stands_in(v, main))
+        groups = decisive, doubtful, changed, firm
+        return next((verdict for group in groups for verdict in group), main)
+
+    @property
+    def shown(self) -> list[Verdict]:
+        """The lead, and whatever else is worth a row."""
+        quiet = ("same", *_NOTHING_TO_LOSE, "missing", "skipped")
+        return [v for v in self.series if v is self.lead or v.word not in quiet]
+
+    @property
+    def is_judged(self) -> bool:
+        return self.lead.word in _FIRM or self.series[0].word in _FIRM
+
+
+def _stands_in(verdict: Verdict, main: Verdict) -> bool:
+    is_time = verdict.case.series is not None and bool(verdict.case.series.clock)
+    return is_time and main.word in ("noisy", "incomparable")
 
 
 @dataclass(frozen=True)
 class Comparison:
     base: str
     head: str
-    verdicts: list[Verdict]
+    verdicts: list[Verdict]  # of each series
     processes: int = 0  # started to measure; none for stored results
     settings: Settings = field(default_factory=Settings)
-    unmeasured: Sequence[str] = ()  # files of the suite whose change neither side ran
+    edited: Sequence[str] = ()  # files of the suite in which the commits differ
+    unmeasured: Sequence[str] = ()  # of those, the ones whose change neither side ran
     notes: Sequence[str] = ()  # what the runs said
+    gaps: Sequence[str] = ()  # whole sets of results that are not there, with what to do
+
+    @cached_property
+    def cases(self) -> list[CaseVerdict]:
+        grouped: dict[object, list[Verdict]] = {}
+        for verdict in sorted(self.verdicts, key=lambda verdict: bool(verdict.case.beside)):
+            grouped.setdefault((verdict.track, verdict.case.whole), []).append(verdict)
+        return list(map(CaseVerdict, grouped.values()))
 
     @property
     def counts(self) -> Counter[Word]:
-        return Counter(verdict.word for verdict in self.verdicts)
+        return Counter(case.lead.word for case in self.cases)
 
-    @property
-    def main_verdicts(self) -> list[Verdict]:
+    @cached_property
+    def at_stake(self) -> list[CaseVerdict]:
         """Without those on memory, if there are others. It is exact, and always easy to judge."""
-        return [v for v in self.verdicts if v.case.unit != "bytes"] or self.verdicts
+        cases = [case for case in self.cases if case.lead.word not in _NOTHING_TO_LOSE]
+        return [case for case in cases if not case.series[0].case.is_exact] or cases
 
     @property
     def judged(self) -> int:
-        """How many of the main verdicts are firm."""
-        firm = ("slower", "failing", "accepted", "faster", "same")
-        return sum(verdict.word in firm for verdict in self.main_verdicts)
+        return sum(case.is_judged for case in self.at_stake)
+
+    @property
+    def obstacles(self) -> list[str]:
+        """Why it cannot pass, though nothing may have failed. Each says what to do."""
+        found, advice = list(self.gaps), "Add --run to measure both commits now"
+        if self.processes:
+            advice = "Run it again on a quieter machine"
+        if grave := [v.case.name for v in self.verdicts if v.uncleared]:
+            found.append(f"Twice as bad or worse, and not cleared: {some(grave)}. {advice}.")
+        if not self.at_stake:
+            found.append("No case has a value at both commits. Choose others with --bench.")
+        elif 2 * self.judged < len(self.at_stake):
+            found.append(
+                f"Only {self.judged:,} of {count(len(self.at_stake), 'case')} could be judged. "
+                f"{advice}, or choose those that can be with --bench."
+            )
+        return found
 
     @property
     def exit_status(self) -> int:
-        """1 for a slowdown or a new failure, and 2 if no case had two values to compare."""
-        if self.counts["slower"] or self.counts["failing"]:
+        """1 if a case is worse, and 2 if that cannot be ruled out."""
+        counts = self.counts
+        # In stored results, another machine or other options may have caused a skip.
+        if counts["slower"] or counts["failing"] or (self.processes and counts["skipped"]):
             return 1
-        return 0 if any(verdict.difference for verdict in self.verdicts) else 2
+        return 2 if self.obstacles else 0
 
     @property
     def passed(self) -> bool:
         return self.exit_status == 0
+
+
+def is_grave(before: float, after: float, policy: Policy) -> bool:
+    change = relative_change(before, after)
+    twice = change >= GRAVE - 1 if policy.worse > 0 else change <= 1 / GRAVE - 1
+    return twice and abs(change) >= policy.threshold
+
+
+def reasons_of(accepted: Sequence[Acceptance]) -> str:
+    return "; ".join(f"{short(one.commit)}: {one.why}" for one in accepted)
 
 
 def less_accepted(
@@ -59,7 +144,7 @@ def less_accepted(
     """Judge a slower case again, without the `jumps` that it made at the accepted commits."""
     whole = verdict.difference
     assert whole is not None
-    reasons = "; ".join(f"{short(one.commit)}: {one.why}" for one in accepted)
+    reasons = reasons_of(accepted)
     allowed = [jump for jump in jumps if jump.size * policy.worse > 0]
     levels = (
         whole.scale.forward(np.array([j.scale.back(j.before), j.scale.back(j.after)]))

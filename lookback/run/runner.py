@@ -14,7 +14,7 @@ from lookback_bench.harness.record.machine import Hardware, card_of
 from ..checkout.build import BuildError
 from ..checkout.provenance import installed_versions
 from ..checkout.revisions import Revision
-from ..checkout.sources import Layout, Prepared, Sources
+from ..checkout.sources import Layout, Prepared, Sources, SuiteEdits
 from ..store.definitions import Measured, Selection, Traced, uses_harness
 from ..store.platform import Platform
 from ..system import locks
@@ -59,6 +59,7 @@ class Runner:
         self._harnesses: dict[str, Guarded] = {}
         self._startups: dict[str, Startup | BuildError] = {}
         self.listings: dict[str, Listing] = {}  # by commit
+        self.edits: dict[str, SuiteEdits] = {}  # likewise
 
     @functools.cached_property
     def platform(self) -> Platform:
@@ -93,7 +94,9 @@ class Runner:
             except BuildError as error:
                 listing = Listing({}, {"": str(error).partition("\n")[0]}, notes=[str(error)])
             listing.undefined = [name for name in current if name not in listing.definitions]
-            listing.definitions = current | listing.definitions
+            found = listing.definitions
+            listing.deleted = {name: found[name] for name in found if name not in current}
+            listing.definitions = {name: found.get(name, current[name]) for name in current}
         self.listings[revision.commit] = listing
         return listing
 
@@ -107,7 +110,7 @@ class Runner:
             if startup.harness:
                 self._harnesses[revision.commit], startup.harness = startup.harness, None
         listing.notes += startup.prepared.notes
-        listing.other_benchmarks = startup.prepared.other_benchmarks
+        self.edits[revision.commit] = startup.prepared.edits
         return listing
 
     @contextlib.contextmanager

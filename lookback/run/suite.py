@@ -24,8 +24,8 @@ class Listing:
     #: Of the working tree's benchmarks, those that this revision cannot define.
     undefined: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    #: A digest of each of the commit's own files of the suite that differs from the working tree's.
-    other_benchmarks: dict[str, str] = field(default_factory=dict)
+    #: The benchmarks that it has, and the working tree no longer does. They are not measured.
+    deleted: dict[str, Definition] = field(default_factory=dict)
 
     def error_of(self, benchmark: str) -> str:
         starts = (start for start in self.errors if f"{benchmark}.".startswith(f"{start}."))

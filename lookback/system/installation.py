@@ -54,5 +54,6 @@ def last_error(output: str) -> str:
         return "\n".join(lines[-10:])
     message = "\n".join(line for line in lines[places[-1] :] if not line.startswith(" "))
     # The hooks that steer imports are never where to look.
-    theirs = [i for i in places if "_lookback_hooks" not in lines[i] and "<frozen" not in lines[i]]
+    ours = "_lookback_hooks", "<frozen", "slow_imports.py"
+    theirs = [i for i in places if not any(mark in lines[i] for mark in ours)]
     return f"{message} ({lines[(theirs or places)[-1]].strip().removeprefix('File ')})"

@@ -24,6 +24,7 @@ class Ancestry:
     subjects: dict[str, str] = field(default_factory=dict)
     head: str | None = None
     commit_url: str | None = None
+    repo: Path | None = None
 
 
 def find_ancestry(hashes: Collection[str], places: Iterable[Path]) -> Ancestry:
@@ -36,7 +37,7 @@ def find_ancestry(hashes: Collection[str], places: Iterable[Path]) -> Ancestry:
     head = resolve_name(repo, "HEAD")
     parents, subjects = read_log(repo, [*known, head] if head else known)
     url = commit_url(ask_git(repo, "config", "--get", "remote.origin.url").strip())
-    return Ancestry(parents, subjects, head, url)
+    return Ancestry(parents, subjects, head, url, repo)
 
 
 def resolve_name(repo: Path, name: str) -> str | None:
@@ -76,12 +77,6 @@ def descendants(parents: Mapping[str, Sequence[str]], roots: Iterable[str]) -> s
         if not later.isdisjoint(own):
             later.add(commit)
     return later
-
-
-def adding_commit(file: Path, text: str) -> str | None:
-    """The commit that first brought this text into the file, on the checked-out branch."""
-    arguments = "log", "--first-parent", "--format=%H", f"-S{text}", "--", file.name
-    return next(reversed(ask_git(file.parent, *arguments).split()), None)
 
 
 def commit_url(remote: str) -> str | None:

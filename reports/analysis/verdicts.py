@@ -23,6 +23,7 @@ Word = Literal[
     "still_skipped",
     "incomparable",
     "missing",
+    "deleted",
     "new",
     "same",
 ]

@@ -1,16 +1,17 @@
 """Try `lookback check --run` on a PyTorch suite: `python -m tools.gate_trial 0x10 1.5`.
 
-Each argument is a check of a commit that gives six of the 17 cases so many percent more work.
+Each argument is a check of a commit that gives some of the cases so many percent more work.
 `0x10` is ten checks of unchanged code, and `0.5@0.2` checks 0.5% with a threshold of 0.2%.
+Each suite has a folder here. In `everyday`, any amount plants the same seven slowdowns.
 """
 
 import argparse
+import ast
 import json
 import re
 import subprocess
 import tempfile
 import time
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -18,19 +19,20 @@ from lookback_bench.harness.asv.rows import FLAGS_ROW
 
 HERE = Path(__file__).parent
 _CHECK = re.compile(r"(?P<extra>\d+(\.\d+)?)(@(?P<threshold>\d+(\.\d+)?))?(x(?P<times>\d+))?")
-_SLOWED = re.compile(r'\("(\w+)", (\d+)\)')
+_SLOWED = re.compile(r"^SLOWED = (\{.*?\})", re.MULTILINE | re.DOTALL)
 
 
 class Project:
     """A repository with the suite, and a commit for each amount of extra work."""
 
-    def __init__(self, root: Path, tiny: bool) -> None:
+    def __init__(self, root: Path, suite: Path, tiny: bool) -> None:
         self.root = root
-        self._ops = (HERE / "ops.py.txt").read_text().replace("TINY = False", f"TINY = {tiny}")
-        self.slowed = {(name.replace("_", ""), size) for name, size in _SLOWED.findall(self._ops)}
+        self._ops = (suite / "ops.py.txt").read_text().replace("TINY = False", f"TINY = {tiny}")
+        slowed = ast.literal_eval(_SLOWED.findall(self._ops)[0])
+        self.slowed = {(name.replace("_", ""), str(size)) for name, size in slowed}
         (root / "benchmarks").mkdir(parents=True)
         (root / "benchmarks/__init__.py").touch()
-        (root / "benchmarks/suite.py").write_text((HERE / "suite.py.txt").read_text())
+        (root / "benchmarks/suite.py").write_text((suite / "suite.py.txt").read_text())
         (root / ".gitignore").write_text(".asv\n__pycache__\n")
         config = {"version": 1, "project": "trial", "repo": ".", "environment_type": "existing"}
         (root / "asv.conf.json").write_text(json.dumps(config))
@@ -78,23 +80,23 @@ def _run(folder: Path, head: str, began: float) -> dict[str, Any]:
 
 
 def describe(check: dict[str, Any], slowed: set[tuple[str, str]]) -> str:
-    lines, named = [], Counter[bool]()
-    times = [case for case in check["cases"] if case["unit"] == "seconds"]
-    larger = sum(case["verdict"] == "slower" for case in check["cases"] if case not in times)
-    for case in times:
-        key = case["benchmark"].split(".")[1].lower(), case["params"].partition("=")[2]
-        planted = bool(check["percent"]) and key in slowed
-        named[planted] += case["verdict"] == "slower"
-        if planted or case["verdict"] != "same":
-            change = "" if case["change"] is None else f"{case['change']:+.2%}"
-            mark = "more work" if planted else "unchanged"
-            lines.append(f"  {' '.join(key):16} {mark} {case['verdict']:7} {change} {case['note']}")
-    noisy = sum(case["verdict"] == "noisy" for case in times)
+    lines, words = [], dict[tuple[str, str], str]()
+    for series in check["cases"]:
+        _, name, row = series["benchmark"].split(".")
+        key = name.lower(), series["params"].partition("=")[2]
+        words[key] = series["case_verdict"]
+        if series["verdict"] != "same":
+            change = "" if series["change"] is None else f"{series['change']:+.2%}"
+            mark = "more work" if check["percent"] and key in slowed else "unchanged"
+            what = f"{' '.join(key):18} {row:22} {mark}"
+            lines.append(f"  {what} {series['verdict']:7} {change} {series['note']}")
+    planted = slowed if check["percent"] else set()
+    named = {key for key, word in words.items() if word == "slower"}
     headline = (
         f"{check['percent']}% more work, threshold {check['threshold'] or 1}%: "
         f"exit {check['status']} after {check['seconds']:.0f} s and {len(check['runs'])} runs; "
-        f"named {named[True]} slowed cases and {named[False]} others; "
-        f"{noisy} of {len(times)} noisy; {larger} take more memory"
+        f"named {len(named & planted)} of {len(planted)} slowed cases and {len(named - planted)} "
+        f"others; {[*words.values()].count('noisy')} of {len(words)} noisy"
     )
     return "\n".join([headline, *lines, *([check["log"]] if check["status"] > 1 else [])])
 
@@ -103,6 +105,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checks", nargs="+", metavar="PERCENT[@THRESHOLD][xTIMES]")
     parser.add_argument("--out", type=Path, help="a file for each check's samples, as JSON lines")
+    suites = sorted(path.parent.name for path in HERE.glob("*/suite.py.txt"))
+    parser.add_argument("--suite", choices=suites, default="kernels")
     parser.add_argument("--tiny", action="store_true", help="use small tensors on the CPU")
     options = parser.parse_args()
     wanted = [
@@ -110,7 +114,7 @@ def main() -> None:
         for text in options.checks
     ]
     with tempfile.TemporaryDirectory() as scratch:
-        project = Project(Path(scratch), options.tiny)
+        project = Project(Path(scratch), HERE / options.suite, options.tiny)
         for one in wanted:
             for _ in range(int(one["times"] or 1)):
                 check = run_check(project, float(one["extra"]), one["threshold"])

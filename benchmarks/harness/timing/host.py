@@ -55,7 +55,12 @@ class Host:
         number = 1 if restore else max(1, min(LARGEST_BATCH, int(SHORTEST_SAMPLE / warm)))
         if number > 1:  # the one call above also paid for a synchronisation
             number = max(1, min(LARGEST_BATCH, int(SHORTEST_SAMPLE / sample(number))))
-        samples = collect(lambda: (self._pause(), sample(number))[1], rule)
+
+        def in_turn() -> float:
+            self._pause()
+            return sample(number)
+
+        samples = collect(in_turn, rule)
         samples.number = number
         samples.flags |= Flag.WALL if self.on_gpu else Flag(0)
         return samples

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from lookback.gate.rerun import Reading, compare_by_running
+from lookback.gate.readings import Reading
+from lookback.gate.rerun import compare_by_running
 from lookback.gate.stored import compare_stored
 from reports.analysis.history import History, Track
 from reports.results.folder import FAILED, OK, SKIPPED, read_folder
@@ -34,7 +35,10 @@ class SimulatedMeasurer:
     def policy(self, case):
         return Settings().policy(case)
 
-    def measure(self, commit, cases, kernels=False):
+    def measure(self, first, second, cases, kernels=False):
+        return self._measure(first, cases), self._measure(second, cases)
+
+    def _measure(self, commit, cases):
         self.calls.append((commit, cases))
         return {case: self._read(commit, int(case.reprs[0])) for case in cases or self.cases}
 

@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from lookback.checkout.project import Project
 from lookback.gate import render
 from lookback.gate.verdicts import Comparison
 from lookback_bench.harness.record.flags import Flag
@@ -23,23 +22,14 @@ def kept_in_suite(project):
     return project
 
 
-def test_a_change_inside_the_suite_qualifies_the_verdict(kept_in_suite):
-    status, output = kept_in_suite.lookback("check", "HEAD~2", "HEAD", "--run")
-    assert status == 0 and "The commits differ in benchmarks/kernel.py, but both ran" in output
-    assert "Passed, but changes in the benchmarks' folder were not measured" in output
-
-
-def test_a_file_that_both_commits_share_is_only_a_note(kept_in_suite):
+def test_code_inside_the_suite_is_each_commits_own(kept_in_suite):
     kept_in_suite.write("benchmarks/kernel.py", "COST = 9")
+    status, output = kept_in_suite.lookback("check", "HEAD~2", "HEAD", "--run")
+    assert status == 1 and "+300%" in output
+    assert "edited between the commits: benchmarks/kernel.py. If that changed" in output
     output = kept_in_suite.lookback("check", "HEAD~1", "HEAD", "--run", "--format", "json")[1]
     found = json.JSONDecoder().raw_decode(output)[0]
-    assert found["unmeasured"] == [] and len(found["notes"]) == 2
-
-
-def test_a_run_is_told_which_of_a_commits_files_it_passed_over(kept_in_suite):
-    with Project.open() as opened:
-        old, new = (opened.prepare(opened.revision(name), print) for name in ("HEAD~2", "HEAD~1"))
-    assert "not by its own benchmarks/kernel.py" in old.notes[0] and new.notes == []
+    assert found["passed"] and found["edited"] == found["unmeasured"] == []
 
 
 def test_a_pull_requests_comment_carries_what_the_log_said():
@@ -48,7 +38,7 @@ def test_a_pull_requests_comment_carries_what_the_log_said():
     assert "differ in &lt;b&gt;.py" in text and "| Mind \\| this |" in text
 
 
-def test_calls_that_stop_doing_the_work_are_not_faster(project):
+def test_calls_that_stop_doing_the_work_fail(project):
     suite = """
         import library
         from lookback_bench import Benchmark
@@ -63,20 +53,20 @@ def test_calls_that_stop_doing_the_work_are_not_faster(project):
         project.library(honest_calls)
         project.commit(f"Works {honest_calls} times")
     status, output = project.lookback("check", "HEAD~1", "HEAD", "--run", "--threshold", "900")
-    assert status == 2 and "its check now fails after the timed calls" in output
+    assert status == 1 and "its check now fails after the timed calls" in output
 
 
 @pytest.mark.parametrize(
     ("stale", "time", "verdict", "status"),
     [
-        ((0, 1), 0.1, "incomparable", 2),
-        ((0, 1), 1, "incomparable", 2),
-        ((0, 1), 2, "slower", 1),
+        ((0, 1), 0.1, "failing", 1),
+        ((0, 1), 1, "failing", 1),
+        ((0, 1), 2, "failing", 1),
         ((1, 1), 0.1, "faster", 0),  # as a call that works in place always is
         ((1, 0), 1, "same", 0),
     ],
 )
-def test_stored_times_that_turn_stale_can_only_fail(folder, command, stale, time, verdict, status):
+def test_stored_times_that_turn_stale_fail(folder, command, stale, time, verdict, status):
     for n, seconds in enumerate([1e-3, 1e-3 * time]):
         folder.add_gpu(n, {"S": ([["8"]], [seconds])}, flags=int(Flag.STALE) * stale[n])
     result = command("check", commit_id(0), commit_id(1), "--format", "json")

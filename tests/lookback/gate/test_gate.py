@@ -8,6 +8,7 @@ from tests.lookback.gate.simulation import check_stored, slower_cases
 from tests.reports.folders import Repository, commit_id, row
 
 BASE, HEAD = commit_id(0), commit_id(1)
+STATUS = {"same": 0, "slower": 1, "noisy": 2}
 
 
 @pytest.fixture
@@ -52,9 +53,9 @@ def test_text_and_markdown_lead_to_the_same_verdict(folder, command):
 
 def test_only_a_new_failure_fails(folder, check):
     pairs = {"skip": (1, math.nan), "old": (None, None), "gone": (1, "absent"), "fixed": (None, 1)}
-    add_pair(folder, **pairs, never=(math.nan, math.nan), kept=(1, 1))
+    add_pair(folder, **pairs, never=(math.nan, math.nan), kept=(1, 1), held=(1, 1))
     expected = {"skip": "skipped", "old": "still_failing", "gone": "missing", "fixed": "new"}
-    assert check() == (0, expected | {"kept": "same"})
+    assert check() == (0, expected | {"kept": "same", "held": "same"})
     add_pair(folder, broke=(1, None), born_broken=("absent", None))
     assert check() == (1, {"broke": "failing", "born_broken": "failing"})
 
@@ -72,10 +73,10 @@ def test_a_falling_rate_is_slower(folder, check):
     assert check() == (1, {"track_a": "slower", "track_b": "faster"})
 
 
-def test_wide_samples_or_none_are_too_noisy_and_do_not_fail(folder, check):
+def test_wide_samples_or_none_are_too_noisy_to_pass_or_fail(folder, check):
     for spread in (0.5, None):
         add_pair(folder, spread, time_a=(1, 1.3))
-        assert check() == (0, {"time_a": "noisy"})
+        assert check() == (2, {"time_a": "noisy"})
 
 
 @pytest.mark.parametrize(
@@ -85,7 +86,7 @@ def test_values_with_no_samples_are_judged_by_their_history(folder, check, sd, o
     values = 1 + np.random.default_rng(0).normal(0, sd, 20)
     values[7] *= outlier
     folder.add_series([*values[:-1], 1.0, 1.2])
-    assert check(commit_id(19), commit_id(20)) == (verdict == "slower", {"time_x": verdict})
+    assert check(commit_id(19), commit_id(20)) == (STATUS[verdict], {"time_x": verdict})
 
 
 def test_later_commits_bear_out_a_jump_that_could_have_been_an_outlier(folder, check):
@@ -105,7 +106,7 @@ def test_hundreds_of_cases_raise_no_false_alarm_yet_a_small_slowdown_shows():
 def test_tight_samples_do_not_hide_the_noise_between_processes(folder, check):
     for n, values in enumerate(1 + np.random.default_rng(0).normal(0, 0.05, (2, 300))):
         folder.add(n, {f"time_{i}": row([value], spread=0.001) for i, value in enumerate(values)})
-    assert check()[0] == 0
+    assert "slower" not in check()[1].values()
 
 
 def test_a_new_version_is_listed_and_not_judged(folder, check):
@@ -186,8 +187,8 @@ def test_memory_that_appears_fails_and_steady_memory_hides_no_blind_check(folder
         rows = {"time_x": row([time], spread=0.9), "mem_x": row([size]), "mem_y": row([8])}
         folder.add(n, rows, lookback=header)
     assert check(HEAD, commit_id(2)) == (1, {"mem_x": "slower", "mem_y": "same", "time_x": "same"})
-    assert check() == (0, {"time_x": "noisy", "mem_x": "same", "mem_y": "same"})
-    assert "no case could be judged" in command("check", BASE, HEAD).out
+    assert check() == (2, {"time_x": "noisy", "mem_x": "same", "mem_y": "same"})
+    assert "Only 0 of 1 case could be judged" in command("check", BASE, HEAD).out
 
 
 def test_wide_samples_do_not_hide_a_step_between_steady_medians(folder, check):
@@ -198,16 +199,16 @@ def test_wide_samples_do_not_hide_a_step_between_steady_medians(folder, check):
 @pytest.mark.parametrize(
     "pairs, status, outcome",
     [
-        ({"a": (1, 1.3)}, 0, "Inconclusive, since no case could be judged"),
-        ({"a": (1, 1.3), "b": (1, 0.8), "c": (1, 1)}, 0, "Passed, but only 1 of 3 cases could"),
-        ({"a": (None, None), "b": (math.nan, 1)}, 2, "Nothing could be compared"),
+        ({"a": (1, 1.3)}, 2, "Only 0 of 1 case could be judged. Add --run"),
+        ({"a": (1, 1.3), "b": (1, 0.8), "c": (1, 1)}, 2, "Only 1 of 3 cases could"),
+        ({"a": (None, None), "b": (math.nan, 1)}, 2, "No case has a value at both commits"),
     ],
 )
 def test_a_check_that_judged_little_says_so(folder, command, pairs, status, outcome):
     add_pair(folder, None, **pairs)
     result = command("check", BASE, HEAD)
     assert result.status == status and outcome in result.out
-    assert ("skipped at the base commit" in result.out) == (status == 2)
+    assert ("skipped at the base commit" in result.out) == ("No case" in outcome)
 
 
 def test_time_on_the_device_is_judged_alike_with_and_without_bytes(folder, check):

@@ -28,27 +28,25 @@ def test_commits_take_turns_and_only_suspects_are_rerun():
     )
     assert words(measurer) == ["same", "slower", "same"]
     assert [commit for commit, _ in measurer.calls[:6]] == [
-        "base",
-        "head",
         "head",
         "base",
         "base",
         "head",
+        "head",
+        "base",
     ]
-    assert [cases for _, cases in measurer.calls[4:]] == [[measurer.cases[1]]] * 6
+    assert [cases for _, cases in measurer.calls[2:]] == [[measurer.cases[1]]] * 6
 
 
 def test_a_suspect_that_reruns_clear_is_not_accused():
-    measurer = SimulatedMeasurer(
-        lambda commit, n: 1.5 if len(measurer.calls) in (2, 3) else 1, [0.001]
-    )
+    measurer = SimulatedMeasurer(lambda commit, n: 1.5 if len(measurer.calls) == 1 else 1, [0.001])
     assert words(measurer) != ["slower"]
-    assert len(measurer.calls) > 4
+    assert len(measurer.calls) > 2
 
 
 def test_a_run_of_slow_processes_is_no_slowdown_if_one_was_fast():
     def cost(commit, n):
-        return 1.5 if commit == "head" and len(measurer.calls) > 2 else 1
+        return 1.5 if commit == "head" and len(measurer.calls) != 4 else 1
 
     measurer = SimulatedMeasurer(cost, [0.001])
     assert words(measurer) == ["noisy"]
@@ -73,7 +71,7 @@ def test_a_machine_that_keeps_slowing_down_blames_neither_commit():
 
 def test_a_failure_must_repeat_and_a_skip_is_listed():
     def cost(commit, n):
-        at_head = [None, None if len(measurer.calls) == 2 else 1, math.nan, 0.5]
+        at_head = [None, None if len(measurer.calls) == 1 else 1, math.nan, 0.5]
         return at_head[n] if commit == "head" else 1
 
     measurer = SimulatedMeasurer(cost, [0.001] * 4)
@@ -170,7 +168,7 @@ def project(tmp_path, monkeypatch):
 def test_check_measures_a_commit_against_the_working_tree(project, command):
     (project.path / "costs.py").write_text("COST = 1.05")
     result = command("check", "HEAD", ".", "--run", "--format", "json", "--keep", ".asv/kept")
-    assert len(list(project.path.glob(".asv/kept/*/*/*-py*.json"))) == 10
+    assert len(list(project.path.glob(".asv/kept/*/*/*-py*.json"))) == 8
     whole = json.loads(result.out)
     assert result.status == 1
     assert whole["head"] == whole["base"] + "-dirty"

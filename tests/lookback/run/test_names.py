@@ -27,6 +27,7 @@ SHUFFLED = """
     track_size.params = SIZES, [functools.partial(lambda: 0)], [frozenset("abcd")]
 
     class Work(Benchmark):
+        version = "2"
         params = SIZES
 
         def setup(self, size):
@@ -112,10 +113,10 @@ def test_the_gate_is_told_why_a_case_has_no_value(project, capsys):
     suite = "import library\ndef track_size(size): return 1\ntrack_size.params = library.SIZES"
     project.write("benchmarks/work.py", suite)
     with open_measurer(["HEAD"], [], project.results, Settings()) as measurer:
-        readings = {case.params: r for case, r in measurer.measure("HEAD", None).items()}
+        readings = {case.params: r for case, r in measurer.measure("HEAD", "HEAD", None)[0].items()}
     assert readings["param1=1"].value == 1
     assert "does not have these parameters" in readings["param1=2"].error
-    assert "not by its own benchmarks/work.py" in capsys.readouterr().err
+    assert "its own code in benchmarks/work.py" in capsys.readouterr().err
 
 
 def test_a_broken_file_stops_only_a_run_that_may_want_it(project):

@@ -147,8 +147,8 @@ def test_every_path_that_a_benchmark_makes_leads_to_the_commit(project):
     """
     assert answers(project, code, ".", "HEAD~1") == ["({'new'}, 'new')", "({'old'}, 'new')"]
     taken, passed_over = project.notes
-    assert taken == "Each commit is measured with its own benchmarks/own.cu."
-    assert "not by its own benchmarks/sizes.txt" in passed_over
+    assert "with its own code in benchmarks/own.cu." in taken
+    assert "new versions in benchmarks/sizes.txt" in passed_over
 
 
 def test_a_script_named_like_a_standard_module_does_not_shadow_it(project):
