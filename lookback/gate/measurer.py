@@ -48,7 +48,12 @@ Records = dict[Whole, Record]
 
 class LocalMeasurer:
     def __init__(
-        self, session: Session, bench: Sequence[str], settings: Settings, keep: Path | None
+        self,
+        session: Session,
+        bench: Sequence[str],
+        settings: Settings,
+        keep: Path | None,
+        fixed_addresses: bool,
     ) -> None:
         platform = session.runner.platform
         self.track = Track(platform.hardware.name, platform.environment)
@@ -56,8 +61,10 @@ class LocalMeasurer:
         self.processes = 0
         self._session, self._bench, self._settings = session, bench, settings
         self._keep, self._backend = keep, platform.hardware.backend
+        self._fixed_addresses = fixed_addresses
         self._revisions: dict[str, Revision] = {}
         self._alone: set[Whole] = set()  # those that cannot be alive at both commits at once
+        self._by_wall: set[Case] = set()
         self._progress = RoundProgress()
         self.notes: list[str] = []
         self._say(*session.project.notes)
@@ -82,6 +89,8 @@ class LocalMeasurer:
     ) -> Round:
         commits = first, second
         wanted = {case.whole for case in cases} if cases else self._selected(commits)
+        if not self._fixed_addresses and any(map(self._by_wall.__contains__, cases or ())):
+            self._session.runner.renew_harnesses()  # so that their luck differs by round
         records: list[Records] = [{}, {}]
         if side_by_side := wanted - self._alone:
             try:
@@ -105,6 +114,7 @@ class LocalMeasurer:
             dict(self._readings(commit, wanted, own, tick))
             for commit, own in zip(commits, records, strict=True)
         )
+        self._by_wall |= {case for case, reading in one.items() if reading.clock == Clock.WALL}
         return one, other
 
     def _selected(self, commits: Sequence[str]) -> set[Whole]:

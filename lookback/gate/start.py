@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lookback.run.session import Session
+from lookback.system.addresses import fixed_addresses
 from lookback_bench.harness.errors import UserError
 from reports.settings import Settings
 
@@ -26,7 +27,11 @@ def open_measurer(
 ) -> Iterator["LocalMeasurer"]:
     say = functools.partial(print, file=sys.stderr)
     # One turn for all, so that each commit's harness lives on from one run to the next.
-    with Session.open(outputs=[results, keep or results]) as session, session.runner.turn(say):
+    with (
+        fixed_addresses() as is_fixed,
+        Session.open(outputs=[results, keep or results]) as session,
+        session.runner.turn(say),
+    ):
         revisions = [session.project.revision(name) for name in commits]
         for revision in revisions:
             session.runner.start(revision, say)
@@ -34,7 +39,7 @@ def open_measurer(
 
         from lookback.gate.measurer import LocalMeasurer
 
-        measurer = LocalMeasurer(session, bench, settings, keep)
+        measurer = LocalMeasurer(session, bench, settings, keep, is_fixed)
         for revision in revisions:
             session.runner.listing(revision, say)
         yield measurer

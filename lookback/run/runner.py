@@ -4,10 +4,13 @@ import contextlib
 import functools
 import json
 import math
+import os
+import random
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 
 from lookback_bench.harness.asv import rows
+from lookback_bench.harness.process.events import Plan
 from lookback_bench.harness.record.case import Record
 from lookback_bench.harness.record.machine import Hardware, card_of
 
@@ -49,6 +52,9 @@ class Runner:
     def __init__(self, sources: Sources, probe: dict[str, str], *, lock_host: bool = False) -> None:
         self._sources, self.description = sources, describe_hardware(probe)
         sources.harness_variables["_LOOKBACK_PROBE"] = json.dumps(probe)
+        # Or dictionaries would collide differently at each commit, in all of its processes.
+        seed = os.environ.get("PYTHONHASHSEED") or str(random.randrange(1, 2**32))
+        sources.harness_variables["PYTHONHASHSEED"] = seed
         self._card = card_of(probe["gpus"])
         self._probe = probe
         self._on_gpu = probe["backend"] == "cuda"
@@ -129,6 +135,13 @@ class Runner:
                 self._has_turn = True
                 stack.callback(self._end_turn)
             yield
+
+    def renew_harnesses(self) -> None:
+        """They do their slow imports again, all at once."""
+        for commit, old in self._harnesses.items():
+            old.close()
+            self._harnesses[commit] = Guarded(old.command, old.env, self._lock)
+            self._harnesses[commit].client.send(Plan(preload=self.listings[commit].slow_imports))
 
     def _end_turn(self) -> None:
         while self._startups:

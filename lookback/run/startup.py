@@ -72,7 +72,12 @@ class Startup:
         else:
             self._end_harness()
         errors = {key: prepared.shorten(last_error(text)) for key, text in found["errors"].items()}
-        return Listing({each["name"]: each for each in found["definitions"]}, errors, found["lost"])
+        return Listing(
+            {each["name"]: each for each in found["definitions"]},
+            errors,
+            found["lost"],
+            slow_imports=(*self._preloaded, *found["slow"]),
+        )
 
     def _stop_following(self) -> None:
         self._over.set()

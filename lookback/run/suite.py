@@ -24,6 +24,7 @@ class Listing:
     #: Of the working tree's benchmarks, those that this revision cannot define.
     undefined: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    slow_imports: tuple[str, ...] = ()
     #: The benchmarks that it has, and the working tree no longer does. They are not measured.
     deleted: dict[str, Definition] = field(default_factory=dict)
 

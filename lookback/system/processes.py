@@ -19,6 +19,7 @@ class Guarded:
     def __init__(
         self, command: Sequence[str], env: Mapping[str, str], lock: int | None = None
     ) -> None:
+        self.command, self.env = command, env
         with contextlib.ExitStack() as stack:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="lookback-"))
             self._input = Path(folder, "input")

@@ -179,7 +179,7 @@ assert measure(x.neg_).kernels and not slows_launches()
 if sys.argv[1] == "graph":
     idle.replay()
     assert measure(graph.replay).kernels and "CUDA graph" in measure(graph.replay).notes[0]
-    from primitives.profiler import kernel_profiler
+    from primitives import profiler as kernel_profiler
     kernel_profiler.enable()
     kernel_profiler.disable()
     graph.replay()

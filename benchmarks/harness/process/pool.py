@@ -83,9 +83,13 @@ class Worker:
                 return
             yield message
 
-    def go(self) -> None:
-        """Answers a `Turn`. If it has died meanwhile, the next message says so."""
-        with contextlib.suppress(OSError):
+    @contextlib.contextmanager
+    def standing_by(self) -> Iterator[None]:
+        """Between a `Turn` and its answer. It is stopped, since idle threads of a pool spin."""
+        os.kill(self._process.pid, signal.SIGSTOP)
+        yield
+        os.kill(self._process.pid, signal.SIGCONT)
+        with contextlib.suppress(OSError):  # if it has died, the next message says so
             self._channel.send(None)
 
     def call(self, request: str, timeout: float, *arguments: Any) -> Any:

@@ -113,8 +113,8 @@ class _Sweep:
         ours = len(self._pool.idle) + self._plan.turns * MOST_AT_ONCE
         for answer in worker.ask("measure", job.timeout, job, self._plan, ours):
             if isinstance(answer, Turn):
-                yield Turn(number)
-                worker.go()
+                with worker.standing_by():
+                    yield Turn(number)
             elif isinstance(answer, Record):
                 record = answer
             else:

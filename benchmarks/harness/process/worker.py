@@ -7,8 +7,10 @@ import importlib
 import importlib.util
 import multiprocessing
 import os
+import random
 import re
 import sys
+import time
 from concurrent.futures import wait
 from dataclasses import dataclass, field, replace
 from multiprocessing import connection
@@ -34,6 +36,7 @@ from ..timing.profiling import slows_launches
 from ..timing.sampling import FULL, QUICK
 from .events import Fatal, Job, Plan, Status, Turn
 
+ALONE_SHARE = 1.1  # all threads' time over the calling one's, where no others are at work
 # The variables that slow libraries may read as they are imported. They set their caches' own.
 _LIBRARY_VARIABLE = re.compile(r"(?!.*_CACHE_DIR)(JAX|XLA|(PY)?TORCH|TRITON|NUMBA|OMP|MKL|KMP|HF_)")
 
@@ -66,6 +69,7 @@ class Outcome:
 
 def serve(channel: connection.Connection, suite: Path, module: str) -> None:
     faulthandler.enable()
+    padding = _shift_heap()  # noqa: F841 (it must stay allocated)
     forked = multiprocessing.get_start_method() == "fork"
     multiprocessing.set_start_method(None, force=True)  # a benchmark's own choice again
     try:
@@ -88,6 +92,7 @@ class _Worker:
         self._backend = open_backend()
         self._import_notes: list[str] = []
         self._import_error = ""
+        self._cpu_times = 0.0, 0.0  # of this thread and of all, as its last turn began
         commit = os.environ.get(checkout_watch.VARIABLE)
         self._watch = checkout_watch.CheckoutWatch(suite, commit) if commit else None
         channel.send(Answer(self._backend.memory))
@@ -157,10 +162,13 @@ class _Worker:
         )
 
     def _wait_for_turn(self) -> None:
+        own, whole = time.thread_time(), time.process_time()
+        is_alone = whole - self._cpu_times[1] < ALONE_SHARE * (own - self._cpu_times[0])
         self._channel.send(Turn(0))
         self._channel.recv()
+        self._cpu_times = time.thread_time(), time.process_time()
         # Both commits go to one core, but are not kept there: a call may start threads.
-        if hasattr(os, "sched_setaffinity"):
+        if is_alone and hasattr(os, "sched_setaffinity"):
             allowed = os.sched_getaffinity(0)
             os.sched_setaffinity(0, [max(allowed)])
             os.sched_setaffinity(0, allowed)
@@ -200,6 +208,14 @@ class _Worker:
             return True, self._baseline.restore()
         except Exception:
             return False, False
+
+
+def _shift_heap() -> list[bytearray]:
+    """Forked workers would all place their objects alike, and a small array's alignment alone can
+    move its time by a tenth. That must be each process's own luck, and not its commit's."""
+    draw = random.Random().randrange
+    blocks = [bytearray(draw(1 << draw(4, 14))) for _ in range(2000)]
+    return [block for block in blocks if draw(4)]
 
 
 def _library_variables() -> dict[str, str]:
