@@ -60,6 +60,9 @@ def write_changes(history: History, findings: Findings, path: Path) -> None:
                 "dependencies": [asdict(upgrade) for upgrade in change.upgrades],
                 "new_card": change.new_card,
                 "direction_guessed": history.policies[change.series.case].guessed,
+                "shape": change.shape,
+                "now": change.now,
+                "before_dip": change.dip,
             }
         )
     path.write_text(json.dumps(entries, indent=1) + "\n", encoding="utf-8")

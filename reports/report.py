@@ -12,6 +12,8 @@ from reports.exports import write_changes, write_csv
 from reports.settings import find_settings
 from reports.summary import summary_markdown
 
+_UNFINISHED = ".lookback-unfinished"  # marks the folder as ours until its index.html does
+
 
 def make_report(
     results: Path, out: Path, *, repo: Path | None = None, settings_start: Path | None = None
@@ -27,10 +29,12 @@ def make_report(
     findings = analyse(history)
     entries = group_changes(history, findings)
     out.mkdir(parents=True, exist_ok=True)
-    index = write_dashboard(history, findings, entries, out)  # first: it marks the folder as ours
+    (out / _UNFINISHED).touch()
+    index = write_dashboard(history, findings, entries, out)
     write_csv(history, out / "results.csv")
     write_changes(history, findings, out / "changes.json")
     (out / "summary.md").write_text(summary_markdown(history, findings, entries), encoding="utf-8")
+    (out / _UNFINISHED).unlink()
     return index
 
 
@@ -40,7 +44,8 @@ def _check_destination(results: Path, out: Path) -> None:
     if out.exists() and not out.is_dir():
         raise UserError(f"--out {out} is a file. Name a folder.")
     index = out / "index.html"
-    if index.is_file() and GENERATOR.encode() in index.read_bytes()[:1000]:
+    finished = index.is_file() and GENERATOR.encode() in index.read_bytes()[:1000]
+    if finished or (out / _UNFINISHED).exists():
         return
     for name in ("index.html", "results.csv", "changes.json", "summary.md"):
         if (out / name).exists():

@@ -1,91 +1,94 @@
 """summary.md: the top of the dashboard, short enough for a CI job's summary."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from urllib.parse import quote
 
-from reports.analysis.coverage import TOO_SHORT
-from reports.analysis.entries import Entries, Entry
+from reports.analysis.change import Change
+from reports.analysis.entries import Entries, Entry, headed_by
 from reports.analysis.findings import Findings
-from reports.analysis.history import History
+from reports.analysis.history import History, Series
 from reports.analysis.kernels import explain_change
+from reports.analysis.standing import Standing, standing_of
 from reports.text import count, markdown, markdown_table, percent, quantity, short
 
 _MOST_ENTRIES = 15
 _MOST_ROWS = 8
 
 
-def standing(findings: Findings, entries: Entries) -> str:
-    """The state of the project in a sentence or two, with what could not be judged."""
-    tracks, retired = findings.coverage, findings.retired
-    judged = sum(series not in retired for track in tracks for series in track.judged)
-    reasons = Counter(why for t in tracks for one, why in t.unjudged.items() if one not in retired)
-    gone = sum(entry.retired for entry in entries.open)
-    if number := len(entries.open) - gone:
-        state = f"{count(number, 'regression')} {'is' if number == 1 else 'are'} open."
-    elif entries.unconfirmed:
-        state = "No regression is confirmed, but the newest commit may be slower."
-    elif judged:
-        state = "No regression is open."
-    elif TOO_SHORT in reasons:
-        state = "There is too little history to judge whether anything got slower."
-    else:
-        state = "Nothing can be said of the newest commit."
-    if gone:
-        state += f" {count(gone, 'regression')} stood in cases that are no longer measured."
-    if not reasons:
-        return state
-    why = ", ".join(f"{reason}: {number:,}" for reason, number in reasons.most_common())
-    total = count(judged + reasons.total(), "case")
-    return f"{state} {judged:,} of {total} could be judged at the newest commit ({why})."
-
-
 def summary_markdown(history: History, findings: Findings, entries: Entries) -> str:
-    newest = max(history.newest.values())
+    standing = standing_of(history, findings, entries)
     lines = [
         "# Benchmark report",
         "",
-        markdown(standing(findings, entries)),
+        markdown(" ".join(_opening(standing, entries))),
         "",
-        f"{count(len(history.commits), 'commit')}, {count(len(history.series), 'case')}. "
-        f"Newest: {_commit(history, newest)}",
+        f"{count(len(history.commits), 'commit')}, {count(standing.cases, 'case')}. "
+        f"Newest: {_commit(history, standing.newest)}",
     ]
-    lines += _section(
-        history, "Open regressions, worst first", [e for e in entries.open if not e.retired]
-    )
-    if findings.failures:
+    failures = [f for f in findings.failures if not findings.coverage[f.series.track].retired]
+    if failures:
         rows = [
-            (history.cases[f.series.case].name, history.tracks[f.series.track].name)
-            + (short(history.commits[f.commit].id),)
-            for f in findings.failures
+            (
+                *_names(history, failure.series),
+                short(history.commits[failure.commit].id)
+                if failure.ever_passed
+                else "never passed",
+            )
+            for failure in sorted(failures, key=lambda f: (not f.ever_passed, -f.commit))
         ]
-        lines += ["", "## Failing", "", *_table(("Case", "Machine", "Since"), rows)]
-    lines += _section(history, "Slower at the newest commit, unconfirmed", entries.unconfirmed)
-    lines += _settled(history, "No longer measured", [e for e in entries.open if e.retired])
-    lines += _settled(history, "Accepted", entries.accepted)
-    lines += _settled(history, "Fixed", entries.fixed)
-    lines += _section(history, "Faster", entries.faster)
+        lines += ["", "## Failing", "", *_table((*_name_headings(history), "Since"), rows)]
+    lines += _section(history, "Slower at the newest commit, unconfirmed", entries["unconfirmed"])
+    lines += _section(history, "Open regressions, worst first", entries["open"])
+    lines += _settled(history, "No longer measured", entries["retired"])
+    lines += _settled(history, "Accepted", entries["accepted"])
+    lines += _settled(history, "Fixed", entries["fixed"])
+    lines += _section(history, "Faster", entries["faster"])
     if history.results.warnings:
         rows_left_out = [(warning,) for warning in history.results.warnings]
         lines += ["", "## Not read", "", *_table(("Warning",), rows_left_out)]
     return "\n".join(lines) + "\n"
 
 
+def _opening(standing: Standing, entries: Entries) -> Iterator[str]:
+    yield from (f"{sentence}." for _, sentence in standing.verdict)
+    if gone := len(entries["retired"]):
+        yield f"{count(gone, 'regression')} stood in cases that have no value today."
+    if standing.unjudged:
+        why = ", ".join(f"{reason}: {number:,}" for reason, number in standing.unjudged.items())
+        where = "each machine's" if standing.behind else "the"
+        cases = f"{standing.judged:,} of {count(standing.cases, 'case')}"
+        yield f"{cases} could be judged at {where} newest commit ({why})."
+
+
 def _section(history: History, title: str, entries: Sequence[Entry]) -> list[str]:
     lines = ["", f"## {title}"] if entries else []
     for entry in entries[:_MOST_ENTRIES]:
-        lead = entry.lead
+        lead, today = entry.lead, entry.state == "open"
+        case = history.cases[lead.series.case]
         note = " (unconfirmed)" if lead.shape == "unconfirmed" else ""
-        header = "Case", "Machine", "Before", "After", "Change"
-        lines += ["", f"**{entry.headline}**{note}: {_where(history, entry)}", ""]
-        lines += _table(header, list(_rows(history, entry)), numeric=3)
+        numbers = "Before", "After", "Change", *["Now"] * today
+        rows = [_row(history, change, today) for change in entry.changes]
+        lines += ["", f"**{_headline(history, entry)}**{note}: {_where(history, entry)}", ""]
+        lines += _table((*_name_headings(history), *numbers), rows, len(numbers))
+        if lead.dip is not None:
+            level = markdown(quantity(lead.dip, case.unit))
+            lines += ["", f"It only ends a short dip, before which the case stood at {level}."]
         for sentence in entry.notes(history):
             lines += ["", markdown(sentence)]
         if why := explain_change(history, lead):
-            name = markdown(history.cases[lead.series.case].name)
-            lines += ["", f"Kernels of {name}:", ""]
+            lines += ["", f"Kernels of {markdown(case.name)}:", ""]
             lines += [f"- {markdown(': '.join(row))}" for row in why.rows("→")]
     return lines + _left_out(entries)
+
+
+def _headline(history: History, entry: Entry) -> str:
+    """For example `+12.0% now (+30.0% at first), the most of 40 cases on 2 machines`."""
+    words, first = percent(headed_by(entry.lead, entry.state)), percent(entry.lead.size)
+    words += f" now ({first} at first)" if words != first else ""
+    cases = len(history.cases_of(change.series for change in entry.changes))
+    machines = len({history.tracks[track].machine for track in entry.tracks})
+    words += f", the most of {count(cases, 'case')}" if cases > 1 else ""
+    return words + (f" on {machines} machines" if machines > 1 else "")
 
 
 def _settled(history: History, title: str, entries: Sequence[Entry]) -> list[str]:
@@ -94,13 +97,14 @@ def _settled(history: History, title: str, entries: Sequence[Entry]) -> list[str
     for entry in entries[:_MOST_ENTRIES]:
         if entry.fixed_by is not None:
             ending = f"Fixed by {_commit(history, entry.fixed_by)}"
-        elif entry.status == "accepted":
+        elif entry.state == "accepted":
             ending = f"Reason: {markdown('; '.join(entry.reasons))}"
         else:
             ending = "It was open when last measured."
         name = markdown(history.cases[entry.lead.series.case].name)
+        ending = "Other cases are still open. " * entry.partial + ending
         lines.append(
-            f"- **{entry.headline}**, most of all {name}: {_where(history, entry)}. {ending}"
+            f"- {name}, **{_headline(history, entry)}**: {_where(history, entry)}. {ending}"
         )
     return lines + _left_out(entries)
 
@@ -121,12 +125,20 @@ def _where(history: History, entry: Entry) -> str:
     return f"{until} (or an unmeasured commit since {name})" if entry.unmeasured else until
 
 
-def _rows(history: History, entry: Entry) -> Iterator[tuple[str, ...]]:
-    for change in entry.changes:
-        if change.status == entry.status:
-            case, track = history.cases[change.series.case], history.tracks[change.series.track]
-            levels = (quantity(value, case.unit) for value in (change.before, change.after))
-            yield case.name, track.name, *levels, percent(change.size)
+def _name_headings(history: History) -> tuple[str, ...]:
+    return ("Case", "Machine") if len(history.tracks) > 1 else ("Case",)
+
+
+def _names(history: History, series: Series) -> tuple[str, ...]:
+    names = history.cases[series.case].name, history.tracks[series.track].name
+    return names[: len(_name_headings(history))]
+
+
+def _row(history: History, change: Change, today: bool) -> tuple[str, ...]:
+    unit = history.cases[change.series.case].unit
+    levels = (quantity(value, unit) for value in (change.before, change.after))
+    now = "" if change.now is None else quantity(change.now, unit)
+    return *_names(history, change.series), *levels, percent(change.size), *[now] * today
 
 
 def _table(header: Sequence[str], rows: Sequence[Iterable[str]], numeric: int = 0) -> list[str]:

@@ -55,7 +55,8 @@ def wanders(memory: float, white: float = 0.0) -> NoiseMaker:
 def changes_size(first: float, last: float, gradually: bool) -> NoiseMaker:
     def make(rng: Generator, shape: Shape) -> tuple[Floats, Floats | float]:
         along = np.linspace(0, 1, shape[1])
-        along = along if gradually else along > rng.uniform(0.2, 0.85, (shape[0], 1))
+        if not gradually:
+            along = (along > rng.uniform(0.2, 0.85, (shape[0], 1))).astype(float)
         scatter = first * (last / first) ** along
         return scatter * rng.standard_normal(shape), scatter
 
@@ -109,7 +110,7 @@ def lookback_steps(machine: Iterable[Floats]) -> list[Steps]:
     """What goes into changes.json, for each series of one machine."""
     fits = [fit_series(np.log(values)) for values in machine]
     return [
-        [(move.at, move.after > move.before) for move in moves if move.shape != "vague"]
+        [(move.at, move.after > move.before) for move in moves if not move.faint]
         for moves in moves_of_machine(fits, [0.01] * len(fits))
     ]
 
@@ -157,7 +158,7 @@ def score_noise(
         at = rng.integers(10, shape[1] - 10, (series, 1))
         size = 10 * np.take_along_axis(np.broadcast_to(scatter, shape), at, axis=1)
         found = detector(np.exp(SCATTER * (noise + size * (np.arange(shape[1]) >= at))))
-        hits += map(is_hit, found, at.ravel())
+        hits += map(is_hit, found, at.ravel().tolist())
     return float(np.mean(alarms)), float(np.mean(hits))
 
 

@@ -24,6 +24,8 @@ class Ancestry:
     subjects: dict[str, str] = field(default_factory=dict)
     head: str | None = None
     commit_url: str | None = None
+    head_date: int = 0  # in milliseconds
+    unreachable: frozenset[str] = frozenset()  # still stored, but on no branch or tag
 
 
 def find_ancestry(hashes: Collection[str], places: Iterable[Path]) -> Ancestry:
@@ -36,7 +38,9 @@ def find_ancestry(hashes: Collection[str], places: Iterable[Path]) -> Ancestry:
     head = resolve_name(repo, "HEAD")
     parents, subjects = read_log(repo, [*known, head] if head else known)
     url = commit_url(_git(repo, "config", "--get", "remote.origin.url").strip())
-    return Ancestry(parents, subjects, head, url)
+    date = _git(repo, "log", "-1", "--format=%ct", "--no-show-signature", "HEAD").strip()
+    lost = _git(repo, "rev-list", "--stdin", "--not", "--all", stdin="\n".join(known) + "\n")
+    return Ancestry(parents, subjects, head, url, 1000 * int(date or 0), frozenset(lost.split()))
 
 
 def resolve_name(repo: Path, name: str) -> str | None:

@@ -20,7 +20,7 @@ class Commit:
     parents: tuple[str, ...]  # git's own, where known
     previous: str | None  # the nearest measured ancestor
     throwaway: bool
-    off_branch: bool  # on a branch that the checked-out one neither holds nor leads to
+    off_branch: bool  # on a branch that the checked-out one neither holds nor leads to, or on none
 
     @property
     def in_history(self) -> bool:
@@ -44,7 +44,7 @@ def order_commits(
     git = git or ancestry_of(results)
     parents = {s.commit: s.parents for s in measured if s.parents} | git.parents
     subjects = {s.commit: s.subject for s in measured if s.subject} | git.subjects
-    side = _side_branches(git, real)
+    side = _side_branches(git, real) | _gone(git, {commit: sources[commit] for commit in real})
     prefix = commit_url or git.commit_url
 
     commits: list[Commit] = []
@@ -100,6 +100,27 @@ def _sorted(
             if not waits_for[commit] and commit in keys:
                 heapq.heappush(ready, keys.pop(commit))
     return order
+
+
+def _gone(git: Ancestry, measured: Mapping[str, Source]) -> set[str]:
+    """Commits that a force-push removed.
+
+    An old clone still stores them. A new one lacks them, as it may also lack those from before it
+    was cut shallow or from after it was fetched. Their dates tell these apart.
+    """
+    dates = [source.date for commit, source in measured.items() if commit in git.parents]
+    if not dates or not git.head:
+        return set()
+    oldest = min(dates)
+    missing = {
+        commit
+        for commit, source in measured.items()
+        if commit not in git.parents and source.date <= git.head_date
+        if source.date > oldest or not git.parents.keys().isdisjoint(source.parents)
+    }
+    # What continues the checked-out commit may be on its way to a branch.
+    later = descendants({**git.parents, **{c: measured[c].parents for c in missing}}, [git.head])
+    return (missing | git.unreachable) - later
 
 
 def _side_branches(git: Ancestry, measured: Sequence[str]) -> set[str]:

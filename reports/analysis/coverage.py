@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reports.analysis.history import History, Series
-from reports.results.folder import OK, STATUS_NAMES
+from reports.analysis.history import History, Rows, Series
+from reports.results.folder import FAILED, OK, SKIPPED, STATUS_NAMES
 
 TOO_SHORT = "too little history"
 
 _LEAST_VALUES = 4  # without samples, fewer cannot show a new level that holds
 _LEAST_SAMPLED_VALUES = 2
-# A machine or a series has retired when it has missed both this many commits and this long a time.
-_RETIRED_COMMITS, _RETIRED_MILLISECONDS = 10, 30 * 86_400_000
+# A machine or a series has retired when it has missed so many commits and so many days.
+_RETIRED_AFTER = (10, 30), (1, 180)
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,15 @@ class Coverage:
     retired: bool
     judged: list[Series]
     unjudged: dict[Series, str]  # why, in a few words
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A case that fails at its track's newest commit."""
+
+    series: Series
+    commit: int  # the first failure since it last passed
+    ever_passed: bool
 
 
 def find_coverage(history: History) -> list[Coverage]:
@@ -38,16 +47,56 @@ def find_coverage(history: History) -> list[Coverage]:
     return list(tracks.values())
 
 
+def find_failures(history: History) -> list[Failure]:
+    failures = []
+    for series in history.series:
+        commits, statuses = _attempts(history, series)
+        if len(commits) and (commits[-1], statuses[-1]) == (history.newest[series.track], FAILED):
+            began = max(np.flatnonzero(statuses == OK), default=-1) + 1
+            failures.append(Failure(series, int(commits[began]), bool(began)))
+    return failures
+
+
 def find_retired(history: History) -> set[Series]:
     """The series that are no longer measured, because their machine or their benchmark has gone."""
     commits = history.column("commit")
     return {s for s in history.series if _is_long_ago(history, int(commits[s.rows.stop - 1]))}
 
 
+def find_silent(history: History) -> set[Series]:
+    """The series that have no value today: the retired, the failing and the long skipped."""
+    attempts = ((series, *_attempts(history, series)) for series in history.series)
+    return {
+        series
+        for series, commits, statuses in attempts
+        if not len(commits) or statuses[-1] == FAILED or _is_long_ago(history, int(commits[-1]))
+    }
+
+
+def judged_rows(history: History, series: Series) -> Rows:
+    """Those that follow a comparable value, in a history long enough to show a step."""
+    usable = history.rows_of(series)[history.column("usable")[series.rows]]
+    _, first, epoch, lengths = np.unique(
+        history.column("epoch")[usable], return_index=True, return_inverse=True, return_counts=True
+    )
+    sampled = ~np.isnan(history.column("relative_error")[usable])
+    enough = lengths[epoch] >= np.where(sampled, _LEAST_SAMPLED_VALUES, _LEAST_VALUES)
+    enough[first] = False
+    return usable[enough]
+
+
+def _attempts(history: History, series: Series) -> tuple[np.ndarray, np.ndarray]:
+    """The commits that passed or failed, with their statuses."""
+    commits, statuses = (history.column(name)[series.rows] for name in ("commit", "status"))
+    counted = history.in_history[commits] | (commits == history.newest[series.track])
+    counted &= statuses != SKIPPED
+    return commits[counted], statuses[counted]
+
+
 def _is_long_ago(history: History, commit: int) -> bool:
-    newest = max(history.newest.values())
-    idle = history.commits[newest].date - history.commits[commit].date
-    return newest - commit >= _RETIRED_COMMITS and idle >= _RETIRED_MILLISECONDS
+    newest = history.tip
+    days = (history.commits[newest].date - history.commits[commit].date) / 86_400_000
+    return any(newest - commit >= missed and days >= idle for missed, idle in _RETIRED_AFTER)
 
 
 def _obstacle(history: History, series: Series, commit: int) -> str:
@@ -62,7 +111,6 @@ def _obstacle(history: History, series: Series, commit: int) -> str:
     comparable = column("epoch")[usable] == column("epoch")[row]
     if column("stale")[row] and not column("stale")[usable[comparable]].all():
         return "check fails after timing"
-    least = _LEAST_VALUES if np.isnan(column("relative_error")[row]) else _LEAST_SAMPLED_VALUES
-    if comparable.sum() >= least:
+    if row in judged_rows(history, series):
         return ""
     return TOO_SHORT if comparable.all() else history.break_reason(usable[~comparable][-1], row)

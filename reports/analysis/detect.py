@@ -17,7 +17,7 @@ from reports.analysis.steps import Fit, Piece
 from reports.analysis.wander import USUAL_KINDS, common_kinds
 from reports.settings import DEFAULT_THRESHOLD
 
-# A vague step is real, but too faint to pin on a commit.
+# A vague step is real, but cannot be pinned on a commit.
 Shape = Literal["step", "drift", "vague", "unconfirmed"]
 
 _FALSE_JUMP_RATE = 1e-4  # per series; a suite has hundreds
@@ -31,6 +31,8 @@ _LARGE_STEP = math.log(1.4)  # it dwarfs common strays, so it lies where the val
 # So many visits to the other level, within so many points of a step, show two speeds. So many
 # points with none are more than luck in the draw of runners.
 _SPEED_SPELLS, _SPEEDS_WINDOW, _FREE_POINTS = 3, 35, 20
+_FAINT_STEP = math.log(1.15)
+_NEAR_SPEED = 0.25  # of the step
 _LEAST_LEVEL_POINTS = 7
 _LEVEL_ERRORS = 15  # a level takes as many points as make its error this small a part of the step
 
@@ -49,6 +51,11 @@ class Move:
     start: int
     end: int
     elsewhere: tuple[int, ...] = ()  # other likely places of a faint step
+
+    @property
+    def faint(self) -> bool:
+        """It is both hard to place and small, as the last of the false alarms are."""
+        return self.shape == "vague" and abs(self.after - self.before) < _FAINT_STEP
 
 
 @dataclass(frozen=True)
@@ -103,9 +110,9 @@ def find_moves(
     creep: list[tuple[int, int]] = []  # stretches of points over which the level moves gently
     for i, piece in enumerate(fit.pieces):
         if standing[2 * i]:
-            step = _step(fit, fit.pieces[i - 1], piece)
+            step = _among_speeds(fit, _step(fit, fit.pieces[i - 1], piece))
             way = math.copysign(1, piece.first - fit.pieces[i - 1].last)
-            if _among_speeds(fit, step):
+            if step is None:
                 moves += _drifts(fit, creep, least)
                 creep = []
             elif piece.jumps and way * (step.after - step.before) >= max(least, math.ulp(0)):
@@ -135,26 +142,35 @@ def _step(fit: Fit, old: Piece, new: Piece) -> Move:
     return Move("step", at, before, after, at - 1, at, others)
 
 
-def _among_speeds(fit: Fit, step: Move) -> bool:
-    """Whether the series keeps going back and forth between a step's two levels.
+def _among_speeds(fit: Fit, step: Move) -> Move | None:
+    """What is left of a step if the series keeps going back and forth between its two levels.
 
-    Then they are the speeds of different runners, and only the mix of those has changed. A side
-    that is long free of the other's level is a change all the same.
+    They are then the speeds of different runners, and only the mix of those has changed. A side
+    that is long free of the other's level is a change all the same. If both sides settle on their
+    own level, the change lies somewhere between.
     """
-    reach = min(
-        abs(step.after - step.before) / 2, OUTLIER_SIGMAS * fit.noise.seen * fit.loudness[step.at]
-    )
-    earlier, later = np.arange(step.at)[::-1], np.arange(step.at, len(fit.y))
-    visits = [
-        ~fit.inlier[side] & (np.abs(fit.y[side] - level) < reach)
-        for side, level in (
-            (earlier[:_SPEEDS_WINDOW], step.after),
-            (later[:_SPEEDS_WINDOW], step.before),
-        )
-    ]
-    spells = [np.count_nonzero(np.diff(side, prepend=0) > 0) for side in visits]
-    free = [len(side) >= _FREE_POINTS and not side[:_FREE_POINTS].any() for side in visits]
-    return bool(sum(spells) >= _SPEED_SPELLS) and not any(free)
+    stray = OUTLIER_SIGMAS * fit.noise.seen * fit.loudness[step.at]
+    size = abs(step.after - step.before)
+    # Speeds drift, so a stray need only be near the other level. Another level must be on it.
+    leapt = np.abs(fit.y - fit.level) > size / 2
+    reach = np.minimum(size / 2, np.maximum(stray, leapt * size * _NEAR_SPEED))
+    spells, settled = 0, []
+    for side, own, other in (
+        (np.arange(step.at)[::-1], step.before, step.after),
+        (np.arange(step.at, len(fit.y)), step.after, step.before),
+    ):
+        side = side[: _SPEEDS_WINDOW + _FREE_POINTS]
+        visits = (np.abs(fit.y[side] - own) > stray) & (np.abs(fit.y[side] - other) < reach[side])
+        spells += int(np.sum(np.diff(visits[:_SPEEDS_WINDOW], prepend=0) > 0))
+        starts = np.r_[0, np.flatnonzero(visits) + 1]
+        free = np.diff(starts, append=len(side) + 1) > _FREE_POINTS
+        settled += starts[free][:1].tolist()
+    if spells < _SPEED_SPELLS or settled in ([0], [0, 0]):
+        return step
+    if len(settled) < 2:
+        return None
+    start, end = step.at - 1 - settled[0], step.at + settled[1]
+    return replace(step, shape="vague", start=start, end=end, elsewhere=())
 
 
 def _crossings(fit: Fit, old: Piece, new: Piece, before: float, after: float) -> list[int]:
@@ -183,6 +199,18 @@ def _drifts(fit: Fit, creep: list[tuple[int, int]], least: float) -> list[Move]:
             halfway = start + int(np.argmax(np.abs(path - after) < np.abs(path - before)))
             drifts.append(Move("drift", halfway, before, after, start, end))
     return drifts
+
+
+def newest_level(fit: Fit, last: Move) -> float:
+    """Where the series stands, after the last of its moves.
+
+    Values that stay at that move's level count before others, which may be at another speed.
+    """
+    if last.end == len(fit.y) - 1:
+        return last.after
+    recent = fit.y[last.end :][-_LEAST_LEVEL_POINTS:]
+    stayed = np.abs(recent - last.after) <= OUTLIER_SIGMAS * fit.noise.seen * fit.loudness[-1]
+    return float(np.median(recent[stayed] if stayed.any() else recent))
 
 
 def wander_of(fit: Fit) -> float:

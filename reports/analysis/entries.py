@@ -1,30 +1,34 @@
 """Changes grouped as a reader thinks of them: by the cause, or the drift, behind them."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import Literal, get_args
 
-from reports.analysis.change import Change, Status, magnitude
+from reports.analysis.change import Change, magnitude
 from reports.analysis.findings import Findings
 from reports.analysis.history import History, Upgrade
 from reports.settings import direction_note
-from reports.text import count, percent, some
+from reports.text import some
+
+#: The list that a change belongs in. A retired one was open when its case last had a value.
+State = Literal["open", "unconfirmed", "accepted", "retired", "fixed", "faster"]
 
 #: The shapes that have no commit of their own, in words.
-SPREAD_OUT = {"drift": "A slow drift", "vague": "A faint step somewhere"}
+SPREAD_OUT = {"drift": "A slow drift", "vague": "A step somewhere"}
 
-_URGENCY: tuple[Status, ...] = ("open", "accepted", "fixed")
 _MOST_UPGRADES = 6
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Entry:
-    """Changes of one kind with one cause, on all machines: the open ones first, then by size."""
+    """Changes in one state with one cause, on all machines. The most pressing comes first."""
 
+    state: State
     changes: list[Change]
     suspects: list[int]  # the measured commits after `since`, up to and with `until`
     unmeasured: bool  # commits that no machine measured are suspects too
-    machines: int  # that saw the changes which have its status
-    retired: bool  # none of those cases is measured any longer
+    partial: bool  # it is settled, but its cause still slows other cases
 
     @property
     def lead(self) -> Change:
@@ -39,19 +43,26 @@ class Entry:
         return self.lead.cause[1]
 
     @property
+    def began(self) -> int:
+        """The first commit at which it may have shown."""
+        return self.suspects[0] if self.spread_out else self.until
+
+    @property
     def spread_out(self) -> str:
         """What to call it, if no one commit can be named."""
         return SPREAD_OUT.get(self.lead.shape, "")
 
     @property
-    def status(self) -> Status:
-        return self.lead.status
+    def culprit(self) -> int | None:
+        """The commit that surely caused it."""
+        alone = len(self.suspects) == 1 and not self.unmeasured
+        return self.until if alone and self.lead.shape == "step" else None
 
     @property
     def fixed_by(self) -> int | None:
-        """The commit that fixed the last of its cases, once all are fixed."""
+        """The commit that fixed the last of its cases."""
         fixes = [change.fixed_by for change in self.changes if change.fixed_by is not None]
-        return max(fixes) if self.status == "fixed" else None
+        return max(fixes) if self.state == "fixed" else None
 
     @property
     def tracks(self) -> list[int]:
@@ -69,19 +80,9 @@ class Entry:
     def new_card(self) -> bool:
         return all(change.new_card for change in self.changes)
 
-    @property
-    def headline(self) -> str:
-        """For example `40 cases, +3.1% to +12.0%`, of the changes that have the entry's status."""
-        alike = [change for change in self.changes if change.status == self.status]
-        alike.sort(key=magnitude)
-        sizes = dict.fromkeys(percent(alike[i].size) for i in (0, -1))
-        cases = len({change.series.case for change in alike})
-        machines = f" on {self.machines} machines" if self.machines > 1 else ""
-        return f"{count(cases, 'case')}{machines}, {' to '.join(sizes)}"
-
     def notes(self, history: History) -> list[str]:
         """What else may explain it, or change its reading, in plain sentences."""
-        notes = []
+        notes = ["Other cases of the same cause are still open."] * self.partial
         if stale := [history.cases[c.series.case].name for c in self.changes if c.turns_stale]:
             notes.append(
                 f"From here the check fails after the timed calls of {some(sorted(set(stale)))}, "
@@ -98,47 +99,56 @@ class Entry:
         return notes
 
 
-@dataclass(frozen=True)
-class Entries:
-    """`open` has the worst first and the retired last. The other lists have the newest first."""
+#: Those that still stand have the most pressing first, and the others the newest.
+Entries = dict[State, list[Entry]]
 
-    open: list[Entry]
-    unconfirmed: list[Entry]
-    accepted: list[Entry]
-    fixed: list[Entry]
-    faster: list[Entry]
+
+def state_of(change: Change, findings: Findings) -> State:
+    if change.kind == "improvement":
+        return "faster"
+    if change.status == "open" and change.series in findings.silent:
+        return "retired"
+    return (
+        "unconfirmed" if (change.status, change.shape) == ("open", "unconfirmed") else change.status
+    )
+
+
+def headed_by(change: Change, state: State) -> float:
+    """The size that heads a change: what is left of it, if it stands and is still measured."""
+    return change.left if state in ("open", "accepted") else change.size
+
+
+def rank(history: History, change: Change, state: State) -> tuple[bool, bool, float]:
+    """The least is the most pressing. A mere guess at which way is worse comes last."""
+    size = headed_by(change, state)
+    weight = math.copysign(magnitude(size), size * change.size) if size else 0.0
+    return history.policies[change.series.case].guessed, change.dip is not None, -weight
 
 
 def group_changes(history: History, findings: Findings) -> Entries:
-    groups: dict[tuple[str, str, object], list[Change]] = defaultdict(list)
+    ranked = [(change, state_of(change, findings)) for change in findings.changes]
+    ranked.sort(key=lambda pair: rank(history, *pair))
+    groups: dict[tuple[State, object], list[Change]] = defaultdict(list)
+    spreads: dict[object, list[tuple[int, int]]] = defaultdict(list)
+    for change, state in ranked:
+        since, until = change.cause
+        cause: object = change.cause, change.shape
+        if change.shape in SPREAD_OUT:  # the cases of one benchmark, over about the same commits
+            kind = change.kind, change.shape, history.cases[change.series.case].benchmark
+            span = next((s for s in spreads[kind] if s[0] < until and since < s[1]), change.cause)
+            spreads[kind].append(span)
+            cause = span, kind
+        groups[state, cause].append(change)
 
-    def urgency(change: Change) -> tuple[int, bool, float]:
-        return _URGENCY.index(change.status), change.series in findings.retired, -magnitude(change)
-
-    for change in sorted(findings.changes, key=urgency):
-        benchmark = history.cases[change.series.case].benchmark
-        cause = benchmark if change.shape in SPREAD_OUT else change.cause
-        groups[change.kind, change.shape, cause].append(change)
-
-    entries = Entries([], [], [], [], [])
-    found = (_entry(history, findings, changes) for changes in groups.values())
-    for entry in sorted(found, key=lambda entry: -entry.until):
-        if entry.lead.kind == "improvement":
-            entries.faster.append(entry)
-        elif entry.status == "open" and entry.lead.shape == "unconfirmed":
-            entries.unconfirmed.append(entry)
-        else:
-            getattr(entries, entry.status).append(entry)
-    entries.open.sort(key=lambda entry: urgency(entry.lead))
+    entries: Entries = {state: [] for state in get_args(State)}
+    for (state, cause), changes in groups.items():
+        since, until = changes[0].cause
+        suspects = [n for n in range(since + 1, until + 1) if history.in_history[n]]
+        known = {history.commits[n].id for n in (since, *suspects)}
+        parents = (history.commits[n].parents for n in suspects)
+        unmeasured = any(own and known.isdisjoint(own) for own in parents)
+        partial = state in ("accepted", "fixed") and ("open", cause) in groups
+        entries[state].append(Entry(state, changes, suspects, unmeasured, partial))
+    for state in ("accepted", "fixed", "faster"):
+        entries[state].sort(key=lambda entry: -entry.until)
     return entries
-
-
-def _entry(history: History, findings: Findings, changes: list[Change]) -> Entry:
-    lead = changes[0]
-    since, until = lead.cause
-    suspects = [n for n in range(since + 1, until + 1) if history.commits[n].in_history]
-    known = {history.commits[n].id for n in (since, *suspects)}
-    parents = (history.commits[n].parents for n in suspects)
-    unmeasured = any(own and known.isdisjoint(own) for own in parents)
-    machines = {history.tracks[c.series.track].machine for c in changes if c.status == lead.status}
-    return Entry(changes, suspects, unmeasured, len(machines), lead.series in findings.retired)

@@ -1,7 +1,7 @@
 """One series per machine, environment and case, with one point per commit."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -68,7 +68,8 @@ class History:
     """`points` is sorted by track, case and commit, each an index into the list of that name.
 
     Besides the loader's columns it has `runs`, `lowest` and `highest` (over the files that hold
-    the same commit), `epoch` (equal where values are comparable), `usable` (for detection),
+    the same commit), `climb` (what the newest of those added to the one before),
+    `epoch` (equal where values are comparable), `usable` (for detection),
     `assumed` (noise) and `card` (an index into `cards`, or -1 if unknown).
     """
 
@@ -79,6 +80,7 @@ class History:
         self.cases: list[Case] = results.cases
         self.commits: list[Commit] = order_commits(results, self.ancestry, settings.commit_url)
         self.position = {commit.id: i for i, commit in enumerate(self.commits)}
+        self.in_history = np.array([commit.in_history for commit in self.commits], bool)
         self.policies: list[Policy] = [settings.policy(case) for case in self.cases]
         used = [s for s in results.sources if s.commit in self.position]
         self.tracks = [Track(*pair) for pair in sorted({(s.machine, s.env) for s in used})]
@@ -109,10 +111,25 @@ class History:
         return dict(sorted(pairs, key=lambda pair: (self.commits[pair[1]].in_history, pair[1])))
 
     @cached_property
+    def tip(self) -> int:
+        """The newest commit in the history, else the newest of any kind."""
+        return max(self.newest.values(), key=lambda commit: (self.in_history[commit], commit))
+
+    @cached_property
     def measured(self) -> list[Rows]:
         """Each track's commits."""
         track, commit = self.column("track"), self.column("commit")
         return [np.unique(commit[track == number]) for number in range(len(self.tracks))]
+
+    def cases_of(self, series: Iterable[Series]) -> set[int]:
+        """The cases that these count as: each once, on however many machines."""
+        return {one.case for one in series}
+
+    def cases_by_commit(self, rows: NDArray[np.bool_]) -> Rows:
+        """How many cases these rows count as at each commit."""
+        seen = np.zeros((len(self.commits), len(self.cases)), bool)
+        seen[self.column("commit")[rows], self.column("case")[rows]] = True
+        return np.asarray(seen.sum(axis=1))
 
     def rows_of(self, series: Series) -> Rows:
         return np.arange(series.rows.start, series.rows.stop)
@@ -217,6 +234,7 @@ class History:
         is_last = np.diff(keys, axis=0, append=-1).any(axis=1)
         merged = points if is_last.all() else points[is_last].reset_index(drop=True)
         merged = merged.assign(runs=np.int32(1), lowest=merged["value"], highest=merged["value"])
+        climb = np.zeros(len(merged), np.float32)
         if not is_last.all():
             group: Rows = np.cumsum(is_last) - is_last
             alike = points["build"].to_numpy() == merged["build"].to_numpy()[group]
@@ -235,9 +253,11 @@ class History:
                 found = values.agg(how)
                 merged.loc[found.index, name] = found
             merged["runs"] = values.size().reindex(merged.index, fill_value=1)
-        in_history = np.array([commit.in_history for commit in self.commits], bool)
-        usable = np.isfinite(merged["value"].to_numpy()) & in_history[merged["commit"].to_numpy()]
-        return merged.drop(columns="build").assign(usable=usable)
+            moves = values.diff().groupby(group[alike]).last().fillna(0)
+            with np.errstate(over="ignore"):
+                climb[moves.index] = moves
+        usable = np.isfinite(merged["value"].to_numpy()) & self.in_history[merged["commit"]]
+        return merged.drop(columns="build").assign(usable=usable, climb=climb)
 
     def _add_noise(self) -> None:
         units = np.array([case.unit for case in self.cases], object)

@@ -198,10 +198,15 @@ class LevelFinder:
             start, stop = cuts[i], cuts[i + 1]
             sides = [at for at in (start - 1, stop) if 0 <= at < n]
             rises = level[start] - level[sides]
-            if i in spared or rises[0] * rises[-1] <= 0:  # a stair on the way up or down
-                continue
             nearer = np.abs(rises).argmin()
+            if i in spared or not rises[nearer]:
+                continue
             ratios = strays / rises[nearer]
+            if rises[0] * rises[-1] < 0:  # a stair on the way up or down
+                if lengths[i] == 1 and np.count_nonzero(np.abs(ratios) > _ALIKE_LOW) > 1:
+                    doubtful.add(start if sides[nearer] < start else stop)
+                    spared |= {i - 1, i + 1}
+                continue
             away = (self._y[start:stop] - level[sides[nearer]]) / rises[nearer]
             support = int(np.count_nonzero(away > 0.5))
             alike = (ratios > _ALIKE_LOW) & (ratios < _ALIKE_HIGH)

@@ -1,7 +1,8 @@
 """Narrow the commits that may have caused a change, by what every machine measured.
 
 A machine that skips commits knows only that the cause lies between two that it measured. Where
-several machines saw the same change, the cause lies where their ranges overlap.
+several machines saw the same change, the cause lies where their ranges overlap. Another case
+says nothing of this one, even if it moved at the same time.
 """
 
 import math
@@ -38,9 +39,7 @@ def narrow(history: History, changes: list[Change]) -> list[Change]:
             by_case[change.series.case, change.kind].append(change)
     causes = [cause for alike in by_case.values() for cause in _across_machines(alike)]
     fixes = {c: _shared_fix(history, c, cause.changes) for cause in causes for c in cause.changes}
-    ranges = {
-        c: (cause.since, cause.until) for cause in _across_cases(causes) for c in cause.changes
-    }
+    ranges = {c: (cause.since, cause.until) for cause in causes for c in cause.changes}
     return [replace(c, cause=ranges[c], fixed_by=fixes[c]) if c in ranges else c for c in changes]
 
 
@@ -62,25 +61,8 @@ def _across_machines(changes: list[Change]) -> list[_Cause]:
 
 
 def _unlikeness(one: Change, other: Change) -> float:
-    small, large = sorted((magnitude(one), magnitude(other)))
+    small, large = sorted((magnitude(one.size), magnitude(other.size)))
     return 1.0 if small == large else large / small if small else math.inf
-
-
-def _across_cases(causes: list[_Cause]) -> list[_Cause]:
-    """Cases that moved together on some machine share a cause, unless another tells them apart."""
-    joined: list[_Cause] = []
-    seen: dict[object, list[_Cause]] = defaultdict(list)
-    for cause in sorted(causes, key=lambda cause: (cause.until - cause.since, -len(cause.changes))):
-        keys = [(c.kind, c.series.track, c.commit) for c in cause.changes]
-        home = next((other for key in keys for other in seen[key] if other.overlaps(cause)), cause)
-        if home is cause:
-            joined.append(cause)
-        else:
-            home.absorb(cause)
-        for key in keys:
-            if not any(other is home for other in seen[key]):
-                seen[key].append(home)
-    return joined
 
 
 def _shared_fix(history: History, change: Change, alike: list[Change]) -> int | None:

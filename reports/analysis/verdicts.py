@@ -30,7 +30,8 @@ Word = Literal[
 #: The chance that a whole check, however many cases it has, calls any unchanged one slower.
 FALSE_ALARM_RATE = 0.005
 
-_WIDEST_INTERVAL = math.log(10)  # one that spans a factor of ten each way says nothing
+ROUNDING = 1e-10  # a change of just the threshold counts, whichever way its last digit fell
+WIDEST_INTERVAL = math.log(10)  # one that spans a factor of ten each way says nothing
 _WIDEST_SAME = 0.15  # an interval wider than this, either way, says too little to mean "same"
 SUGGESTIVE_SHARE = 0.6  # of the margin: about two standard errors, too much to call "same"
 
@@ -71,7 +72,7 @@ class Difference:
         return relative_change(self.scale.back(self.before), self.scale.back(self.after + offset))
 
     def word(self, policy: Policy, widest_same: float = _WIDEST_SAME) -> Word:
-        counts = abs(self.change()) >= policy.threshold
+        counts = abs(self.change()) >= policy.threshold - ROUNDING
         if counts and abs(self.size) > self.margin:
             return "slower" if self.size * policy.worse > 0 else "faster"
         suggestive = counts and abs(self.size) > SUGGESTIVE_SHARE * self.margin
@@ -81,7 +82,7 @@ class Difference:
     def verdict(self, case: Case, track: Track, word: Word, note: str = "") -> Verdict:
         before, after = self.scale.back(self.before), self.scale.back(self.after)
         interval = self.change(-self.margin), self.change(self.margin)
-        if self.margin > _WIDEST_INTERVAL and word == "noisy":
+        if self.margin > WIDEST_INTERVAL and word == "noisy":
             interval = math.nan, math.nan
         return Verdict(case, track, word, before, after, interval, note, difference=self)
 

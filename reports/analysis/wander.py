@@ -35,6 +35,9 @@ _VOTING_ROUNDS = 20
 # The price of a move guards against false alarms, and overstates how rare real ones are. In a vote
 # only this share of it is charged, or one faint step in many series would pass for wandering noise.
 _FAIR_PRICE = 0.7
+# The deviation of what wanders, in the long run. Without a limit, a series that scatters widely
+# could be said to wander any distance, and no step in it would stand.
+_MOST_WANDER = 0.06
 _LEAST_POINTS = 10  # fewer cannot show that noise wanders
 # The variance may differ this much from what neighbours' differences gave. With more freedom,
 # several plain steps would pass for a wild random walk.
@@ -121,7 +124,8 @@ def _whitened_products(columns: Floats, scatter: Floats) -> tuple[Floats, Floats
     Taking from each value what it remembers of the last leaves a tridiagonal covariance.
     """
     memory, share = _MEMORY[:, None], _SHARE[:, None]
-    white, fresh = (1 - share) * scatter**2, share * (1 + memory) * scatter**2
+    wandering = np.minimum(share * scatter**2, (1 - memory) * _MOST_WANDER**2)
+    white, fresh = scatter**2 - wandering, (1 + memory) * wandering
     fresh[:, :1] /= 1 - memory**2
     diagonal, beside = white + fresh, -memory * white
     diagonal[:, 1:] += memory**2 * white[:, :-1]

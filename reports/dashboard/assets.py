@@ -6,9 +6,8 @@ from importlib import metadata
 from pathlib import Path
 
 _HERE = Path(__file__).parent
-_SHEETS = ("page", "tables", "cards", "plots")  # later rules win
+_SHEETS = ("page", "tables", "entries", "plots")  # later rules win
 _BOKEH = "bokeh/server/static/js/{}.min.js"
-_FORMER = ("tables.js", "cases.js")  # in reports of version 0.1
 
 
 def write_assets(folder: Path) -> None:
@@ -19,8 +18,6 @@ def write_assets(folder: Path) -> None:
     located = metadata.distribution("bokeh").locate_file
     library = (Path(str(located(_BOKEH.format(name)))) for name in ("bokeh", "bokeh-api"))
     (folder / "bokeh.js").write_bytes(b";\n".join(part.read_bytes() for part in library))
-    for name in _FORMER:
-        (folder / name).unlink(missing_ok=True)
 
 
 def _modules() -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from reports.analysis.change import Change
 from reports.analysis.findings import Break
 from reports.analysis.history import History, Series
-from reports.dashboard.cards import describe_change
+from reports.dashboard.entries import describe_change
 from reports.dashboard.gallery import Plot
 from reports.dashboard.measures import overall_change, peer_ratios
 from reports.dashboard.packing import number
@@ -38,12 +38,16 @@ def write_benchmark_pages(pages: Pages) -> None:
         histories, start = {}, 0
         for series in members[name]:
             stop = start + series.rows.stop - series.rows.start
-            levels = pages.findings.levels.get(series, [])
+            levels = pages.findings.levels[series]
             histories[pages.series_numbers[series]] = {
                 "start": start,
                 "stop": stop,
                 "levels": [
-                    (at.first_commit, at.last_commit, number(at.first_value), number(at.last_value))
+                    (
+                        at.first_commit,
+                        at.last_commit,
+                        *map(number, (at.first_value, at.last_value, at.noise)),
+                    )
                     for at in levels
                 ],
                 "changes": [describe_change(pages, change) for change in changes[series]],
@@ -75,7 +79,7 @@ def _marks(history: History, series: Series, breaks: list[Break]) -> list[dict[s
 
 
 def _choose_plots(pages: Pages) -> dict[str, dict[int, tuple[str, list[Plot]]]]:
-    """By benchmark and track: the newest commit, and the plots of the sweep there.
+    """By benchmark and track: the newest commit with a sweep, and the plots of the sweep there.
 
     The allowance goes to open regressions first, and to retired machines last.
     """
@@ -99,10 +103,16 @@ def _choose_plots(pages: Pages) -> dict[str, dict[int, tuple[str, list[Plot]]]]:
         own = sections[name, track]
         if len(own) < 2 or gallery.left["sweep"] <= 0:
             continue
-        latest = pages.measures.take([series.rows.stop - 1 for series in own])
-        latest = latest.assign(overall=[overall_change(history, series) for series in own])
-        commit = int(latest["commit"].max())
-        current = latest[latest["commit"] == commit]
+        rows = np.concatenate([history.rows_of(series) for series in own])
+        rows = rows[np.isfinite(history.column("value")[rows])]
+        commits = history.column("commit")[rows]
+        swept = np.flatnonzero(np.bincount(commits) > 1).tolist()
+        if not swept:
+            continue
+        commit = max(swept, key=lambda commit: (history.in_history[commit], commit))
+        current = pages.measures.take(rows[commits == commit])
+        overall = [overall_change(history, history.series[n]) for n in current["series"]]
+        current = current.assign(overall=overall)
         found = gallery.sweeps(current)
         if gallery.left["heat"] > _HEAT_MAPS_FOR_COMMITS:
             heat = gallery.heat_map(current, "overall", "Change over the whole history")

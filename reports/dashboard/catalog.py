@@ -1,20 +1,25 @@
 """What every page knows, as `scripts/catalog.js` reads it. Other data refers to it by number."""
 
+import math
 import os
+import sys
 from collections import Counter, defaultdict
 from typing import Any
 
 import numpy as np
 
 from reports import text
+from reports.analysis import pairs
 from reports.analysis.cards import CARD_MARGIN
 from reports.analysis.commits import Commit
-from reports.analysis.history import History
+from reports.analysis.history import History, Series
 from reports.analysis.kernels import RESOURCES
+from reports.analysis.verdicts import ROUNDING, SUGGESTIVE_SHARE, WIDEST_INTERVAL
 from reports.dashboard.measures import SHOWN_METRICS, TIE, overall_change
 from reports.dashboard.packing import number
 from reports.dashboard.pages import Pages
-from reports.dashboard.sweeps import value_labels
+from reports.dashboard.sweeps import sweep_order, value_labels
+from reports.results.folder import PEER_COLUMNS, STATUS_NAMES
 from reports.settings import direction_note
 
 Items = list[dict[str, Any]]
@@ -54,7 +59,16 @@ def describe_catalog(pages: Pages) -> dict[str, Any]:
             for field, (label, _) in RESOURCES.items()
         ],
         "scales": text.SCALES,
-        "cardMargin": CARD_MARGIN,
+        "rule": {
+            "cardMargin": CARD_MARGIN,
+            "wanderCommits": pairs.WANDER_COMMITS,
+            "rounding": ROUNDING,
+            "widest": math.expm1(WIDEST_INTERVAL),
+            "ruledOut": pairs.RULED_OUT,
+            "suggestiveShare": SUGGESTIVE_SHARE,
+            "unanimousCases": pairs.UNANIMOUS_CASES,
+            "unanimousSize": pairs.UNANIMOUS_SIZE,
+        },
         "tie": TIE,
     }
 
@@ -108,7 +122,11 @@ def aside_note(commit: Commit) -> str:
     """Why a commit is outside the history, if it is."""
     if commit.in_history:
         return ""
-    what = "is no commit of the repository" if commit.throwaway else "commit is on another branch"
+    what = (
+        "is no commit of the repository"
+        if commit.throwaway
+        else "commit is on another branch, or was removed"
+    )
     return f"This {what}, so it stays out of change detection."
 
 
@@ -127,7 +145,7 @@ def _tracks(pages: Pages) -> Items:
                 "gpu": gpus.get(track.machine, ""),
                 "retired": pages.findings.coverage[index].retired,
                 "newest": history.newest[index],
-                "commits": np.unique(history.column("commit")[own]).tolist(),
+                "commits": history.measured[index].tolist(),
                 "cards": int(np.count_nonzero(cards >= 0)),
             }
         )
@@ -140,7 +158,7 @@ def _cases(pages: Pages) -> Items:
     for index, case in enumerate(history.cases):
         members[case.benchmark].append(index)
     benchmarks = {name: index for index, name in enumerate(pages.benchmark_pages)}
-    described = {}
+    described, order = {}, sweep_order(history.cases)
     for name, indices in members.items():
         cases = [history.cases[index] for index in indices]
         for index, case, values in zip(indices, cases, value_labels(cases), strict=True):
@@ -151,11 +169,12 @@ def _cases(pages: Pages) -> Items:
                 # In an address, an empty key would mean that no case was chosen.
                 "key": case.params or ("()" if len(cases) > 1 else ""),
                 "label": ", ".join(labels),
+                "order": order[index],
                 "names": case.names,
                 "values": values,
                 "unit": case.unit,
                 "worse": policy.worse,
-                "threshold": number(policy.threshold),
+                "threshold": min(policy.threshold, sys.float_info.max),
                 "direction": direction_note(case, policy),
             }
     return [described[index] for index in range(len(history.cases))]
@@ -163,31 +182,45 @@ def _cases(pages: Pages) -> Items:
 
 def _series(pages: Pages) -> Items:
     history, findings = pages.history, pages.findings
-    slower = (c for c in findings.changes if c.kind == "regression" and c.shape != "unconfirmed")
-    still_open = {change.series for change in slower if change.status == "open"} - findings.retired
+    still_open: dict[Series, list[int]] = defaultdict(list)
+    for entry in pages.entries["open"]:
+        for change in entry.changes:
+            still_open[change.series].append(pages.entry_numbers[entry])
     unjudged = {s: why for coverage in findings.coverage for s, why in coverage.unjudged.items()}
     # Cases that a machine in service no longer runs.
     dropped = {s for s in findings.retired if not findings.coverage[s.track].retired}
     has_peer = (pages.measures["best_peer"] != "").to_numpy()
     loses = pages.measures["loses"].to_numpy()
-    described = []
+    kernels, described = _kernel_names(history), []
+    peers = [name for name in history.points.columns if name.startswith(PEER_COLUMNS)]
     for series in history.series:
         last = series.rows.stop - 1
-        source = history.results.sources[history.column("source")[last]]
-        values = history.column("value")[series.rows][history.column("usable")[series.rows]]
+        usable = history.rows_of(series)[history.column("usable")[series.rows]]
+        noise = math.sqrt(2) * findings.margins.noise[usable[-1]] if len(usable) else None
+        timed = (name for name in peers if np.isfinite(history.column(name)[series.rows]).any())
         described.append(
             {
                 "track": series.track,
                 "case": series.case,
-                "results": len(values),
-                "now": number(values[-1]) if len(values) else None,
-                "margin": number(findings.margin(series)) if series in findings.noise else None,
+                "results": len(usable),
+                "noise": number(noise),
                 "overall": number(overall_change(history, series)),
-                "open": series in still_open,
+                "open": still_open.get(series, []),
+                "status": STATUS_NAMES[history.column("status")[last]],
+                "peers": " ".join(name.removeprefix(PEER_COLUMNS) for name in timed),
+                "kernels": kernels.get(series, ""),
                 "dropped": series in dropped,
                 "unjudged": unjudged.get(series, ""),
                 "loses": bool(loses[last]) if has_peer[last] else None,
-                "hasKernels": source.kernels_file is not None,
             }
         )
     return described
+
+
+def _kernel_names(history: History) -> dict[Series, str]:
+    """Those of each series' newest result. They are read file by file."""
+    names = {}
+    for series in sorted(history.series, key=lambda s: history.column("source")[s.rows.stop - 1]):
+        if breakdown := history.kernels(series.rows.stop - 1):
+            names[series] = " ".join(kernel.name for kernel in breakdown.kernels)
+    return names

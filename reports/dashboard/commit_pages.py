@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,6 @@ import pandas as pd
 from reports.analysis.change import Change
 from reports.analysis.history import History, Rows
 from reports.analysis.kernels import RESOURCES, resource, short_name, without_numbers
-from reports.dashboard.cards import Card
 from reports.dashboard.catalog import aside_note
 from reports.dashboard.gallery import Plot
 from reports.dashboard.measures import change_since
@@ -22,48 +22,71 @@ from reports.dashboard.roofline import describe_roofline
 from reports.results import stored
 
 _MOST_PLOTTED = 20  # commits
+_LIVE = "A benchmark's own page plots its throughput at every commit."
+_NO_SWEEP = "There is no sweep to draw: no benchmark has several values here."
+_TOO_OLD = f"Sweeps are drawn only for the newest {_MOST_PLOTTED} commits. {_LIVE}"
+_SPENT = (
+    f"Some sweeps are not drawn, since a report draws only so many pictures and columns. {_LIVE}"
+)
 
-Plots = list[tuple[str, list[Plot]]]  # by benchmark
+
+@dataclass
+class Plots:
+    """Of one track at one commit."""
+
+    benchmarks: list[tuple[str, list[Plot]]]
+    missing: str  # why some or all are not there
 
 
-def write_commit_pages(pages: Pages, cards: list[Card]) -> None:
+def write_commit_pages(pages: Pages) -> None:
+    history, gallery = pages.history, pages.gallery
     steps: dict[int, list[Change]] = defaultdict(list)
     for change in pages.findings.confirmed:
         if change.shape == "step":
             steps[change.commit].append(change)
-    own_cards: dict[int, list[Card]] = defaultdict(list)
-    for card in cards:
-        if not card["spreadOut"]:
-            own_cards[card["until"]].append(card)
-    rows_of = pages.measures.groupby("commit").indices
+    rows_of = {n: np.asarray(rows) for n, rows in pages.measures.groupby("commit").indices.items()}
+    newest_first = list(reversed(range(len(history.commits))))
+    # Each recent commit gets its throughput before any gets the rest.
+    for index in newest_first[:_MOST_PLOTTED]:
+        for rows in _sweeps(pages, rows_of[index]).values() if gallery.left["sweep"] > 0 else ():
+            gallery.sweeps(pages.measures.take(rows), only_first=True)
     jobs: list[Callable[[], None]] = []
-    for age, index in enumerate(reversed(range(len(pages.history.commits)))):
-        rows = np.asarray(rows_of[index])
-        plots = _choose_plots(pages, rows, steps[index], age)
-        jobs.append(partial(_write, pages, index, rows, own_cards[index], plots))
+    for age, index in enumerate(newest_first):
+        plots = _choose_plots(pages, rows_of[index], steps[index], age < _MOST_PLOTTED)
+        jobs.append(partial(_write, pages, index, rows_of[index], plots))
     run_all(jobs)
 
 
-def _choose_plots(pages: Pages, rows: Rows, steps: list[Change], age: int) -> dict[int, Plots]:
+def _sweeps(pages: Pages, rows: Rows) -> dict[tuple[int, str], list[int]]:
+    """By track and benchmark, the rows of one commit where several have values."""
+    history = pages.history
+    rows = rows[np.isfinite(history.column("value")[rows])]
+    columns = (history.column(name)[rows].tolist() for name in ("track", "case"))
+    groups: dict[tuple[int, str], list[int]] = defaultdict(list)
+    for row, track, case in zip(rows.tolist(), *columns, strict=True):
+        groups[track, history.cases[case].benchmark].append(row)
+    return {key: members for key, members in sorted(groups.items()) if len(members) > 1}
+
+
+def _choose_plots(pages: Pages, rows: Rows, steps: list[Change], recent: bool) -> dict[int, Plots]:
     """By track: sweeps while the allowance lasts, and a heat map of each benchmark that moved."""
     history, gallery = pages.history, pages.gallery
     moved = {(step.series.track, history.cases[step.series.case].benchmark) for step in steps}
     moved = moved if gallery.left["heat"] > 0 else set()
-    # The newest commit shares the plots of the benchmarks' pages, which are already paid for.
-    wants_sweeps = age == 0 or (age < _MOST_PLOTTED and gallery.left["sweep"] > 0)
-    groups: dict[tuple[int, str], list[int]] = defaultdict(list)
-    for row in rows.tolist() if wants_sweeps or moved else ():
-        case = history.cases[history.column("case")[row]]
-        groups[history.column("track")[row], case.benchmark].append(row)
-
-    chosen: dict[int, Plots] = defaultdict(list)
-    for (track, name), members in sorted(groups.items()):
-        if len(members) > 1 and (wants_sweeps or (track, name) in moved):
-            part = pages.measures.take(members)
-            plots = gallery.sweeps(part) if wants_sweeps else []
-            heat = (track, name) in moved and _heat_map(pages, part)
-            if plots or heat:
-                chosen[track].append((name, [heat, *plots] if heat else plots))
+    sweeps = _sweeps(pages, rows)
+    swept = {track for track, _ in sweeps}
+    chosen = {
+        track: Plots([], "" if track in swept else _NO_SWEEP)
+        for track in np.unique(history.column("track")[rows]).tolist()
+    }
+    for (track, name), members in sweeps.items():
+        wanted = recent and gallery.may_have(name, track, int(history.column("commit")[rows[0]]))
+        plots = gallery.sweeps(pages.measures.take(members)) if wanted else []
+        if not plots:
+            chosen[track].missing = _SPENT if recent else _TOO_OLD
+        heat = (track, name) in moved and _heat_map(pages, pages.measures.take(members))
+        if plots or heat:
+            chosen[track].benchmarks.append((name, [heat, *plots] if heat else plots))
     return chosen
 
 
@@ -81,9 +104,7 @@ def _heat_map(pages: Pages, measures: pd.DataFrame) -> Plot | None:
     return pages.gallery.heat_map(measures.assign(change=changes), "change", "Change from parent")
 
 
-def _write(
-    pages: Pages, index: int, rows: Rows, cards: list[Card], plots: dict[int, Plots]
-) -> None:
+def _write(pages: Pages, index: int, rows: Rows, plots: dict[int, Plots]) -> None:
     history, page = pages.history, pages.commit_pages[index]
     tracks = history.column("track")[rows]
     runs = {}
@@ -91,16 +112,20 @@ def _write(
         start, stop = tracks.searchsorted([track, track + 1]).tolist()
         runs[track] = {"start": start, "stop": stop, **_conditions(pages, rows[start:stop])}
     kernels = {at: found for at, row in enumerate(rows) if (found := _kernels(history, row))}
-    table = pages.tables.of(rows)
+    table = pages.tables.of(rows, with_margins=True)
     pages.write_data(page, {"table": table, "runs": runs, "kernels": kernels})
+    blame = pages.blames[index]
+    entries = {
+        name: [pages.entry_numbers[entry] for entry in getattr(blame, name)]
+        for name in ("caused", "suspected", "improved")
+    }
     pages.write(
         "commit.html",
         page,
-        {"commit": index, "entries": cards},
-        index=index,
-        commits=history.commits,
+        {"commit": index, **entries},
+        commit=history.commits[index],
         aside=aside_note(history.commits[index]),
-        commit_pages=pages.commit_pages,
+        verdict=blame.sentence(history),
         benchmark_pages=pages.benchmark_pages,
         plots=plots,
     )
@@ -132,7 +157,7 @@ def _kernels(history: History, row: int) -> dict[str, Any] | None:
             "name": kernel.name,
             "short": short_name(kernel.name),
             "family": without_numbers(kernel.name),
-            "seconds": number(kernel.seconds),
+            "seconds": kernel.seconds,
             "resources": [resource(kernel, field) for field in RESOURCES],
         }
         for kernel in breakdown.kernels

@@ -13,7 +13,7 @@ from reports.dashboard import plots
 from reports.dashboard.canvas import COLOURS, Canvas
 from reports.dashboard.measures import SHOWN_METRICS
 from reports.dashboard.parallel import run_all
-from reports.dashboard.sweeps import Sweep, lay_out
+from reports.dashboard.sweeps import Sweep, lay_out, sweep_order
 from reports.text import slug
 
 ALLOWANCES = {"sweep": 300, "heat": 35}
@@ -37,19 +37,25 @@ class Gallery:
         self.folder = folder
         self._canvas = Canvas()
         self._jobs: list[Callable[[], None]] = []
+        self._order = np.array(sweep_order(history.cases))
         self.drawn: set[str] = set()
+        self._swept: set[tuple[str, int, int]] = set()
         self.left = dict(ALLOWANCES)
 
-    def sweeps(self, measures: pd.DataFrame) -> list[Plot]:
-        """Each known metric along the sweep, for one benchmark at one commit on one track."""
-        measures = measures[np.isfinite(measures["value"])]
+    def sweeps(self, measures: pd.DataFrame, only_first: bool = False) -> list[Plot]:
+        """Each known metric along the sweep, for one benchmark at one commit on one track.
+
+        With `only_first` it is just the throughput, or else the value.
+        """
+        measures = self._in_order(measures[np.isfinite(measures["value"])])
         sweep = self._lay_out(measures)
         if sweep is None:
             return []
         unit = self.history.cases[measures["case"].iloc[0]].unit
         found = []
         own = "value", "time" if unit == "seconds" else "value", unit, 1
-        for column, label, shown_unit, factor in (own, *_METRICS):
+        known = [metric for metric in _METRICS if measures[metric[0]].notna().any()]
+        for column, label, shown_unit, factor in [*known, own][:1] if only_first else [own, *known]:
             values = measures[column].to_numpy(float) * factor
             lines = [
                 line
@@ -60,6 +66,7 @@ class Gallery:
             for start in range(0, min(len(lines), _MOST_PANELS * size), size):
                 name, panel = self._name(measures, f"{column} {start}"), lines[start : start + size]
                 if self._claim("sweep", name):
+                    self._swept.add(self._subject(measures))
                     part = replace(sweep, lines={line: sweep.lines[line] for line in panel})
                     self._draw(plots.plot_sweep, name, part, values, label, shown_unit)
                 caption = (
@@ -70,9 +77,13 @@ class Gallery:
                 found.append(self._plot(name, caption))
         return [plot for plot in found if plot]
 
+    def may_have(self, benchmark: str, track: int, commit: int) -> bool:
+        """Whether it is worth asking for these sweeps."""
+        return self.left["sweep"] > 0 or (benchmark, track, commit) in self._swept
+
     def heat_map(self, measures: pd.DataFrame, column: str, caption: str) -> Plot | None:
         """The changes in `column` over the sweep."""
-        measures = measures[measures[column].notna()]
+        measures = self._in_order(measures[measures[column].notna()])
         sweep = self._lay_out(measures)
         if sweep is None:
             return None
@@ -96,16 +107,21 @@ class Gallery:
     def _draw(self, plot: Callable[..., None], name: str, *arguments: object) -> None:
         self._jobs.append(partial(plot, self._canvas, self.folder / f"{name}.svg", *arguments))
 
+    def _in_order(self, measures: pd.DataFrame) -> pd.DataFrame:
+        return measures.take(np.argsort(self._order[measures["case"].to_numpy()]))
+
     def _lay_out(self, measures: pd.DataFrame) -> Sweep | None:
         sweep = lay_out([self.history.cases[case] for case in measures["case"]])
         return sweep if sweep and len(sweep.labels) <= _MOST_COLUMNS else None
 
+    def _subject(self, measures: pd.DataFrame) -> tuple[str, int, int]:
+        case, track, commit = (int(measures[key].iloc[0]) for key in ("case", "track", "commit"))
+        return self.history.cases[case].benchmark, track, commit
+
     def _name(self, measures: pd.DataFrame, what: str) -> str:
         """The same for the commit's page and the benchmark's, which then share the file."""
-        case, track, commit = (int(measures[key].iloc[0]) for key in ("case", "track", "commit"))
-        history = self.history
-        title = f"{history.cases[case].benchmark} {what}"
-        return slug(title, history.tracks[track].name, history.commits[commit].id)
+        history, (benchmark, track, commit) = self.history, self._subject(measures)
+        return slug(f"{benchmark} {what}", history.tracks[track].name, history.commits[commit].id)
 
     def _claim(self, kind: str, name: str) -> bool:
         """Whether to draw this plot now."""

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from reports.analysis.history import History, Rows, Series
-from reports.dashboard.packing import numbers
+from reports.analysis.margins import Margins
+from reports.dashboard.packing import exact, numbers
 from reports.results import metrics
 from reports.results.folder import PEER_COLUMNS, STATUS_NAMES
 from reports.results.table import derive
@@ -21,10 +22,11 @@ SHOWN_METRICS = [(m, *_SHOWN_UNITS.get(m.unit, (m.unit, 1))) for m in metrics.ME
 
 _AS_THEY_ARE = ("series", "commit", "disturbed", "stale", "version", "epoch", "card", "loses")
 TIE = 0.9995  # the least ratio to a peer that is still written 1.00
-_VALUE_DIGITS = 6  # pages compute changes from values
-_METRIC_DIGITS = 5  # and show three or four digits of these
+_MARGINS = ("noise", "wander", "stray", "typical")
 _CHUNK_ROWS = 20_000  # the formulas' temporaries for a whole history would set the peak of memory
 _EDGE_POINTS = 3  # the fewest that outvote an outlier
+
+_Columns = dict[str, tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]]  # and how to write each
 
 
 def measure_points(history: History) -> pd.DataFrame:
@@ -57,27 +59,32 @@ def _derived(history: History, rows: slice) -> pd.DataFrame:
 class PointTables:
     """Rows of the measures, for `pointsOf` in scripts/catalog.js."""
 
-    def __init__(self, measures: pd.DataFrame) -> None:
+    def __init__(self, measures: pd.DataFrame, margins: Margins) -> None:
         # Going through pandas for each of a thousand commits would be the main cost.
-        self._columns: dict[str, tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]] = {
+        self._columns: _Columns = {
             **{name: (measures[name].to_numpy(), np.asarray) for name in _AS_THEY_ARE},
             "status": (measures["status"].to_numpy(), np.array(STATUS_NAMES).take),
             "best_peer": (
                 measures["best_peer"].cat.codes.to_numpy(),
                 measures["best_peer"].cat.categories.to_numpy(object).take,
             ),
-            "value": (measures["value"].to_numpy(), partial(numbers, digits=_VALUE_DIGITS)),
+            "value": (measures["value"].to_numpy(), exact),
         }
         for metric, _, factor in SHOWN_METRICS:
-            write = partial(numbers, digits=_METRIC_DIGITS, factor=factor)
+            write = partial(numbers, factor=factor)
             self._columns[metric.name] = measures[metric.name].to_numpy(), write
+        self._margins: _Columns = {name: (getattr(margins, name), numbers) for name in _MARGINS}
+        self._margins["learnt"] = margins.learnt, np.asarray
 
-    def of(self, rows: Rows) -> dict[str, Any]:
+    def of(self, rows: Rows, with_margins: bool = False) -> dict[str, Any]:
         """A column of equal values is given as that one value."""
         columns = {}
-        for name, (column, write) in self._columns.items():
-            values = write(column[rows]).tolist()
-            columns[name] = values[0] if values.count(values[0]) == len(values) else values
+        for name, (column, write) in (
+            self._columns | (self._margins if with_margins else {})
+        ).items():
+            own = column[rows]
+            equal = (own == own[0]).all() or (own != own).all()
+            columns[name] = write(own[:1]).tolist()[0] if equal else write(own).tolist()
         return {"length": len(rows), "columns": columns}
 
 
@@ -88,7 +95,7 @@ def peer_ratios(history: History, series: Series) -> dict[str, list[float | None
         if name.startswith(PEER_COLUMNS):
             ratio = history.column(name)[series.rows] / np.where(value > 0, value, np.nan)
             if np.isfinite(ratio).any():
-                ratios[name.removeprefix(PEER_COLUMNS)] = numbers(ratio, _METRIC_DIGITS).tolist()
+                ratios[name.removeprefix(PEER_COLUMNS)] = numbers(ratio).tolist()
     return ratios
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 _COMPRESSION = 4  # higher levels take twice as long to save a twentieth
+_DIGITS = 7  # of derived figures: all that they are kept with, so that only the page rounds them
 _LARGEST_EXACT_POWER = 22  # of ten, in a float
 
 
@@ -24,16 +25,20 @@ def write_data(path: Path, data: object) -> None:
 
 def number(value: float | None) -> float | None:
     """JSON has no NaN or infinity."""
-    return float(f"{value:.6g}") if value is not None and math.isfinite(value) else None
+    return float(f"{value:.{_DIGITS}g}") if value is not None and math.isfinite(value) else None
 
 
-def numbers(values: np.ndarray, digits: int, factor: float = 1) -> np.ndarray:
-    """Each times `factor` and to so many significant digits, or None."""
+def exact(values: np.ndarray) -> np.ndarray:
+    """Stored values keep every digit, since pages judge and export them."""
+    return np.where(np.isfinite(values), values.astype(object), np.array(None))
+
+
+def numbers(values: np.ndarray, factor: float = 1) -> np.ndarray:
+    """Each times `factor`, or None."""
     with np.errstate(all="ignore"):
         values = values.astype(float) * factor
-        decimals = digits - 1 - np.floor(np.log10(np.abs(values)))
+        decimals = _DIGITS - 1 - np.floor(np.log10(np.abs(values)))
         scale = 10.0 ** np.abs(decimals)
         fine, coarse = np.rint(values * scale) / scale, np.rint(values / scale) * scale
         rounded = np.where(decimals >= 0, fine, coarse)
-    rounded = np.where(np.abs(decimals) <= _LARGEST_EXACT_POWER, rounded, values)
-    return np.where(np.isfinite(values), rounded.astype(object), np.array(None))
+    return exact(np.where(np.abs(decimals) <= _LARGEST_EXACT_POWER, rounded, values))

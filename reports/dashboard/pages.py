@@ -6,6 +6,8 @@ from pathlib import Path
 import jinja2
 
 from reports import text
+from reports.analysis.blame import blame_commits
+from reports.analysis.entries import Entries
 from reports.analysis.findings import Findings
 from reports.analysis.history import History
 from reports.dashboard.gallery import Gallery
@@ -21,14 +23,16 @@ _OURS = re.compile(r"[a-z0-9-]+-[0-9a-f]{12}\.(html|js|svg)")
 class Pages:
     """Writes the pages, data and plots of one report."""
 
-    def __init__(self, history: History, findings: Findings, out: Path) -> None:
+    def __init__(self, history: History, findings: Findings, entries: Entries, out: Path) -> None:
         self.history = history
         self.findings = findings
+        self.entries = entries
+        self.blames = blame_commits(history, entries)
         self.out = out
         self.folder = out / FOLDER
         self.folder.mkdir(exist_ok=True)
         self.measures = measure_points(history)
-        self.tables = PointTables(self.measures)
+        self.tables = PointTables(self.measures, findings.margins)
         self.parents = parents_by_track(history)
         self.gallery = Gallery(history, self.folder)
         # People keep links to these pages, so their names never change.
@@ -36,6 +40,8 @@ class Pages:
         names = sorted({history.cases[series.case].benchmark for series in history.series})
         self.benchmark_pages = {name: text.slug(name) for name in names}
         self.series_numbers = {series: number for number, series in enumerate(history.series)}
+        listed = (entry for some in entries.values() for entry in some)
+        self.entry_numbers = {entry: number for number, entry in enumerate(listed)}
         self._templates = jinja2.Environment(
             loader=jinja2.PackageLoader("reports.dashboard"),
             autoescape=True,

@@ -11,6 +11,8 @@ from reports.dashboard.pages import Pages
 from reports.results import stored
 from reports.results.folder import Source
 
+_NEAR_ROOF = 0.25  # a case with a lesser share of its roof is held back by something else
+
 
 def describe_roofline(pages: Pages, rows: Rows, sources: Sequence[Source]) -> dict[str, Any] | None:
     """None unless some case gave its operations and bytes. `sources` has the newest last."""
@@ -29,6 +31,7 @@ def describe_roofline(pages: Pages, rows: Rows, sources: Sequence[Source]) -> di
             "x": number(column("flops")[rows[at]] / column("bytes")[rows[at]]),
             "rate": number(rates[at]),
             "share": number(shares[at]),
+            "limit": _limit(pages, rows[at], shares[at]),
             "precision": precisions.get(column("precision")[rows[at]]),
         }
         for at in np.flatnonzero(placed).tolist()
@@ -36,3 +39,17 @@ def describe_roofline(pages: Pages, rows: Rows, sources: Sequence[Source]) -> di
     ceilings = {name: number(rate) for source in sources for name, rate in source.ceilings.items()}
     unplaced = int(np.count_nonzero(timed & ~placed))
     return {"cases": cases, "ceilings": ceilings, "unplaced": unplaced} if cases else None
+
+
+def _limit(pages: Pages, row: int, share: float) -> str:
+    """What limits the case, or nothing if a ceiling is unknown."""
+    flops, moved, ceiling, copy, on_device = (
+        pages.history.column(name)[row]
+        for name in ("flops", "bytes", "ceiling", "copy", "on_device")
+    )
+    if pages.history.source(row).backend == "cuda" and not on_device:
+        return "the host"
+    if np.isnan(share):
+        return ""
+    roof = "memory" if moved / copy > flops / ceiling else "arithmetic"
+    return roof if share >= _NEAR_ROOF else f"neither: far below the roof of {roof}"

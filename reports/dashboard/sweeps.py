@@ -57,6 +57,24 @@ def lay_out(cases: Sequence[Case]) -> Sweep | None:
     return Sweep(axis, [labels[value] for value in values], positions, lines)
 
 
+def sweep_order(cases: Sequence[Case]) -> list[int]:
+    """Each case's place: by benchmark, and then along each axis as numbers rise or words came."""
+    axes: dict[tuple[str, int, int], dict[str, float]] = defaultdict(dict)
+    for case in cases:
+        for a, value in enumerate(case.values):
+            axis = axes[case.benchmark, len(case.values), a]
+            axis.setdefault(value, len(axis))
+    for axis in axes.values():
+        axis.update(zip(list(axis), _numbers(list(axis)) or (), strict=False))
+
+    def key(index: int) -> tuple[str, int, list[float]]:
+        name, values = cases[index].benchmark, cases[index].values
+        return name, len(values), [axes[name, len(values), a][v] for a, v in enumerate(values)]
+
+    order = sorted(range(len(cases)), key=key)
+    return sorted(range(len(cases)), key=order.__getitem__)
+
+
 def value_labels(cases: Sequence[Case]) -> list[tuple[str, ...]]:
     """The values of one benchmark's cases as plots and tables write them: 16777216 is 2²⁴."""
     axes: dict[tuple[int, int], set[str]] = defaultdict(set)

@@ -6,29 +6,8 @@ import shutil
 import pytest
 
 from lookback.cli.report import SAMPLE
-from reports.analysis.entries import group_changes
-from reports.analysis.findings import analyse
-from reports.analysis.history import open_history
-from reports.settings import find_settings
-from reports.summary import summary_markdown
 from tests.reports.folders import EPOCH, commit_id, row
-
-
-class Report:
-    def __init__(self, path):
-        self.history = open_history(path, find_settings(path))
-        self.findings = analyse(self.history)
-        self.entries = group_changes(self.history, self.findings)
-        self.summary = summary_markdown(self.history, self.findings, self.entries)
-        self.fates = [
-            (c.commit, c.status, c.fixed_by)
-            for c in self.findings.confirmed
-            if c.kind == "regression"
-        ]
-
-
-def held(*levels, commits=5):
-    return [level for level in levels for _ in range(commits)]
+from tests.reports.reported import Report, held
 
 
 def test_a_fix_names_its_commit_and_the_same_slowdown_again_is_open(folder):
@@ -61,7 +40,7 @@ def test_machines_that_skip_commits_narrow_one_entry(folder):
             name = "time_other" if machine == "c" else "time_x"
             folder.add(n, {name: row([1 + (n >= 18 and machine != "c")])}, machine=machine)
     report = Report(folder.path)
-    [entry] = report.entries.open
+    [entry] = report.entries["open"]
     assert (entry.suspects, entry.tracks) == ([17, 18, 19], [0, 1])
     assert sorted(change.commit for change in entry.changes) == [19, 20]
     assert f"one of 3 commits, from {commit_id(17)[:8]} to {commit_id(19)[:8]}" in report.summary
@@ -72,21 +51,21 @@ def test_slowdowns_that_another_machine_tells_apart_stay_apart(folder):
         rows = {"time_x": row([1 + (n >= 11)]), "time_y": row([1 + (n >= 14)])}
         for machine in ["every"] + ["few"] * (n % 5 == 0):
             folder.add(n, rows, machine=machine)
-    entries = Report(folder.path).entries.open
+    entries = Report(folder.path).entries["open"]
     assert sorted((entry.suspects, entry.tracks) for entry in entries) == [
         ([11], [0, 1]),
         ([14], [0, 1]),
     ]
 
 
-@pytest.mark.parametrize("last, status", [(9, "fixed"), (14, "open")])
-def test_a_machine_that_retired_before_the_fix_does_not_hold_it_open(folder, last, status):
+@pytest.mark.parametrize("last, states", [(9, ["fixed"]), (14, ["open", "fixed"])])
+def test_a_machine_that_retired_before_the_fix_does_not_hold_it_open(folder, last, states):
     for n, value in enumerate(held(1, 2, 1)):
         folder.add(n, {"time_x": row([value])})
         if n <= last:
             folder.add(n, {"time_x": row([1 + (n >= 5)])}, machine="old")
     entries = Report(folder.path).entries
-    assert [entry.status for entry in entries.open + entries.fixed] == [status]
+    assert [entry.state for entry in entries["open"] + entries["fixed"]] == states
 
 
 def test_a_benchmark_that_is_long_gone_is_not_counted_as_open(folder):

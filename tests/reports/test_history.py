@@ -55,6 +55,34 @@ def test_a_branch_that_was_never_merged_is_no_step_in_the_history(folder, tmp_pa
     assert {c.id for c in history.commits if c.off_branch} == set(side)
 
 
+@pytest.mark.parametrize("fresh_clone", [False, True])
+def test_commits_that_a_force_push_removed_are_not_blamed(folder, tmp_path, fresh_clone):
+    repo = Repository(tmp_path / "repo")
+    kept = [repo.commit(f"main {n}") for n in range(4)]
+    gone = [repo.commit(f"slow {n}") for n in range(3)]
+    repo.git("reset", "--quiet", "--hard", kept[-1])
+    repo.commit("rewritten, and not yet measured")
+    for n, commit in enumerate(kept + gone):
+        folder.add(n, {"time_x": row([2.0 if commit in gone else 1.0])}, commit=commit)
+    if fresh_clone:
+        repo.git("clone", "--quiet", repo.path.as_uri(), tmp_path / "clone")
+    where = tmp_path / "clone" if fresh_clone else repo.path
+    history = open_history(folder.path, find_settings(folder.path), where)
+    assert [commit.id for commit in history.commits if commit.in_history] == kept
+    assert analyse(history).changes == []
+
+
+def test_commits_from_before_a_shallow_clone_or_after_its_fetch_stay(folder, tmp_path):
+    repo = Repository(tmp_path / "repo")
+    hashes = [repo.commit(f"main {n}") for n in range(4)]
+    repo.git("clone", "--quiet", "--depth=2", repo.path.as_uri(), tmp_path / "clone")
+    for n, commit in enumerate(hashes):
+        folder.add(n, {"time_x": row([1.0])}, commit=commit)
+    folder.add(30_000, {"time_x": row([1.0])})
+    history = open_history(folder.path, find_settings(folder.path), tmp_path / "clone")
+    assert history.ancestry.head == hashes[-1] and history.in_history.tolist() == [True] * 5
+
+
 @pytest.mark.parametrize(
     "remote, expected",
     [
@@ -197,7 +225,7 @@ def test_one_commit_that_faintly_moves_forty_cases_is_one_entry(folder):
     values[20:] *= 1.05
     for n, sweep in enumerate(values.tolist()):
         folder.add(n, {"time_x": row(sweep, [map(str, range(40))])})
-    [entry] = group_changes(*read(folder)).open
+    [entry] = group_changes(*read(folder))["open"]
     assert entry.lead.commit == 20
     assert len(entry.changes) >= 36
 
@@ -205,7 +233,7 @@ def test_one_commit_that_faintly_moves_forty_cases_is_one_entry(folder):
 def test_a_regression_that_was_mended_no_longer_stands(folder):
     folder.add_series(steady(8) + steady(8, 1.5) + steady(8))
     entries = group_changes(*read(folder))
-    assert (len(entries.open), len(entries.fixed), len(entries.faster)) == (0, 1, 1)
+    assert (len(entries["open"]), len(entries["fixed"]), len(entries["faster"])) == (0, 1, 1)
 
 
 def test_stock_asv_in_a_moved_checkout_shares_the_history_of_lookback_run(folder):

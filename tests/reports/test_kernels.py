@@ -130,20 +130,6 @@ def test_a_commit_without_kernels_is_still_judged(slowed, command):
 
 def test_the_report_shows_the_cause(slowed, command, tmp_path):
     assert command("report").status == 0
-    out = tmp_path / ".asv" / "report"
-    (commit,) = out.glob(f"pages/{commit_id(4)[:12]}*.html")
-    for page in (out / "index.html", out / "summary.md", commit):
-        assert "410 → 520 µs, registers 64 → 96" in page.read_text()
-        assert "scatter" in page.read_text() and "scatter<b>" not in page.read_text()
-    assert "scatter&lt;b&gt;" in (out / "summary.md").read_text()
-
-
-@pytest.mark.parametrize(
-    "kernels",
-    [None, [3], [{"name": "k"}], [vars(COUNT) | {"seconds": "slow"}], [vars(COUNT) | {"name": 1}]]
-    + [[vars(COUNT) | {"seconds": float("nan")}]],
-)
-def test_damaged_kernels_cost_only_the_explanation(slowed, command, kernels):
-    add(slowed, 4, 610e-6, SLOWER, stored={"complete": True, "kernels": kernels})
-    result = command("check", commit_id(3), commit_id(4))
-    assert result.status == 1 and "Left out the kernels" in result.err
+    summary = (tmp_path / ".asv" / "report" / "summary.md").read_text()
+    assert "410 → 520 µs, registers 64 → 96" in summary
+    assert "scatter&lt;b&gt;" in summary and "scatter<b>" not in summary

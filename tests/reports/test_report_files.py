@@ -45,9 +45,12 @@ def test_changes_json_has_confirmed_changes_only(folder, command, out):
             "dependencies": [],
             "new_card": False,
             "direction_guessed": False,
+            "shape": "step",
+            "now": 2,
+            "before_dip": None,
         }
     ]
-    confirmed, unconfirmed = (out / "summary.md").read_text().split("unconfirmed", 1)
+    unconfirmed, confirmed = (out / "summary.md").read_text().split("## Open regressions")
     assert "time_step(3)" in confirmed and "time_tip" in unconfirmed
 
 
@@ -79,6 +82,22 @@ def test_a_place_where_something_would_be_lost_is_refused(folder, command, tmp_p
     result = command("report", "--out", place)
     assert result.status == 2 and cause in result.err
     assert (tmp_path / "site" / "index.html").read_text() == "mine"
+
+
+def test_a_report_that_was_cut_short_leaves_a_folder_that_the_next_accepts(
+    folder, command, out, monkeypatch
+):
+    def die_while_writing(*arguments):
+        (out / "index.html").write_text("<!doct")
+        raise KeyboardInterrupt
+
+    folder.add_series([1.0])
+    assert command("report").status == 0
+    with monkeypatch.context() as patch:
+        patch.setattr("reports.report.write_dashboard", die_while_writing)
+        assert command("report").status != 0
+    assert command("report").status == 0
+    assert not list(out.glob(".*"))
 
 
 def test_a_damaged_file_is_named_in_the_terminal_and_on_the_page(folder, command, out):
@@ -118,7 +137,7 @@ def test_a_drift_and_a_faint_step_are_told_without_blaming_a_commit(folder, comm
         folder.add(n, {"time_drift": row([1 + n / 500]), "time_faint": row([1 + jitter + faint])})
     command("report")
     summary = (out / "summary.md").read_text()
-    assert "A slow drift from" in summary and "A faint step somewhere from" in summary
+    assert "A slow drift from" in summary and "A step somewhere from" in summary
     [entry] = json.loads((out / "changes.json").read_text())
     assert (entry["benchmark"], entry["kind"]) == ("time_drift", "regression")
 

@@ -4,24 +4,15 @@ import { loadData } from "lookback/load.js";
 
 const catalog = await loadData("catalog");
 
-export const {
-  commits,
-  tracks,
-  benchmarks,
-  cases,
-  series,
-  metrics,
-  resources,
-  scales,
-  cardMargin,
-  tie,
-} = catalog;
+export const { commits, tracks, benchmarks, cases, series, metrics, resources, scales, rule, tie } =
+  catalog;
 
 for (const list of [commits, tracks, benchmarks, cases, series]) {
   list.forEach((item, index) => (item.index = index));
 }
 for (const track of tracks) {
   track.commits = track.commits.map((index) => commits[index]);
+  track.places = new Map(track.commits.map((commit, place) => [commit, place]));
   track.newest = commits[track.newest];
 }
 for (const one of cases) {
@@ -47,6 +38,11 @@ export function pointsOf(table, start = 0, stop = table.length) {
       commit: commits[point.commit],
     });
   });
+}
+
+/** How many cases these series are. A case counts once, on however many machines. */
+export function countCases(some) {
+  return new Set(some.map((one) => one.case)).size;
 }
 
 /** By its hash or label, or by the start of one. */

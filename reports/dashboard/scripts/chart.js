@@ -6,42 +6,41 @@
 import { get, set } from "lookback/address.js";
 import { extremes, valueSpan } from "lookback/axes.js";
 import { erase, lineStyle } from "lookback/bokeh.js";
-import { commits, findCommit } from "lookback/catalog.js";
 import { el, fill } from "lookback/dom.js";
 import { draw, MARKS } from "lookback/drawing.js";
-import { keyItem, liveFigure, redraw } from "lookback/figure.js";
+import { keyItem, liveFigure } from "lookback/figure.js";
 import { commitAddress } from "lookback/links.js";
+import { zoomRange } from "lookback/zoom.js";
 
 const EDGE = 0.04; // of the height: where points beyond the scale are drawn
 
 /** `content()` promises what to draw. `zoomKey` names the plot's zoom in the address. */
 export function chart(title, zoomKey, content) {
-  function zoomTo(low, high) {
-    const first = commits[Math.max(Math.ceil(low), 0)];
-    const last = commits[Math.min(Math.floor(high), commits.length - 1)];
-    if (first?.index <= last?.index) set({ [zoomKey]: `${first.key}..${last.key}` });
-    redraw(figure); // Bokeh has zoomed, even where the address stays as it was
-  }
-
   function unzoom() {
     set({ [zoomKey]: "" });
     figure.firstChild.focus();
   }
 
-  const figure = liveFigure(title, zoomKey, async (canvas, caption) => {
+  async function paint(canvas, caption) {
     const scene = layOut(await content(), zoomRange(zoomKey));
     const reset =
       Boolean(get(zoomKey)) && el("button.link", { onclick: unzoom }, "Show all commits");
     fill(caption, scene ? key(scene) : "There is no value to draw here. ", reset);
     if (!scene) return erase(canvas);
-    const place = await draw(canvas, scene, zoomTo);
+    const place = await draw(canvas, scene);
+    const [[zero], [one]] = [0, 1].map((x) => place({ x, drawn: scene.span.high }));
     return {
+      first: scene.first,
+      last: scene.last,
+      commitAt: (pixel) => (pixel - zero) / (one - zero),
       lines: scene.lines,
       place,
       describe,
       addressOf: (point) => commitAddress(point.commit, point.track),
     };
-  });
+  }
+
+  const figure = liveFigure(title, zoomKey, paint, { zooms: true });
   return figure;
 }
 
@@ -52,11 +51,6 @@ function describe({ commit, name, text, notes }) {
     commit.subject && el("div", commit.subject),
     notes.map((note) => el("div.quiet", note)),
   ];
-}
-
-function zoomRange(zoomKey) {
-  const [first, last] = get(zoomKey).split("..").map(findCommit);
-  return [first?.index ?? 0, last?.index ?? commits.length - 1];
 }
 
 /** Keeps what lies within the zoom, and decides where each point is drawn. */

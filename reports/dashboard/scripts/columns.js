@@ -9,8 +9,8 @@ export const caseColumn = {
   key: "case",
   heading: "Case",
   wide: true,
-  help: "The benchmark and its parameters. The link opens its history.",
-  order: (row) => `${row.series.case.benchmark.name} ${row.series.case.key}`,
+  help: "The benchmark and its parameters, in the order of its sweep. The link opens its history.",
+  order: (row) => row.series.case.order,
   cell: (row) => caseLink(row.series),
 };
 
@@ -37,7 +37,7 @@ export const noiseColumn = {
   numeric: true,
   optional: true,
   help: "How far two results of this case may differ when the code has not changed.",
-  order: (row) => row.series.margin && Math.SQRT2 * row.series.margin,
+  order: (row) => row.series.noise,
   cell: (row) => margin(noiseColumn.order(row)),
 };
 
@@ -56,11 +56,11 @@ export const stateColumn = {
   heading: "State",
   optional: true,
   help: "Whether the case has an open regression, or why its newest result could not be judged.",
-  order: (row) => (row.series.open ? "open" : row.series.unjudged),
-  cell: (row) =>
-    row.series.open
+  order: ({ series }) => (series.open.length ? "open" : stateOf(series)),
+  cell: ({ series }) =>
+    series.open.length
       ? el("span.tag.worse", "open regression")
-      : el("span.quiet", row.series.unjudged),
+      : el("span.quiet", stateOf(series)),
 };
 
 /** Only for points that are older than their machine's newest commit. */
@@ -115,6 +115,10 @@ export function changeCell(change, one, counts = true) {
 
 export function toneOf(change, one) {
   return change * one.worse > 0 ? "worse" : "better";
+}
+
+function stateOf(series) {
+  return series.dropped || series.track.retired ? "retired" : series.unjudged;
 }
 
 function metricCell(metric, point) {

@@ -9,12 +9,14 @@ import {
   valueCell,
   valueColumn,
 } from "lookback/columns.js";
+import { countCases } from "lookback/catalog.js";
 import { tabs } from "lookback/controls.js";
 import { el } from "lookback/dom.js";
-import { margin } from "lookback/format.js";
+import { exportButtons } from "lookback/export.js";
+import { count, margin, percent, whole } from "lookback/format.js";
 import { kernelComparison, kernelTable } from "lookback/kernels.js";
 import { differences } from "lookback/results.js";
-import { caseText, matcher } from "lookback/search.js";
+import { caseText, matcher, trackText } from "lookback/search.js";
 import { sortedTable } from "lookback/table.js";
 
 const FILTERS = [
@@ -22,9 +24,10 @@ const FILTERS = [
   { value: "better", label: "Better", help: "Better by more than the noise and the threshold." },
   {
     value: "same",
-    label: "Within noise",
-    help: "The change is smaller than the noise, or than the threshold.",
+    label: "Same",
+    help: "There is no sign of a change that counts.",
   },
+  { value: "noisy", label: "Too noisy", help: "The two values cannot tell whether it changed." },
   { value: "failed", label: "Failed", help: "The case failed." },
   {
     value: "uncompared",
@@ -53,15 +56,27 @@ const changeColumns = [
     key: "change",
     heading: "Change",
     numeric: true,
-    help: "After against Before. It is coloured, and has a word, only where it exceeds both the noise and the case's threshold.",
+    help: "After against Before. It is coloured only where lookback check calls it slower or faster.",
     order: (row) => row.change,
     cell: (row) =>
       row.why
         ? el("span.quiet", row.why)
-        : changeCell(row.change, row.series.case, row.outcome !== "same"),
+        : [
+            changeCell(row.change, row.series.case, isFirm(row)),
+            row.outcome === "noisy" && [" ", el("small.quiet", "noisy")],
+          ],
   },
   { ...noiseColumn, order: (row) => row.noise, cell: (row) => margin(row.noise) },
 ];
+
+const limitColumn = {
+  key: "limit",
+  heading: "Limited by",
+  optional: true,
+  help: "The roof that the case comes near, or the host if that cannot keep the GPU busy.",
+  order: (row) => row.limit,
+  cell: (row) => row.limit,
+};
 
 const kernelsColumn = {
   key: "kernels",
@@ -92,22 +107,30 @@ export function comparison(first, second, { withMetrics = false, onlySecond = fa
   const columns = [
     caseColumn,
     ...(first ? changeColumns : [valueColumn]),
-    ...(withMetrics ? metricColumns : []),
+    ...(withMetrics ? [...metricColumns, limitColumn] : []),
     kernelsColumn,
   ];
   return view(["q", "only"], () => {
     const matches = matcher(get("q"));
-    const rows = all.filter((row) => matches(caseText(row.series.case)));
+    const rows = all.filter((row) =>
+      matches(`${caseText(row.series.case)} ${trackText(row.series.track)}`, wordsOf(row)),
+    );
     const filters = FILTERS.map((filter) => {
       const kept = rows.filter(filter.test ?? ((row) => row.outcome === filter.value));
-      return { ...filter, kept, count: kept.length };
+      return { ...filter, kept, count: casesIn(kept) };
     }).filter(
       (filter) =>
         (filter.count && (first || filter.value !== "uncompared")) || filter.value === get("only"),
     );
     const shown = filters.find((filter) => filter.value === get("only"))?.kept ?? rows;
     return [
-      tabs("only", [{ value: "", label: "All", count: rows.length }, ...filters]),
+      first &&
+        el(
+          "p.actions.overall",
+          el("span", overall(rows)),
+          exportButtons(`${first.commit.short}-${second.commit.short}`, shown),
+        ),
+      tabs("only", [{ value: "", label: "All", count: casesIn(rows) }, ...filters]),
       sortedTable(columns, shown, {
         keys: ["kernels"],
         mustShow: isOpen,
@@ -116,6 +139,38 @@ export function comparison(first, second, { withMetrics = false, onlySecond = fa
       }),
     ];
   });
+}
+
+/** Only times count in the mean where there are any, as in the trend of the suite. */
+function overall(rows) {
+  const ratios = rows.filter((row) => row.change != null && row.before.value > 0 && row.value > 0);
+  const times = ratios.filter((row) => row.case.unit === "seconds");
+  const counted = times.length ? times : ratios;
+  const harm = (row) => row.case.worse * Math.log(row.value / row.before.value);
+  const mean = Math.expm1(counted.reduce((sum, row) => sum + harm(row), 0) / counted.length);
+  const [worse, better] = ["worse", "better"].map((outcome) =>
+    whole(casesIn(rows.filter((row) => row.outcome === outcome))),
+  );
+  const what = times.length ? count(times.length, "time") : count(ratios.length, "value");
+  return [
+    counted.length > 0 && [
+      el("b", `Overall ${percent(mean)}`),
+      `, the geometric mean of ${what}, where plus is worse. `,
+    ],
+    `${worse} worse, ${better} better.`,
+  ];
+}
+
+function casesIn(rows) {
+  return countCases(rows.map((row) => row.series));
+}
+
+function wordsOf({ kernels = [], series, status, outcome, why, limit }) {
+  return [...kernels.map(({ name }) => name), series.peers, status, outcome, why, limit].join(" ");
+}
+
+function isFirm(row) {
+  return row.outcome === "worse" || row.outcome === "better";
 }
 
 function isOpen(row) {
@@ -128,10 +183,9 @@ function detail(row) {
   return comparable ? kernelComparison(row.before.kernels, row.kernels) : kernelTable(row.kernels);
 }
 
+/** What changed comes first, and the rest in the order of the sweep. */
 function worstFirst(a, b) {
-  const rank = (row) => ["failed", "worse", "better", "same", "uncompared"].indexOf(row.outcome);
-  return (
-    rank(a) - rank(b) ||
-    (a.outcome === "worse" || a.outcome === "better" ? b.distance - a.distance : 0)
-  );
+  const rank = (row) => ({ failed: 0, worse: 1, better: 2, uncompared: 4 })[row.outcome] ?? 3;
+  const further = isFirm(a) && b.distance - a.distance;
+  return rank(a) - rank(b) || further || a.series.case.order - b.series.case.order;
 }

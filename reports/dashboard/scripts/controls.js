@@ -26,10 +26,10 @@ export function machineSelect() {
   return select("Machine", "machine", [["", "All in service"], ...trackOptions(tracks)]);
 }
 
-/** What `machineSelect` has chosen. */
-export function chosenTracks() {
+/** What `machineSelect` has chosen. A `query` also looks on retired machines. */
+export function chosenTracks(query = "") {
   const track = findTrack(get("machine"));
-  return track ? [track] : tracks.filter((one) => !one.retired);
+  return track ? [track] : tracks.filter((one) => query.trim() || !one.retired);
 }
 
 export function trackOptions(among) {
@@ -67,8 +67,8 @@ export function searchBox(placeholder) {
 }
 
 /** `choices` have a `value`, a `label`, a `count` and a line of `help`. */
-export function tabs(key, choices) {
-  const chosen = choices.find((choice) => choice.value === get(key)) ?? choices[0];
+export function tabs(key, choices, value = get(key)) {
+  const chosen = choices.find((choice) => choice.value === value) ?? choices[0];
   const tab = (choice) =>
     el(
       "button",
@@ -106,6 +106,6 @@ export function unknown(noun, key, found) {
   );
 }
 
-function field(label, control, style = "") {
+export function field(label, control, style = "") {
   return el(`div.field.${style}`, el("label", { for: control.id }, label), control);
 }

@@ -17,7 +17,7 @@ export const MARKS = {
 };
 
 /** Resolves to a function that gives a point's place in `node`. */
-export async function draw(node, scene, onZoom) {
+export async function draw(node, scene) {
   const { first, last, span, log } = scene;
   const [divisor, unit] = scaleFor(log ? Math.sqrt(span.low * span.high) : span.high, scene.unit);
   const y = (value) => value / divisor;
@@ -45,10 +45,6 @@ export async function draw(node, scene, onZoom) {
     padding: 1,
   });
 
-  const zoom = new Bokeh.BoxZoomTool({ dimensions: "width" });
-  figure.add_tools(zoom);
-  figure.toolbar.active_drag = zoom;
-  figure.on_event("rangesupdate", ({ x0, x1 }) => onZoom(x0, x1));
   const pixel = await show(figure, node);
   return (point) => pixel(point.x, y(point.drawn));
 }

@@ -3,8 +3,10 @@
 import { failure, watch } from "lookback/address.js";
 import { el, fill } from "lookback/dom.js";
 import { addReadout } from "lookback/readout.js";
+import { addZoom } from "lookback/zoom.js";
 
 const HINT = "Arrow keys read the points, and Enter opens one.";
+const ZOOM_HINT = " Plus and minus zoom, and 0 shows all.";
 
 const redraws = new WeakMap();
 
@@ -21,13 +23,18 @@ const approaching = new IntersectionObserver(
 
 /**
  * `paint(canvas, caption)` draws, and resolves to what readout.js needs of the drawing, if there is
- * one. It is called again when the address's `key` changes.
+ * one. It is called again when the address's `key` changes. With `zooms`, that key holds its zoom.
  */
-export function liveFigure(title, key, paint) {
+export function liveFigure(title, key, paint, { zooms = false } = {}) {
   const [canvas, caption] = [el("div.canvas"), el("figcaption")];
   const frame = el(
     "div.frame",
-    { id: `plot-${key}`, tabindex: 0, role: "application", "aria-label": `${title}. ${HINT}` },
+    {
+      id: `plot-${key}`,
+      tabindex: 0,
+      role: "application",
+      "aria-label": `${title}. ${HINT}${zooms ? ZOOM_HINT : ""}`,
+    },
     canvas,
   );
   const figure = el("figure.chart", frame, caption);
@@ -36,6 +43,7 @@ export function liveFigure(title, key, paint) {
 
   async function repaint() {
     shown = undefined;
+    readout.forget();
     shown = await paint(canvas, caption);
   }
 
@@ -43,11 +51,12 @@ export function liveFigure(title, key, paint) {
     const turn = (queue = queue.then(repaint).catch((error) => fill(caption, failure(error))));
     turn.then(() => turn === queue && (figure.ariaBusy = null));
   });
-  addReadout(frame, () => shown ?? { lines: [] });
+  const readout = addReadout(frame, () => shown ?? { lines: [] });
+  if (zooms) addZoom(frame, key, () => shown, readout.chosen);
   return watch(figure, [key], () => redraw(figure));
 }
 
-export function redraw(figure) {
+function redraw(figure) {
   figure.ariaBusy = "true";
   approaching.observe(figure);
 }

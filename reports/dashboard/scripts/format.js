@@ -2,7 +2,15 @@
 
 import { scales } from "lookback/catalog.js";
 
-const WHOLE = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+const WHOLE = rounding({ maximumFractionDigits: 0 });
+const TENTHS = rounding({ minimumFractionDigits: 1, maximumFractionDigits: 1 });
+const THREE_DIGITS = rounding({ maximumSignificantDigits: 3, useGrouping: false });
+
+/** As Python rounds: once, from every digit of the value, and a tie to the even side. */
+function rounding(options) {
+  const style = new Intl.NumberFormat("en-US", { ...options, roundingMode: "halfEven" });
+  return { format: (value) => style.format(value.toPrecision(100)) };
+}
 
 /** The divisor and the unit's name that suit a value of this size. */
 export function scaleFor(value, unit) {
@@ -13,7 +21,7 @@ export function scaleFor(value, unit) {
 
 export function number(value) {
   if (Math.abs(value) >= 999.5 && Math.abs(value) < 1e15) return WHOLE.format(value);
-  return value ? value.toPrecision(3) : "0";
+  return value ? Number(THREE_DIGITS.format(value)).toPrecision(3) : "0";
 }
 
 export function quantity(value, unit) {
@@ -25,7 +33,7 @@ export function quantity(value, unit) {
 export function percent(fraction) {
   if (fraction == null || Number.isNaN(fraction)) return "";
   const size = Math.abs(100 * fraction);
-  const digits = size >= 100 ? WHOLE.format(size) : size.toFixed(1);
+  const digits = size >= 100 ? WHOLE.format(size) : TENTHS.format(size);
   return `${fraction < 0 && digits !== "0.0" ? "-" : "+"}${digits}%`;
 }
 

@@ -59,11 +59,11 @@ function linePoints({ series, points, changes, marks }, measure) {
 }
 
 /** A step at either end of a history has no level of its own, and must not lie under its neighbour's. */
-function levelsOf({ series, levels, changes }) {
+function levelsOf({ levels, changes }) {
   const steps = changes.filter(
     (change) => change.shape === "step" || change.shape === "unconfirmed",
   );
-  return levels.map(([first, last, from, to]) => {
+  return levels.map(([first, last, from, to, noise]) => {
     const inside = steps.filter((step) => step.since >= first && step.commit <= last);
     const isAfter = (step) => Math.abs(from - step.after) < Math.abs(from - step.before);
     return {
@@ -71,7 +71,7 @@ function levelsOf({ series, levels, changes }) {
       last: inside.find((step) => !isAfter(step))?.since ?? last,
       from,
       to,
-      noise: series.margin ?? 0,
+      noise: noise ?? 0,
     };
   });
 }

@@ -80,14 +80,18 @@ function resourceColumns() {
   });
 }
 
-/** By name, or else by `family`, which is the name without the numbers that retuning changes. */
-function pairs(olds, news) {
+/**
+ * By name, or else by `family`, which is the name without the numbers that retuning changes.
+ * A test holds this to reports/analysis/kernels.py.
+ */
+export function pairs(olds, news) {
   const left = new Set(olds);
   const rows = news.map((after) => ({ after }));
   for (const key of ["name", "family"]) {
     for (const row of rows.filter((one) => !one.before)) {
       const alike = [...left].filter((old) => old[key] === row.after[key]);
-      if (alike.length === 1 && left.delete(alike[0])) row.before = alike[0];
+      const rivals = rows.filter((one) => !one.before && one.after[key] === row.after[key]);
+      if (alike.length === 1 && rivals.length === 1 && left.delete(alike[0])) row.before = alike[0];
     }
   }
   return [...rows, ...[...left].map((before) => ({ before }))];

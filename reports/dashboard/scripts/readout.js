@@ -3,11 +3,12 @@
 import { el, fill } from "lookback/dom.js";
 
 const REACH_PIXELS = 60;
-const DRAG_PIXELS = 4; // a press that moves further is a zoom, not a click
+export const DRAG_PIXELS = 4; // a press that moves further is a zoom, not a click
 
 /**
  * `current()` gives what is drawn now: `lines` of `points` in order of their `x`, and the functions
- * of a point `place`, `describe` and `addressOf`.
+ * of a point `place`, `describe` and `addressOf`. Returns functions that give and `forget` the
+ * `chosen` point.
  */
 export function addReadout(frame, current) {
   const ring = el("div.ring", { hidden: true });
@@ -101,4 +102,5 @@ export function addReadout(frame, current) {
   for (const [type, listener] of Object.entries(listeners))
     frame.addEventListener(type, listener, true);
   frame.append(ring, label);
+  return { chosen: () => chosen, forget: () => choose(undefined) };
 }

@@ -7,7 +7,7 @@ import { el, fill } from "lookback/dom.js";
 import { keyItem, liveFigure } from "lookback/figure.js";
 import { count, number, quantity } from "lookback/format.js";
 import { seriesAddress } from "lookback/links.js";
-import { caseText, matcher } from "lookback/search.js";
+import { seriesMatcher } from "lookback/search.js";
 
 const TERA = 1e12;
 const ROOM = 2.5; // the factor by which the axes reach beyond what is drawn
@@ -32,11 +32,11 @@ export function roofline(result) {
 }
 
 async function paint(result, canvas, caption) {
-  const matches = matcher(get("q"));
+  const matches = seriesMatcher(get("q"));
   const all = result.roofline.cases
     .map((one) => ({ ...one, series: result.points[one.offset].series, y: one.rate / TERA }))
     .sort((a, b) => a.x - b.x);
-  const points = all.filter((one) => matches(caseText(one.series.case)));
+  const points = all.filter((one) => matches(one.series));
   const lines = [...Map.groupBy(points, (point) => point.series.case.benchmark)].map(
     ([{ name }, own]) => ({ name, points: own }),
   );
@@ -116,7 +116,7 @@ function addRoof(figure, memory, ceilings, [left, right], [bottom, top]) {
   });
 }
 
-function describe({ series, x, y, share, precision }) {
+function describe({ series, x, y, share, precision, limit }) {
   return [
     el(
       "div",
@@ -125,6 +125,7 @@ function describe({ series, x, y, share, precision }) {
       precision && ` in ${precision}`,
     ),
     el("div", series.case.name),
+    limit && el("div", `Limited by ${limit}`),
     el("div.quiet", `${number(x)} operations for each byte`),
   ];
 }

@@ -3,12 +3,31 @@
 const SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹";
 const SUFFIXES = "kmgt";
 
-/** A test of whether a text holds every word of the query. */
+/** A test of whether every word of the query is in a text, or in `more`, where sizes are not sought. */
 export function matcher(query) {
-  const tests = query.toLowerCase().split(/\s+/).filter(Boolean).map(wordTest);
-  return (text) => {
-    const lower = text.toLowerCase();
-    return tests.every((test) => test(lower));
+  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
+  const tests = words.map((word) => [wordTest(word), /^\d/.test(word) ? null : word]);
+  return (text, more = "") => {
+    if (!tests.length) return true;
+    const [lower, rest] = [text.toLowerCase(), more.toLowerCase()];
+    return tests.every(([test, word]) => test(lower) || (word && rest.includes(word)));
+  };
+}
+
+/** A test of a series, by its case, machine, kernels, peers and state today, and any other `text`. */
+export function seriesMatcher(query) {
+  const matches = matcher(query);
+  return (one, text = "") => {
+    const state = [
+      one.status,
+      one.status === "failed" && "failing",
+      one.unjudged,
+      one.open.length > 0 && "open regression",
+      (one.dropped || one.track.retired) && "retired",
+      one.loses && "loses",
+    ];
+    const more = [one.kernels, one.peers, ...state].filter(Boolean).join(" ");
+    return matches(`${caseText(one.case)} ${trackText(one.track)} ${text}`, more);
   };
 }
 

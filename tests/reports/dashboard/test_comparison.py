@@ -1,10 +1,15 @@
 """Two results side by side, on a commit's page and on their own, in Chromium."""
 
+import io
+
+import pandas as pd
+import pytest
+from markdown_it import MarkdownIt
 from reports.results.stored import Flag
 
 from reports.report import make_report
-from tests.reports.dashboard.story import H100, L4, short
-from tests.reports.folders import commit_id
+from tests.reports.dashboard.story import H100, HOSTILE, L4, short
+from tests.reports.folders import commit_id, row
 
 
 def test_any_two_commits_are_compared_against_the_noise_with_their_kernels(reader):
@@ -30,10 +35,55 @@ def test_another_card_widens_the_noise(reader):
 
 
 def test_two_machines_are_compared_at_the_newest_commit_that_both_measured(reader):
-    reader.open("compare")
-    reader.choose("b.machine", "L4")
+    reader.open("compare", {"a.machine": H100, "b.machine": L4})
     assert [text[:8] for text in reader.texts("fieldset .hash")] == [short(28), short(28)]
     assert reader.column("Change")[:2] == ["+284% slower", "not run"]
+
+
+def test_a_link_holds_its_commits_and_another_machine_keeps_them(reader):
+    reader.open("compare")
+    assert f"a={short(28)}&b={short(29)}" in reader.page.url
+    reader.page.get_by_label("Hash").first.fill(commit_id(10).upper())
+    reader.page.keyboard.press("Enter")
+    reader.settle()
+    reader.choose("a.machine", "L4")
+    assert reader.texts("fieldset .hash") == [short(10), short(29)]
+    reader.choose("b.machine", "L4")
+    assert reader.texts(".notice") == [f"L4 did not measure {short(29)}."]
+    reader.press(f"Take {short(28)}")
+    assert reader.column("Change") == ["+140% slower"]
+
+
+def test_a_comparison_has_an_overall_figure_and_exports_plain_numbers(reader):
+    def exported(kind):
+        with reader.page.expect_download() as download:
+            reader.press(f"Export as {kind}")
+        return download.value.path().read_text()
+
+    reader.open("compare", {"a": short(2), "b": short(22), "b.machine": H100})
+    mean = (2.5 * 1.3 * 1.2 * 1.2) ** (1 / 10) - 1
+    [overall] = reader.texts(".overall > span")
+    assert overall.startswith(f"Overall {mean:+.1%}, the geometric mean of 10 times")
+    assert overall.endswith("4 worse, 0 better.")
+    table = pd.read_csv(io.StringIO(exported("CSV")))
+    assert table.loc[0, ["benchmark", "verdict"]].tolist() == ["Sort.track_time", "worse"]
+    assert table.loc[0, ["before", "after", "change"]].tolist() == pytest.approx(
+        [1e-3, 2.5e-3, 1.5], rel=1e-3
+    )
+    assert f"dtype={HOSTILE}, size=1024" in set(table["params"])
+    html = MarkdownIt().enable("table").render(exported("Markdown"))
+    assert html.count("<tr>") == 11 and "<img" not in html and f">{table.loc[0, 'change']}<" in html
+
+
+def test_rows_that_did_not_change_follow_the_sweep(reader, folder, tmp_path):
+    for n, sizes in enumerate([["64", "1000"], ["8", "64", "200", "1000"]]):
+        folder.add(n, {"time_x": row([1.0] * 2 * len(sizes), [["'z'", "'a'"], sizes])})
+    folder.add(2, {"time_x": row([1.0] * 8, [["'z'", "'a'"], sizes])})
+    index = make_report(folder.path, tmp_path / "out")
+    wanted = [f"time_x {word}, {size}" for word in "za" for size in sizes]
+    for page, settings in (("compare", {}), ("benchmarks", {"only": "all"})):
+        reader.open(page, settings, index)
+        assert reader.column("Case") == wanted
 
 
 def test_what_cannot_be_compared_is_said_and_not_guessed(reader):
@@ -49,7 +99,7 @@ def test_what_cannot_be_compared_is_said_and_not_guessed(reader):
 
 def test_a_commit_page_shows_throughput_and_the_change_from_its_parent(reader):
     reader.open(commit_id(10)[:12], {"q": "scan INT32"})
-    assert reader.texts(".card h3 .change") == ["+20.0% slower"]
+    assert reader.texts(".entry h3 .change") == ["+20.0% slower"]
     headings = "Case", "Before", "After", "Change", "Items/s", "Of copy", "Vs best peer"
     assert [reader.column(heading)[0] for heading in headings] == [
         "Scan.track_time dtype=int32, size=2²⁴",
@@ -86,4 +136,4 @@ def test_calls_that_stop_doing_the_work_are_not_praised(reader, folder, tmp_path
     reader.open(settings={"list": "faster"}, index=index)
     assert reader.texts("h1.unsure") == ["No case could be judged"]
     doubt = "the check fails after the timed calls of S.track_time"
-    assert doubt in reader.texts(".card")[0] and doubt in index.with_name("summary.md").read_text()
+    assert doubt in reader.texts(".entry")[0] and doubt in index.with_name("summary.md").read_text()

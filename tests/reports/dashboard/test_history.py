@@ -29,7 +29,7 @@ def test_hover_reads_a_point_and_a_click_opens_its_commit(reader):
     assert reader.texts("h1") == [f"{short(10)} {HOSTILE}"]
 
 
-def test_a_finger_reads_a_point_and_scrolls_past_the_plot(tab, report):
+def test_a_finger_reads_a_point_zooms_and_scrolls_past_the_plot(tab, report):
     phone = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
     with tab.context.browser.new_context(**phone) as context:
         reader = Reader(context.new_page(), report)
@@ -38,6 +38,15 @@ def test_a_finger_reads_a_point_and_scrolls_past_the_plot(tab, report):
         reader.page.touchscreen.tap(x, y)
         assert reader.texts(".readout:visible")[0].startswith(f"100 µs {short(0)}")
         session = context.new_cdp_session(reader.page)
+        for kind, way in [
+            ("touchStart", 0),
+            ("touchMove", 40),
+            ("touchMove", 90),
+            ("touchEnd", 90),
+        ]:
+            touch = {"type": kind, "touchPoints": [{"x": x + 20 + way, "y": y}]}
+            session.send("Input.dispatchTouchEvent", touch)
+        reader.page.wait_for_url("**zoom=*..*")
         for kind, rise in [("touchStart", 0), ("touchMove", 40), ("touchMove", 80)]:
             touch = {"type": kind, "touchPoints": [{"x": x, "y": y - rise}]}
             session.send("Input.dispatchTouchEvent", touch)
@@ -67,6 +76,25 @@ def test_a_drag_zooms_and_the_zoom_survives_reload_and_back(reader):
     assert ends() == [short(5), short(12)]
     reader.press("Show all commits")
     assert ends() == [short(0), short(29)]
+
+
+def test_keys_and_dates_zoom_too(reader):
+    def ends():
+        return [reader.read_plot(key).split()[2] for key in ("Home", "End")]
+
+    def press(key):
+        reader.page.keyboard.press(key)
+        reader.settle()
+
+    reader.open("scan", LARGE_SCAN)
+    reader.read_plot("Home", *["ArrowRight"] * 10)
+    press("+")
+    assert ends() == [short(3), short(17)]
+    press("0")
+    assert ends() == [short(0), short(29)]
+    reader.page.get_by_label("From").fill("2023-12-13")
+    reader.page.get_by_label("To", exact=True).fill("2023-12-20")
+    assert ends() == [short(10), short(12)]
 
 
 def test_it_shows_throughput_and_lays_parameters_or_machines_over_each_other(reader):

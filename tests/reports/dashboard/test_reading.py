@@ -2,7 +2,6 @@
 
 import pytest
 
-from reports import text
 from tests.lookback.processes import until
 from tests.reports.dashboard.story import H100, HOSTILE, short
 from tests.reports.folders import commit_id
@@ -18,13 +17,13 @@ PAGES = [
     (commit_id(29)[:12], {"machine": H100}),
 ]
 
-# Names the elements that stick out of the screen or their card, scroll inside, or cover another.
+# Names the elements that stick out of the screen or their panel, scroll inside, or cover another.
 MISFITS = """() => {
   const faults = [];
   const boxOf = (node) => node.getBoundingClientRect();
   const shown = [...document.querySelectorAll("body *")].filter((node) => node.checkVisibility());
   for (const node of shown) {
-    const limit = boxOf(node.parentElement.closest(".card, body")).right;
+    const limit = boxOf(node.parentElement.closest(".entry, body")).right;
     if (boxOf(node).right > limit + 1) faults.push(`${node.tagName} sticks out`);
     if (/auto|scroll/.test(getComputedStyle(node).overflow)) faults.push(`${node.tagName} scrolls`);
   }
@@ -88,7 +87,7 @@ def test_search_takes_sizes_as_people_write_them_and_whole_hashes(reader):
     reader.open("commits", {"q": commit_id(7).upper()})
     assert reader.column("Commit") == [f"{short(7)} Change 7"]
     reader.open(settings={"q": commit_id(20)})
-    assert reader.texts(".card h3 .change") == ["+150% slower"]
+    assert reader.texts(".entry h3 .change") == ["+150% slower"]
 
 
 def test_losses_to_a_peer_are_marked_and_can_be_listed(reader):
@@ -121,14 +120,23 @@ def test_filter_and_sort_survive_leaving_back_and_being_sent(reader):
     assert state() == wanted
 
 
-def test_the_first_release_s_addresses_still_open(reader):
-    pages = reader.index.parent / "pages"
-    reader.visit((pages / "scan-track-time-c1812a16fa61.html").as_uri())
-    assert reader.texts("h1") == ["Scan.track_time"]
-    reader.visit((pages / "77de68daecd8-4af47c6d3a4b.html").as_uri())
-    assert reader.texts("h1") == [f"{short(3)} Change 3"]
-    reader.page.goto(f"{reader.index.as_uri()}#commits", wait_until="commit")
-    reader.page.wait_for_url("**/pages/commits.html")
+def test_search_finds_kernels_peers_statuses_and_what_has_retired(reader):
+    reader.open("benchmarks", {"only": "all"})
+    for query, cases in {
+        "scan<256>": ["Scan.track_time dtype=int32, size=2²⁴"],
+        "cub loses": ["Sum.track_time size=2²⁴"],
+        "failed": ["Broken.track_time size=2²⁴"],
+        "retired": ["Flat.track_time size=2²⁴"],
+    }.items():
+        reader.search(query)
+        assert reader.column("Case") == cases, query
+
+
+@pytest.mark.parametrize("query, newest", [("scan int32 1k", "5.00 µs"), ("sort l4", "9.60 ms")])
+def test_a_search_result_opens_the_case_and_machine_that_were_found(reader, query, newest):
+    reader.open("benchmarks", {"q": query})
+    reader.follow(reader.page.locator("tbody a"))
+    assert reader.read_plot("End").startswith(newest) and len(reader.column("Result")) == 1
 
 
 def test_the_keyboard_reaches_the_search_the_sort_and_a_point_s_commit(reader):
@@ -141,7 +149,7 @@ def test_the_keyboard_reaches_the_search_the_sort_and_a_point_s_commit(reader):
     assert reader.column("Case") == ["dtype=int32, size=2²⁴", "dtype=int32, size=2¹⁰"]
     reader.read_plot("End")
     keyboard.press("Tab")
-    assert reader.page.evaluate("document.activeElement.id") == "choose-log"
+    assert reader.page.evaluate("document.activeElement.id") == "choose-zoom"
     reader.read_plot("End", "ArrowLeft")
     with reader.page.expect_navigation():
         keyboard.press("Enter")
@@ -172,18 +180,3 @@ def test_pages_and_both_kinds_of_plot_follow_the_dark_scheme(reader):
     page.goto(next(reader.index.parent.rglob("*.svg")).as_uri())
     light, dark = in_both_schemes(red_of("path", "fill"))
     assert light > 240 and dark < 40
-
-
-def test_pages_write_numbers_as_the_terminal_does(reader):
-    values = [0, 1.234e-9, 9.996e-4, 0.0123, -2.51, 999.6, 123456.7, 3 * 2**30]
-    pairs = [(value, unit) for value in values for unit in ("seconds", "bytes", "count", "unit")]
-    pairs = [pair for pair in pairs if pair[0] != 1.234e-9 or pair[1] == "seconds"]
-    reader.open("machines")
-    written = reader.page.evaluate(
-        """async ([pairs, values]) => {
-          const { quantity, percent } = await import("lookback/format.js");
-          return [pairs.map((pair) => quantity(...pair)), values.map(percent)];
-        }""",
-        [[list(pair) for pair in pairs], values],
-    )
-    assert written == [[text.quantity(*pair) for pair in pairs], list(map(text.percent, values))]

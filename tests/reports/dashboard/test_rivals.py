@@ -44,7 +44,8 @@ def test_each_commit_has_a_roofline_with_ceilings_named_by_precision(reader):
         reader.open(commit_id(n)[:12], {"q": "4096"})
         point = reader.read_plot("End", plot=".roofline")
         assert point == (
-            f"{said} of the roof in bfloat16 Matmul.track_time(2¹²) 1,365 operations for each byte"
+            f"{said} of the roof in bfloat16 Matmul.track_time(2¹²) Limited by arithmetic "
+            "1,365 operations for each byte"
         )
     assert reader.texts(".roofline .key") == [
         "●Matmul.track_time",
@@ -54,6 +55,8 @@ def test_each_commit_has_a_roofline_with_ceilings_named_by_precision(reader):
     ]
     assert reader.column("TFLOP/s") == ["275", ""]
     assert [bool(share) for share in reader.column("Of copy")] == [False, True]
+    reader.search("matmul")
+    assert reader.column("Limited by") == ["neither: far below the roof of memory", "arithmetic"]
 
 
 def test_every_peer_is_listed_and_can_be_laid_over_the_history(reader):

@@ -1,27 +1,32 @@
 // One benchmark: the live history of any of its cases, and where they all stand now.
 
 import { get, set, view, watch } from "lookback/address.js";
-import { levelColumns } from "lookback/cards.js";
 import { commits, findTrack, mainTrack, series as allSeries } from "lookback/catalog.js";
 import { chart } from "lookback/chart.js";
 import * as columns from "lookback/columns.js";
 import { checkbox, searchBox, select, trackOptions, unknown } from "lookback/controls.js";
 import { el } from "lookback/dom.js";
+import { levelColumns } from "lookback/entries.js";
 import { historyContent, loadHistories, measuresOf } from "lookback/history.js";
 import { kernelTable } from "lookback/kernels.js";
-import { commitLink, compareAddress, seriesAddress } from "lookback/links.js";
+import { commitLink, compareAddress, seriesAddress, trackKey } from "lookback/links.js";
 import { peerHistories, peerTable } from "lookback/peers.js";
 import { loadResult } from "lookback/results.js";
-import { caseText, matcher } from "lookback/search.js";
+import { caseText, matcher, seriesMatcher, trackText } from "lookback/search.js";
 import { sortedTable } from "lookback/table.js";
-
-const RECENT = [20, 50, 200]; // commits
-const SHAPES = { drift: "slow drift", vague: "commit unsure" };
+import { zoomControls } from "lookback/zoom.js";
 
 export async function render({ benchmark }) {
-  const own = allSeries.filter((one) => one.case.benchmark.index === benchmark);
+  const own = allSeries
+    .filter((one) => one.case.benchmark.index === benchmark)
+    .sort((a, b) => a.case.order - b.case.order);
   const historyOf = await loadHistories(own[0].case.benchmark);
-  const chosen = () => choose(own);
+  // The search that led here picks the case. Typing another only narrows the table.
+  const chosen = () => choose(own, "");
+  if (get("q") && !get("case")) {
+    const found = choose(own, get("q"));
+    set({ case: found.case.key, machine: trackKey(found.track) }, { replace: true });
+  }
   const sweeps = document.getElementById("plots");
   watch(sweeps, ["case", "machine"], () => {
     for (const part of sweeps.children)
@@ -34,7 +39,7 @@ export async function render({ benchmark }) {
     ),
     view(["case", "machine"], () => details(historyOf(chosen()))),
     el("h2", "Newest results"),
-    several &&
+    (several || Boolean(get("q"))) &&
       el(
         "div.toolbar",
         searchBox("A parameter, or a size such as 2^24 or 16M"),
@@ -45,12 +50,15 @@ export async function render({ benchmark }) {
 }
 
 /** The series that the address names, or else the one that most needs a look. */
-function choose(own) {
+function choose(own, query) {
   const narrow = (list, test) => (list.some(test) ? list.filter(test) : list);
   let list = narrow(own, (one) => one.case.key === get("case") && Boolean(get("case")));
   list = narrow(list, (one) => one.track === findTrack(get("machine")));
+  const [byName, byAnything] = [matcher(query), seriesMatcher(query)];
+  list = narrow(list, (one) => byName(`${caseText(one.case)} ${trackText(one.track)}`));
+  list = narrow(list, (one) => byAnything(one));
   list = narrow(list, (one) => !one.track.retired);
-  list = narrow(list, (one) => one.open);
+  list = narrow(list, (one) => one.open.length > 0);
   const track = mainTrack(list.map((one) => one.track));
   return list
     .filter((one) => one.track === track)
@@ -112,7 +120,6 @@ function explorer(own, series, historyOf) {
           ["", "nothing"],
           ...overlays.map(({ key, label }) => [key, label]),
         ]),
-      measured.length > RECENT[0] && rangeSelect(measured),
     ),
     el(
       "div.panel.tall",
@@ -121,12 +128,10 @@ function explorer(own, series, historyOf) {
     ),
     el(
       "div.toolbar",
+      zoomControls("zoom", measured),
       checkbox("Log scale", "log"),
       checkbox("Fit outliers", "outliers"),
-      el(
-        "span.quiet.hint",
-        "Drag across the plot to zoom. Point at a result to read it, and click to open its commit.",
-      ),
+      el("span.quiet", "Drag across the plot to zoom, or press + and -."),
     ),
   ];
 }
@@ -161,27 +166,12 @@ function overlaysOf(own, { case: chosen, track }) {
   ];
 }
 
-/** Zooming for those who cannot drag. */
-function rangeSelect(measured) {
-  const recent = RECENT.filter((size) => size < measured.length).map((size) => [
-    `${measured.at(-size).key}..`,
-    `newest ${size}`,
-  ]);
-  return view(["zoom"], () => {
-    const dragged =
-      get("zoom") && !recent.some(([value]) => value === get("zoom"))
-        ? [[get("zoom"), "zoomed"]]
-        : [];
-    return select("Commits", "zoom", [["", "all"], ...recent, ...dragged]);
-  });
-}
-
 async function details(history) {
   const { series, points, changes } = history;
   const { track } = series;
   const newest = points.at(-1).commit;
   const kernels =
-    series.hasKernels &&
+    Boolean(series.kernels) &&
     (await loadResult(newest, track)).points.find((point) => point.series === series).kernels;
   const state = (change) => [
     change.fixedBy != null ? ["fixed at ", commitLink(commits[change.fixedBy])] : change.state,
@@ -192,15 +182,19 @@ async function details(history) {
       key: "commit",
       heading: "Commit",
       wide: true,
-      help: "The first commit that this machine measured at the new level.",
+      help: "The first measured commit at the new level, or the range that holds it.",
       order: (change) => change.commit,
-      cell: ({ commit, shape }) => [
-        commitLink(commits[commit], track),
-        " ",
-        commits[commit].subject,
-        " ",
-        el("span.quiet.day", commits[commit].day, SHAPES[shape] && `, ${SHAPES[shape]}`),
-      ],
+      cell: ({ cause: [since, until], shape }) => {
+        const link = (commit) => commitLink(commit, track.places.has(commit) ? track : null);
+        const alone = !commits.slice(since + 1, until).some((commit) => !commit.aside);
+        return [
+          alone
+            ? [link(commits[until]), " ", commits[until].subject]
+            : ["after ", link(commits[since]), ", up to ", link(commits[until])],
+          " ",
+          el("span.quiet.day", commits[until].day, shape === "drift" && ", slow drift"),
+        ];
+      },
     },
     {
       key: "state",
@@ -251,14 +245,12 @@ async function details(history) {
 }
 
 function caseTable(own, chosen, historyOf) {
-  const matches = matcher(get("q"));
+  const matches = seriesMatcher(get("q"));
   const single = own.every((one) => one.case === chosen.case);
   const rows = own
     .filter(
       (one) =>
-        (single || one.track === chosen.track) &&
-        matches(caseText(one.case)) &&
-        (one.loses || !get("losses")),
+        (single || one.track === chosen.track) && matches(one) && (one.loses || !get("losses")),
     )
     .map((one) => historyOf(one, { newestOnly: true }).points[0]);
   const pick = (series, text) =>

@@ -1,23 +1,23 @@
 // Every benchmark, and the newest result of every case.
 
 import { get, view } from "lookback/address.js";
-import { metrics, pointsOf, tracks } from "lookback/catalog.js";
+import { countCases, metrics, pointsOf, tracks } from "lookback/catalog.js";
 import * as columns from "lookback/columns.js";
 import { chosenTracks, machineSelect, searchBox, tabs } from "lookback/controls.js";
 import { breakable, el } from "lookback/dom.js";
 import { margin } from "lookback/format.js";
 import { pageAddress } from "lookback/links.js";
 import { loadData } from "lookback/load.js";
-import { caseText, matcher, trackText } from "lookback/search.js";
+import { seriesMatcher } from "lookback/search.js";
 import { sortedTable } from "lookback/table.js";
 
 const FILTERS = [
   { value: "all", label: "Cases", help: "The newest result of every case.", test: () => true },
   {
     value: "open",
-    label: "Open regression",
+    label: "Still worse",
     help: "Cases with a regression that still stands.",
-    test: ({ series }) => series.open,
+    test: ({ series }) => series.open.length > 0,
   },
   {
     value: "losses",
@@ -30,7 +30,7 @@ const FILTERS = [
     value: "unjudged",
     label: "Not judged",
     help: "The newest commit could not be judged.",
-    test: ({ series }) => series.unjudged && !series.dropped,
+    test: ({ series }, judged) => series.unjudged && !series.dropped && !judged.has(series.case),
   },
 ];
 
@@ -48,8 +48,8 @@ const BENCHMARK_COLUMNS = [
         breakable(benchmark.name),
       ),
   },
-  columns.countColumn("all", "Cases", "Its cases, counted once for each machine."),
-  columns.countColumn("open", "Open", "Cases with an open regression.", "worse"),
+  columns.countColumn("all", "Cases", "Its cases, on any of the machines chosen."),
+  columns.countColumn("regressions", "Open", "The open regressions in its cases.", "worse"),
   columns.countColumn("failed", "Failed", "Cases whose newest result is a failure.", "worse"),
   columns.countColumn("losses", "Losses", "Cases that a peer does faster.", "loss"),
   {
@@ -75,20 +75,18 @@ export async function render() {
   return [
     el(
       "div.toolbar",
-      searchBox("A name, a parameter, or a size such as 2^24 or 16M"),
+      searchBox("A name, a size such as 2^24, a kernel, a peer or a status"),
       tracks.length > 1 && machineSelect(),
     ),
     view(["q", "machine", "only"], () => {
-      const [matches, chosen] = [matcher(get("q")), chosenTracks()];
+      const [matches, chosen] = [seriesMatcher(get("q")), chosenTracks(get("q"))];
       const points = newest.filter(
-        (point) =>
-          chosen.includes(point.track) &&
-          matches(`${caseText(point.case)} ${trackText(point.track)}`),
+        (point) => chosen.includes(point.track) && matches(point.series),
       );
       const benchmarks = [...Map.groupBy(points, (point) => point.case.benchmark)].map(summary);
       const filters = FILTERS.map((filter) => ({
         ...filter,
-        count: points.filter(filter.test).length,
+        count: casesIn(kept(points, filter)),
       })).filter((filter) => filter.count || filter.value === get("only"));
       const filter = filters.find(({ value }) => value === get("only"));
       const caseColumns = [
@@ -104,16 +102,26 @@ export async function render() {
       return [
         tabs("only", [{ value: "", label: "Benchmarks", count: benchmarks.length }, ...filters]),
         filter
-          ? sortedTable(caseColumns, points.filter(filter.test), { initial: filter.sort ?? "case" })
+          ? sortedTable(caseColumns, kept(points, filter), { initial: filter.sort ?? "case" })
           : sortedTable(BENCHMARK_COLUMNS, benchmarks, { initial: "name" }),
       ];
     }),
   ];
 }
 
+/** A case that any of the machines could judge is judged. */
+function kept(points, { test }) {
+  const judged = new Set(points.filter(({ series }) => !series.unjudged).map((one) => one.case));
+  return points.filter((point) => test(point, judged));
+}
+
+function casesIn(points) {
+  return countCases(points.map((point) => point.series));
+}
+
 function summary([benchmark, points]) {
   const counts = Object.fromEntries(
-    FILTERS.map(({ value, test }) => [value, points.filter(test).length]),
+    FILTERS.map((filter) => [filter.value, casesIn(kept(points, filter))]),
   );
   const noises = points
     .map(columns.noiseColumn.order)
@@ -122,7 +130,8 @@ function summary([benchmark, points]) {
   return {
     benchmark,
     ...counts,
-    failed: points.filter((point) => point.status === "failed").length,
+    regressions: new Set(points.flatMap((point) => point.series.open)).size,
+    failed: casesIn(points.filter(({ status, series }) => status === "failed" && !series.dropped)),
     noise: noises[noises.length >> 1],
   };
 }

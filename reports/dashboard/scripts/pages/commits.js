@@ -40,24 +40,15 @@ const COLUMNS = [
     order: (row) => row.suite,
     cell: (row) => percent(row.suite),
   },
-  countColumn(
-    "worse",
-    "Worse",
-    "Cases with a confirmed step for the worse at this commit.",
-    "worse",
-  ),
-  countColumn(
-    "better",
-    "Better",
-    "Cases with a confirmed step for the better at this commit.",
-    "better",
-  ),
+  countColumn("worse", "Worse", "Cases with a regression that this commit caused.", "worse"),
+  countColumn("perhaps", "Perhaps worse", "Cases with a regression that it may have caused."),
+  countColumn("better", "Better", "Cases with an improvement that it brought.", "better"),
   countColumn("failed", "Failed", "Cases that failed.", "worse"),
-  countColumn("cases", "Cases", "Results that were stored, on all the machines chosen."),
+  countColumn("cases", "Cases", "Cases that have a result."),
 ];
 
-/** `runs` has a row for each commit on each machine. */
-export function render({ runs }) {
+/** `lists` has the rows of each track, and then those of all together. */
+export function render({ lists }) {
   return [
     el(
       "div.toolbar",
@@ -67,28 +58,11 @@ export function render({ runs }) {
     ),
     view(["q", "machine"], () => {
       const [matches, track] = [matcher(get("q")), findTrack(get("machine"))];
-      const kept = runs.filter(
-        (run) => (!track || run.track === track.index) && matches(commitText(commits[run.commit])),
-      );
-      const rows = [...Map.groupBy(kept, (run) => run.commit)].map(([index, own]) => ({
-        commit: commits[index],
-        track,
-        ...total(own),
-      }));
+      const rows = lists
+        .at(track?.index ?? -1)
+        .map((row) => ({ ...row, commit: commits[row.commit], track }))
+        .filter((row) => matches(commitText(row.commit)));
       return sortedTable(COLUMNS, rows, { initial: "-commit" });
     }),
   ];
-}
-
-function total(runs) {
-  const sum = (key) => runs.reduce((amount, run) => amount + run[key], 0);
-  const moves = runs.filter((run) => run.suite != null).map((run) => Math.log1p(run.suite));
-  const suite = moves.length ? Math.expm1(moves.reduce((a, b) => a + b) / moves.length) : null;
-  return {
-    suite,
-    worse: sum("worse"),
-    better: sum("better"),
-    failed: sum("failed"),
-    cases: sum("cases"),
-  };
 }

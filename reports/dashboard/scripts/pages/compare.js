@@ -3,7 +3,7 @@
 import { get, set, view } from "lookback/address.js";
 import { findCommit, findTrack, mainTrack, tracks } from "lookback/catalog.js";
 import { comparison } from "lookback/comparison.js";
-import { searchBox, select, trackOptions } from "lookback/controls.js";
+import { field, searchBox, select, trackOptions } from "lookback/controls.js";
 import { el } from "lookback/dom.js";
 import { commitLink, trackKey } from "lookback/links.js";
 import { loadResult } from "lookback/results.js";
@@ -15,13 +15,15 @@ export function render() {
   return [
     view(KEYS, async () => {
       const sides = chosenSides();
+      // A link must hold the commits that it shows, or it would show others in a later report.
+      if (!sides.some((side) => side.fault)) set(settings(sides), { replace: true });
       const swap = () => set(settings(sides.toReversed()));
       return [
         el("div.sides", await Promise.all(sides.map((_, number) => picker(sides, number)))),
         el("p", el("button.link", { id: "swap", onclick: swap }, "Swap the two")),
       ];
     }),
-    el("div.toolbar", searchBox("A case, or a size such as 2^24 or 16M")),
+    el("div.toolbar", searchBox("A case, a kernel, or a size such as 2^24 or 16M")),
     view(KEYS, async () => {
       const sides = chosenSides();
       if (sides.some((side) => side.fault)) return null;
@@ -36,7 +38,7 @@ export function render() {
 function chosenSides() {
   const second = findTrack(get("b.machine")) ?? findTrack(get("a.machine")) ?? mainTrack(tracks);
   const first = findTrack(get("a.machine")) ?? second;
-  const shared = second.commits.findLast((commit) => first.commits.includes(commit));
+  const shared = second.commits.findLast((commit) => first.places.has(commit));
   const after = findCommit(get("b")) ?? shared ?? second.newest;
   const earlier = (commit) => commit.index < after.index || (first !== second && commit === after);
   const before = findCommit(get("a")) ?? first.commits.findLast(earlier) ?? first.commits[0];
@@ -52,7 +54,7 @@ function fault(key, commit, track) {
     return `There is no machine “${get(`${key}.machine`)}” in this report.`;
   if (get(key) && !findCommit(get(key)))
     return `“${get(key)}” names no single commit of this report.`;
-  return !track.commits.includes(commit) && `${track.label} did not measure ${commit.short}.`;
+  return !track.places.has(commit) && `${track.label} did not measure ${commit.short}.`;
 }
 
 function settings([first, second]) {
@@ -70,21 +72,41 @@ async function picker(sides, number) {
   const options = track.commits
     .toReversed()
     .map((one) => [one.key, `${one.short}  ${one.day}  ${one.subject}`]);
-  const also = settings(sides);
+  // What was typed stays, even if it names nothing.
+  const also = Object.fromEntries(
+    Object.entries(settings(sides)).map(([name, value]) => [name, get(name) || value]),
+  );
+  const hash = el("input", {
+    type: "text",
+    id: `hash-${key}`,
+    value: also[key],
+    spellcheck: "false",
+    autocomplete: "off",
+    onchange: () => set({ ...also, [key]: hash.value.trim() }),
+  });
+  const nearest = track.commits.findLast((one) => one.index < commit.index) ?? track.commits[0];
+  const instead =
+    !track.places.has(commit) &&
+    el(
+      "button.link",
+      { onclick: () => set({ ...also, [key]: nearest.key }) },
+      `Take ${nearest.short}`,
+    );
   return el(
     "fieldset.panel",
     el("legend", ["Before", "After"][number]),
     tracks.length > 1 &&
       select("Machine", `${key}.machine`, trackOptions(tracks), {
         chosen: track.name,
-        also: { ...also, a: "", b: "" },
+        also,
       }),
     select("Commit", key, fault ? [["", "Choose a commit"], ...options] : options, {
       chosen: fault ? "" : commit.key,
       also,
     }),
+    field("Hash", hash),
     fault
-      ? el("p.notice", fault)
+      ? [el("p.notice", fault), instead]
       : [
           el("p", commitLink(commit, track), " ", commit.subject),
           runFacts(await loadResult(commit, track)),

@@ -1,6 +1,6 @@
 // Every machine and environment that has results.
 
-import { series, tracks } from "lookback/catalog.js";
+import { tracks } from "lookback/catalog.js";
 import { countColumn } from "lookback/columns.js";
 import { el } from "lookback/dom.js";
 import { commitLink, overviewAddress, trackKey } from "lookback/links.js";
@@ -42,19 +42,15 @@ const COLUMNS = [
   },
   countColumn("cards", "Cards", "The physical GPUs that its results came from, where they say."),
   countColumn("measured", "Commits", "The commits that it measured."),
-  countColumn("cases", "Cases", "The cases that it has ever run."),
-  countColumn("open", "Open", "Cases with an open regression.", "worse"),
+  countColumn("cases", "Cases", "The cases that it runs, or ran when it retired."),
+  countColumn("open", "Open", "The open regressions that it has seen.", "worse"),
 ];
 
-export function render() {
-  const rows = tracks.map((track) => {
-    const own = series.filter((one) => one.track === track);
-    return {
-      ...track,
-      measured: track.commits.length,
-      cases: own.length,
-      open: own.filter((one) => one.open).length,
-    };
-  });
+export function render({ counts }) {
+  const rows = tracks.map((track) => ({
+    ...track,
+    ...counts[track.index],
+    measured: track.commits.length,
+  }));
   return sortedTable(COLUMNS, rows, { initial: "-newest" });
 }

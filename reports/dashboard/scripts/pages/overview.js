@@ -1,30 +1,22 @@
 // The first page: are we all right today, and if not, what is the worst?
 
 import { get, view } from "lookback/address.js";
-import { card, cardColumns, narrowed, readEntries } from "lookback/cards.js";
-import { commits, findTrack, series, tracks } from "lookback/catalog.js";
+import { commits, countCases, findTrack, series, tracks } from "lookback/catalog.js";
 import { caseColumn, trackColumn } from "lookback/columns.js";
-import {
-  chosenTracks,
-  machineSelect,
-  moreButton,
-  searchBox,
-  select,
-  tabs,
-} from "lookback/controls.js";
+import { chosenTracks, machineSelect, searchBox, select, tabs } from "lookback/controls.js";
 import { el } from "lookback/dom.js";
+import { entryColumns, entryList, entryPanel, loadEntries, narrowed } from "lookback/entries.js";
 import { commitLink, pageAddress } from "lookback/links.js";
-import { caseText, commitText, matcher, trackText } from "lookback/search.js";
+import { commitText, seriesMatcher } from "lookback/search.js";
 import { standing } from "lookback/standing.js";
 import { glossary, sortedTable } from "lookback/table.js";
 
-const PAGE_CARDS = 10;
-const FEW_CARDS = 3; // with fewer open, the latest fixes fill the page
+const PAGE_ENTRIES = 10;
+const FEW_ENTRIES = 3; // with fewer open, the latest fixes fill the page
 
 const LISTS = [
   {
-    value: "",
-    state: "open",
+    value: "open",
     label: "Open",
     help: "Regressions that still stand, and that nobody has accepted.",
   },
@@ -44,84 +36,76 @@ const LISTS = [
   {
     value: "retired",
     label: "Retired",
-    help: "Regressions that were still open when their machine or their case was last run, long ago.",
+    help: "Regressions that were still open when their case last had a value. It now fails, or it or its machine is no longer run.",
   },
 ];
 
 const ORDERS = {
-  largest: (a, b) => b.changes[0].magnitude - a.changes[0].magnitude,
-  newest: (a, b) => b.until - a.until,
+  largest: (a, b) => a.changes[0].rank - b.changes[0].rank,
+  newest: (a, b) => b.began - a.began,
   widest: (a, b) => b.changes.length - a.changes.length,
 };
 
 const sinceColumn = {
   key: "since",
   heading: "Failing since",
-  help: "The first commit of the run of failures.",
-  order: (failure) => failure.commit,
-  cell: (failure) => commitLink(commits[failure.commit], failure.series.track),
+  help: "The first commit at which it failed since it last passed.",
+  order: (failure) => (failure.everPassed ? failure.commit : null),
+  cell: ({ everPassed, commit, series }) =>
+    everPassed ? commitLink(commits[commit], series.track) : "never passed",
 };
 
-export function render({ entries, failures, trends }) {
-  // These were parts of this page in reports of version 0.1.
-  if (["#commits", "#benchmarks"].includes(location.hash))
-    location.replace(pageAddress(location.hash.slice(1)));
-  entries = readEntries(entries);
+/** `standings` has one for each track, and then one for all that are in service. */
+export async function render({ standings, failures, trends }) {
+  const entries = await loadEntries();
   failures = failures.map((failure) => ({ ...failure, series: series[failure.series] }));
+  const facts = () => standings.at(findTrack(get("machine"))?.index ?? -1);
 
   function lists(query) {
-    const matches = matcher(query);
-    const [chosen, only] = [chosenTracks(), findTrack(get("machine"))];
-    const found = (one, text) =>
-      !query || matches(`${caseText(one.case)} ${trackText(one.track)} ${text}`);
+    const [matches, chosen] = [seriesMatcher(query), chosenTracks()];
     const causes = (entry) =>
       query ? entry.suspects.map((index) => commitText(commits[index])).join(" ") : "";
+    // The list of the retired is the one place for machines that are out of service.
+    const onShow = ({ track }, state) =>
+      chosen.includes(track) || (state === "retired" && !findTrack(get("machine")));
     const keep = (change, entry) =>
-      (!only || change.series.track === only) && found(change.series, causes(entry));
-    // Whoever chose a retired machine wants to see what is open on it.
-    const listOf = ({ state }) => (state === "retired" && only?.retired ? "open" : state);
-    const byState = Map.groupBy(narrowed(entries, keep), listOf);
+      onShow(change.series, entry.state) && matches(change.series, causes(entry));
+    const byState = Map.groupBy(narrowed(entries, keep), (entry) => entry.state);
     byState.set(
       "failing",
-      failures.filter(
-        (failure) => chosen.includes(failure.series.track) && found(failure.series, ""),
-      ),
+      failures.filter((failure) => onShow(failure.series) && matches(failure.series)),
     );
     return (state) => byState.get(state) ?? [];
   }
 
   return [
-    view(["machine"], () => {
-      const listed = lists("");
-      return standing(chosenTracks(), {
-        open: listed("open"),
-        failing: listed("failing").length,
-        unconfirmed: listed("unconfirmed").length,
-        trends,
-      });
-    }),
+    view(["machine"], () => standing(chosenTracks(), facts(), trends)),
     el(
       "div.toolbar",
-      searchBox("A case, a size such as 2^24, a hash or a subject"),
+      searchBox("A case, a kernel, a size such as 2^24, a hash or a subject"),
       tracks.length > 1 && machineSelect(),
       select("Order", "order", [
-        ["", "Largest first"],
+        ["", "Worst first"],
         ["newest", "Newest first"],
         ["widest", "Most cases first"],
       ]),
     ),
-    view(["machine", "q", "list", "order"], () => listing(lists(get("q")))),
+    view(["machine", "q", "list", "order"], () => listing(lists(get("q")), facts().first_list)),
   ];
 }
 
-function listing(listed) {
-  const choices = LISTS.map((list) => ({ ...list, items: listed(list.state ?? list.value) }))
-    .map((list) => ({ ...list, count: list.items.length }))
-    .filter((list) => list.count || !list.value || list.value === get("list"));
-  const { value, items, help } = choices.find((list) => list.value === get("list")) ?? choices[0];
-  if (value === "failing")
+function listing(listed, first) {
+  const value = LISTS.some((list) => list.value === get("list")) ? get("list") : first;
+  const countOf = (state) =>
+    state === "failing" ? countCases(listed(state).map((one) => one.series)) : listed(state).length;
+  const choices = LISTS.map((list) => ({ ...list, count: countOf(list.value) })).filter(
+    (list) => list.count || list.value === "open" || list.value === value,
+  );
+  const [items, { help }] = [listed(value), choices.find((list) => list.value === value)];
+  const buttons = tabs("list", choices, value);
+  if (value === "failing" && items.length)
     return [
-      tabs("list", choices),
+      buttons,
       sortedTable([caseColumn, trackColumn, sinceColumn], items, { initial: "-since" }),
     ];
 
@@ -130,29 +114,29 @@ function listing(listed) {
   );
   const lastFix = (entry) => Math.max(...entry.changes.map((change) => change.fixedBy));
   const fixed =
-    !value && items.length < FEW_CARDS
+    value === "open" && items.length < FEW_ENTRIES
       ? listed("fixed")
           .toSorted((a, b) => lastFix(b) - lastFix(a) || ORDERS.largest(a, b))
-          .slice(0, FEW_CARDS)
+          .slice(0, FEW_ENTRIES)
       : [];
+  const everywhere = pageAddress("benchmarks", {
+    only: "all",
+    q: get("q"),
+    machine: get("machine"),
+  });
+  const nothing = get("q")
+    ? ["Nothing in this list matches. ", el("a", { href: everywhere }, "Search all cases")]
+    : "There is nothing in this list.";
   return [
-    tabs("list", choices),
-    value &&
+    buttons,
+    value !== "open" &&
       el(
         "p.quiet",
         help.split("`").map((part, i) => (i % 2 ? el("code", part) : part)),
       ),
-    !items.length &&
-      !fixed.length &&
-      el("p.empty", get("q") ? "Nothing matches." : "There is nothing in this list."),
-    view(["cards"], () => {
-      const shown = Number(get("cards")) || PAGE_CARDS;
-      return [
-        sorted.slice(0, shown).map(card),
-        moreButton("cards", shown, items.length, PAGE_CARDS),
-      ];
-    }),
-    fixed.length > 0 && [el("h2.lately", "Fixed most recently"), fixed.map(card)],
-    items.length + fixed.length > 0 && glossary(cardColumns),
+    !items.length && !fixed.length && el("p.empty", nothing),
+    entryList("shown", sorted, PAGE_ENTRIES),
+    fixed.length > 0 && [el("h2.lately", "Fixed most recently"), fixed.map(entryPanel)],
+    items.length + fixed.length > 0 && glossary(entryColumns),
   ];
 }

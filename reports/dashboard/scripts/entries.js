@@ -1,18 +1,19 @@
-// A card for each entry: the cases that one cause moved, with the plot of the worst.
+// A panel for each entry: the cases that one cause moved, with the plot of the worst.
 
 import { get, set, view } from "lookback/address.js";
-import { commits, series } from "lookback/catalog.js";
+import { commits, countCases, series } from "lookback/catalog.js";
 import { chart } from "lookback/chart.js";
 import { caseColumn, changeCell, toneOf, trackColumn } from "lookback/columns.js";
+import { moreButton } from "lookback/controls.js";
 import { breakable, el, joined } from "lookback/dom.js";
-import { count, quantity, relativeChange } from "lookback/format.js";
+import { count, percent, quantity, relativeChange } from "lookback/format.js";
 import { historyContent, loadHistories, measuresOf } from "lookback/history.js";
 import { caseLink, commitLink, compareAddress, trackName } from "lookback/links.js";
+import { loadData } from "lookback/load.js";
 import { table } from "lookback/table.js";
 
 const FIRST_ROWS = 3;
 const LOG_FROM = Math.log(10); // beside a tenfold step, a linear scale hides all the others
-const STATES = ["open", "unconfirmed", "accepted", "retired", "fixed", "faster"]; // the first that any case has is the entry's
 
 const level = (key, heading, help) => ({
   key,
@@ -37,42 +38,47 @@ export const levelColumns = [
 ];
 
 const nowColumn = {
-  heading: "Now",
-  numeric: true,
-  help: "The newest result of this case on this machine.",
-  cell: ({ series }) => quantity(series.now, series.case.unit),
+  ...level(
+    "now",
+    "Now",
+    "The level of the newest results, if the case still has any that compare.",
+  ),
+  optional: true,
 };
 
-export const cardColumns = [caseColumn, trackColumn, ...levelColumns, nowColumn].filter(Boolean);
+export const entryColumns = [caseColumn, trackColumn, ...levelColumns, nowColumn].filter(Boolean);
 
-export function readEntries(entries) {
-  return entries.map((entry) => ({
+/** All of the report's entries. Each has its most pressing change first, which has the least `rank`. */
+export async function loadEntries() {
+  return (await loadData("entries")).map((entry) => ({
     ...entry,
     changes: entry.changes.map((change) => ({ ...change, series: series[change.series] })),
   }));
 }
 
-/** The entries as they stand for the changes that `keep` takes: each has a `state`, and its worst change first. */
+/** The entries, each with only the changes that `keep` takes. */
 export function narrowed(entries, keep) {
-  return entries.flatMap((entry) => {
-    const kept = entry.changes.filter((change) => keep(change, entry));
-    const state = STATES.find((one) => kept.some((change) => change.state === one));
-    const changes = kept
-      .filter((change) => change.state === state)
-      .sort((a, b) => b.magnitude - a.magnitude);
-    const fixed = kept.filter((change) => change.state === "fixed" && state !== "fixed");
-    return state ? { ...entry, state, changes, fixed: fixed.length } : [];
+  return entries
+    .map((entry) => ({ ...entry, changes: entry.changes.filter((change) => keep(change, entry)) }))
+    .filter((entry) => entry.changes.length);
+}
+
+/** Panels, `step` more at a time. `key` is their count's part of the address. */
+export function entryList(key, entries, step) {
+  return view([key], () => {
+    const shown = Number(get(key)) || step;
+    return [entries.slice(0, shown).map(entryPanel), moreButton(key, shown, entries.length, step)];
   });
 }
 
-export function card(entry) {
+export function entryPanel(entry) {
   const [lead] = entry.changes;
   const suspects =
     entry.suspects.length > 1 || entry.spreadOut ? [entry.since + 0.5, entry.until + 0.5] : null;
   const plot = chart(`History of ${lead.series.case.name}`, `zoom.${entry.id}`, async () => {
     const history = (await loadHistories(lead.series.case.benchmark))(lead.series);
     const content = historyContent([history], measuresOf(lead.series.case, [])[0]);
-    // The card's own step is labelled first.
+    // The entry's own step is labelled first.
     const away = (step) => Math.abs(step.commit - lead.commit);
     const log = Math.max(...content.steps.map((step) => step.magnitude)) > LOG_FROM;
     return { ...content, suspects, log, steps: content.steps.sort((a, b) => away(a) - away(b)) };
@@ -80,24 +86,34 @@ export function card(entry) {
   const [machines, tracks] = ["machine", "name"].map(
     (key) => new Set(entry.changes.map((change) => change.series.track[key])),
   );
-  const cases = new Set(entry.changes.map((change) => change.series.case));
+  const cases = countCases(entry.changes.map((change) => change.series));
+  const { case: one } = lead.series;
+  const left = lead.headedByNow ? relativeChange(lead.before, lead.now) : sizeOf(lead);
   const tags = [
     lead.shape === "unconfirmed" && "unconfirmed",
-    entry.state === "retired" && "no longer measured",
+    entry.state === "retired" &&
+      (lead.series.status === "failed" ? "now fails" : "no longer measured"),
+    lead.dip != null && "ends a short dip",
   ];
   const reach = [
     trackColumn && trackName(lead.series.track),
-    cases.size > 1 && `largest of ${count(cases.size, "case")}`,
+    cases > 1 && `worst of ${count(cases, "case")}`,
     machines.size > 1
       ? `seen on ${machines.size} machines`
       : tracks.size > 1 && `seen in ${tracks.size} environments`,
-    entry.fixed > 0 && `${entry.fixed} more since fixed`,
   ];
   return el(
-    `article.card.${entry.state}.is-${toneOf(sizeOf(lead), lead.series.case)}`,
+    `article.entry.${entry.state}.is-${toneOf(sizeOf(lead), lead.series.case)}`,
     el(
       "header",
-      el("h3", changeCell(sizeOf(lead), lead.series.case), " ", caseLink(lead.series)),
+      el(
+        "h3",
+        changeCell(left, one),
+        percent(left) !== percent(sizeOf(lead)) &&
+          el("span.first", ` now, ${percent(sizeOf(lead))} at first`),
+        " ",
+        caseLink(lead.series),
+      ),
       el(
         "p.quiet",
         tags.filter(Boolean).map((tag) => [el("span.tag", tag), " "]),
@@ -107,6 +123,11 @@ export function card(entry) {
     el(
       "div.story",
       cause(entry, lead),
+      lead.dip != null &&
+        el(
+          "p",
+          `It only ends a short dip, before which the case stood at ${quantity(lead.dip, one.unit)}.`,
+        ),
       fate(entry),
       entry.notes.map((note) => el("p.quiet", note)),
       kernels(lead),
@@ -138,7 +159,7 @@ function cause(entry, { series: { track } }) {
       days,
     );
   const named = (commit) => [
-    commitLink(commit, track.commits.includes(commit) ? track : null),
+    commitLink(commit, track.places.has(commit) ? track : null),
     " ",
     commit.subject,
   ];
@@ -186,10 +207,13 @@ function fate(entry) {
         commitLink(commits[entry.since]),
         " were not all measured, so an earlier one may be the cause.",
       ),
-    entry.bisect &&
-      entry.state === "open" &&
-      el("details.quiet", el("summary", "Find the commit"), el("code.command", entry.bisect)),
+    command("Find the commit", entry.bisect),
+    command(entry.bisect ? "Accept it, with the commit that you found" : "Accept it", entry.accept),
   ];
+}
+
+function command(title, text) {
+  return text ? el("details.quiet", el("summary", title), el("code.command", text)) : null;
 }
 
 function kernels({ why }) {
@@ -204,7 +228,7 @@ function actions(entry, { series: { track, case: one }, since, commit, until, sh
     commits[shape === "step" ? commit : until],
     { kernels: why && one.name },
   );
-  const url = entry.suspects.length === 1 && !entry.spreadOut && commits[entry.until].url;
+  const url = entry.suspects.length === 1 && commits[entry.until].url;
   return el(
     "p.actions",
     el("a", { href: address }, "Compare before and after"),
@@ -215,7 +239,7 @@ function actions(entry, { series: { track, case: one }, since, commit, until, sh
 function caseTable({ id, changes }) {
   const key = `all.${id}`;
   const node = view([key], () => [
-    table(cardColumns, get(key) ? changes : changes.slice(0, FIRST_ROWS)),
+    table(entryColumns, get(key) ? changes : changes.slice(0, FIRST_ROWS)),
     changes.length > FIRST_ROWS &&
       el(
         "button.link",

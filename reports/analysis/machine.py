@@ -1,0 +1,102 @@
+"""Signs that the machine moved a value, and not the code."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from reports.analysis.detect import Move
+from reports.analysis.history import History, Series, Stretch
+from reports.analysis.levels import OUTLIER_SIGMAS
+
+Fitted = tuple[Series, Stretch]
+
+_LEAST_CASES = 4  # fewer may stray together by chance
+_NEAR = 35  # points on either side of a move whose reruns speak of it
+_TOGETHER = 3  # commits; climbs this near each other are one
+_FURTHER = 2  # a climb may go on for this many times what the runs of one commit showed
+_LEAST_RISE = 0.2  # of a move, from one run to the next
+_LEAST_RERUNS, _CLIMBING_SHARE = 8, 0.9  # so many rising reruns are no chance, however slight
+
+
+def without_stray_runs(history: History, track: Sequence[Fitted]) -> list[Fitted]:
+    """Cut from the ends of each stretch the runs in which most cases strayed together.
+
+    Within a stretch such a value is seen to be an outlier. At an end it would pass for a level.
+    """
+    commit = history.column("commit")
+    tallies: dict[str, np.ndarray] = {}
+    for series, stretch in track:
+        fit, unit = stretch.fit, history.cases[series.case].unit
+        if unit not in tallies:
+            tallies[unit] = np.zeros((3, len(history.commits)), int)
+        side = np.where(fit.inlier, 0, np.sign(fit.y - fit.level)).astype(int)
+        tallies[unit][side[1:-1], commit[stretch.rows[1:-1]]] += 1
+    astray = {
+        unit: tally[1:].max(axis=0) >= np.maximum(tally.sum(axis=0) // 2 + 1, _LEAST_CASES)
+        for unit, tally in tallies.items()
+    }
+
+    def trimmed(series: Series, stretch: Stretch) -> Stretch:
+        sound = np.flatnonzero(~astray[history.cases[series.case].unit][commit[stretch.rows]])
+        rows = stretch.rows[sound[0] : sound[-1] + 1] if len(sound) else stretch.rows
+        return stretch if len(rows) == len(stretch.rows) else history.fit(rows)
+
+    return [(series, trimmed(series, stretch)) for series, stretch in track]
+
+
+def without_climbs(
+    history: History, track: Sequence[Fitted], moves: Sequence[list[Move]]
+) -> list[list[Move]]:
+    """Each stretch's moves, less those that running a commit again would have made as well.
+
+    What leaks is the machine's, so several cases that climb speak for all that measure the same.
+    """
+
+    def measure(series: Series) -> str:
+        return history.cases[series.case].benchmark.rpartition(".")[2]
+
+    def place(series: Series, stretch: Stretch, move: Move) -> int:
+        commit = history.column("commit")[stretch.rows[move.at]]
+        return int(history.measured[series.track].searchsorted(commit))
+
+    climbs: dict[str, list[tuple[Series, int, Move]]] = defaultdict(list)
+    for (series, stretch), own in zip(track, moves, strict=True):
+        for move in (move for move in own if _climbs(history, stretch, move)):
+            climbs[measure(series)].append((series, place(series, stretch, move), move))
+
+    def stands(series: Series, stretch: Stretch, move: Move) -> bool:
+        alike = {
+            (one, climb if one == series else None)
+            for one, at, climb in climbs[measure(series)]
+            if abs(at - place(series, stretch, move)) <= _TOGETHER
+            and 0 < move.after - move.before <= _FURTHER * (climb.after - climb.before)
+        }
+        return (series, move) not in alike and len(alike) < 2
+
+    return [[m for m in own if stands(*one, m)] for one, own in zip(track, moves, strict=True)]
+
+
+def _climbs(history: History, stretch: Stretch, move: Move) -> bool:
+    """Whether running one commit again raises the value as this move does, like a leak."""
+    near = np.arange(max(move.start - _NEAR, 0), min(move.end + _NEAR, len(stretch.rows)))
+    near = near[history.column("runs")[stretch.rows[near]] > 1]
+    fit, size = stretch.fit, move.after - move.before
+    if not len(near) or size <= 0:
+        return False
+    runs, climb, value, *extremes = (
+        history.column(name)[stretch.rows[near]]
+        for name in ("runs", "climb", "value", "lowest", "highest")
+    )
+    climb = climb / (stretch.scale.typical or value)
+    with np.errstate(all="ignore"):  # a rerun may be zero where the median is not
+        lowest, highest = stretch.scale.forward(np.array(extremes))
+    # One outlier makes one rise, but not a second just before or after it.
+    before = np.where(runs > 2, stretch.y[near] - lowest, 0)
+    after = stretch.y[np.minimum(near + 1, len(fit.y) - 1)] - highest
+    noise = OUTLIER_SIGMAS * fit.noise.seen * fit.loudness[near]
+    plain = np.minimum(climb, np.maximum(before, after)) > np.maximum(noise, _LEAST_RISE * size)
+    steady = len(near) >= _LEAST_RERUNS and np.mean(climb > 0) >= _CLIMBING_SHARE
+    passed = history.column("runs")[stretch.rows[move.start : move.end + _TOGETHER]].sum()
+    reach = max((highest - lowest)[plain].max(initial=0), steady * np.median(climb) * passed)
+    return bool(size <= _FURTHER * reach)
