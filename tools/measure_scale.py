@@ -70,13 +70,15 @@ def measure(commits: int, classes: int) -> None:
         results, out = Path(scratch, "results"), Path(scratch, "report")
         write_history(results, commits, classes)
         start = time.perf_counter()
-        command = [
+        command: list[str | Path] = [
             sys.executable,
             "-m",
-            "reports",
+            "lookback",
             "report",
-            f"--results={results}",
-            f"--out={out}",
+            "--results",
+            results,
+            "--out",
+            out,
         ]
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)

@@ -2,15 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from time import perf_counter
 
+from lookback_bench.harness.asv import rows
+from lookback_bench.harness.asv.rows import Definition, Params
+from lookback_bench.harness.record.case import Record
+
+from ..checkout.revisions import Revision
+from ..store.definitions import Measured, Selection, Traced, case_name, cases_of, uses_harness
+from ..store.files import CommitFiles
+from ..store.platform import Platform
 from . import suite
-from .checkout import Revision
-from .launch import SKIPPED, Measured
-from .store import CommitFiles, Platform
-from .suite import Definition, Selection
 
 NO_SUCH_PARAMS = "the benchmark does not have these parameters at this commit"
 
@@ -26,6 +30,7 @@ class Request:
     force: bool = False
     kernels: bool = True
     only: frozenset[str] | None = None  # narrows `bench` to the cases with these names
+    turns: bool = False  # another commit is being measured, and the two take turns
 
     def select(self, definitions: Mapping[str, Definition]) -> Selection:
         found = suite.select(definitions, self.bench, self.quick)
@@ -36,7 +41,12 @@ class Request:
     @property
     def options(self) -> dict[str, bool]:
         """The part that the harness is told."""
-        return {"quick": self.quick, "peers": self.peers, "kernels": self.kernels}
+        return {
+            "quick": self.quick,
+            "peers": self.peers,
+            "kernels": self.kernels,
+            "turns": self.turns,
+        }
 
 
 @dataclass
@@ -46,9 +56,11 @@ class CommitOutcome:
     path: Path  # the result file
     selection: Selection  # the cases asked for
     measured: int = 0  # of those, the ones tried now; the rest were already stored
-    # Why, by case name:
+    failed: int = 0  # of those, the ones in which any series failed
+    # Why, by the name of a case or of one of its series:
     failures: dict[str, str] = field(default_factory=dict)
     skips: dict[str, str] = field(default_factory=dict)
+    records: dict[tuple[str, Params], Record] = field(default_factory=dict)  # of those tried now
     notes: Counter[str] = field(default_factory=Counter)  # with how many cases gave each
 
 
@@ -61,7 +73,7 @@ class Collector:
         definitions: Mapping[str, Definition],
     ) -> None:
         """`definitions` are the working tree's, until `redefine` gives the revision's own."""
-        self._request = request
+        self.request = request
         self._files = CommitFiles(request.results_dir, platform, revision, definitions)
         self.outcome = CommitOutcome(
             revision, definitions, self._files.path, request.select(definitions)
@@ -70,7 +82,7 @@ class Collector:
         self._tried: set[str] = set()  # by case name, as positions differ between listings
         self._untraced: set[str] = set()  # timed, with its kernels still to come
         self._on_gpu = platform.hardware.backend == "cuda"
-        self._batch: list[Measured] = []
+        self._batch: list[Measured | Traced] = []
         self._next_save = 0.0
 
     def redefine(self, definitions: Mapping[str, Definition]) -> None:
@@ -78,7 +90,7 @@ class Collector:
         outcome = self.outcome
         before = suite.names_of(outcome.definitions, outcome.selection)
         outcome.definitions = self._files.definitions = definitions
-        outcome.selection = self._request.select(definitions)
+        outcome.selection = self.request.select(definitions)
         if absent := before - suite.names_of(definitions, outcome.selection):
             outcome.notes[f"Left out: {NO_SUCH_PARAMS}"] = len(absent)
 
@@ -88,7 +100,7 @@ class Collector:
 
     def todo(self) -> Selection:
         """The cases not tried in this run and, unless it is forced, not stored by any other."""
-        request, todo = self._request, self.outcome.selection
+        request, todo = self.request, self.outcome.selection
         if not request.force:
             todo = self._files.missing(todo, quick=request.quick, peers=request.peers)
         return suite.without(self.outcome.definitions, todo, self._tried)
@@ -102,8 +114,8 @@ class Collector:
             definitions, selection, suite.names_of(definitions, selection) - wanted
         )
 
-    def add(self, case: Measured) -> None:
-        if case.kernels is None and self._name(case.benchmark, case.index) in self._tried:
+    def add(self, case: Measured | Traced) -> None:
+        if isinstance(case, Measured) and self._name(case.benchmark, case.index) in self._tried:
             return
         self._batch.append(case)
         self._count(case)
@@ -113,7 +125,7 @@ class Collector:
             self._next_save = began + 20 * (perf_counter() - began)
 
     def save(self) -> None:
-        request, files = self._request, self._files
+        request, files = self.request, self._files
         if self._batch:
             files.add(self._batch, quick=request.quick, peers=request.peers, force=request.force)
             self._batch.clear()
@@ -121,25 +133,28 @@ class Collector:
             self.add_notes(files.notes)
 
     def _name(self, benchmark: str, index: int) -> str:
-        return suite.case_name(
-            benchmark, suite.cases_of(self.outcome.definitions[benchmark])[index]
-        )
+        return case_name(benchmark, cases_of(self.outcome.definitions[benchmark])[index])
 
-    def _count(self, case: Measured) -> None:
+    def _count(self, case: Measured | Traced) -> None:
         outcome, name = self.outcome, self._name(case.benchmark, case.index)
         outcome.notes.update(set(case.notes))
-        if case.kernels is not None:
+        key = case.benchmark, cases_of(outcome.definitions[case.benchmark])[case.index]
+        if isinstance(case, Traced):
+            if key in outcome.records:
+                outcome.records[key] = replace(outcome.records[key], kernels=case.kernels)
             self._untraced.discard(name)
             return
         self._tried.add(name)
         outcome.measured += 1
-        if case.value is None:
-            outcome.failures[name] = case.error
-        elif case.value != case.value:
-            reasons = (
-                note.removeprefix(SKIPPED) for note in case.notes if note.startswith(SKIPPED)
-            )
-            outcome.skips[name] = next(reasons, "")
-        timed = isinstance(case.value, dict) and "lookback" in outcome.definitions[case.benchmark]
-        if timed and self._on_gpu:
+        outcome.records[key] = case.record
+        record, definition = case.record, outcome.definitions[case.benchmark]
+        for tag, value in record.series.items():
+            if value.failed:
+                own = rows.name_of(rows.family_of(case.benchmark), tag)
+                row = case.benchmark if tag == record.tag else own
+                outcome.failures[case_name(row, key[1])] = value.error
+        outcome.failed += any(value.failed for value in record.series.values())
+        if record.main.skipped:
+            outcome.skips[name] = record.skip_reason
+        if record.main.samples and uses_harness(definition) and self._on_gpu:
             self._untraced.add(name)

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from lookback_bench.harness.record.kernels import FACTS
 from reports import text
 from reports.analysis import pairs
 from reports.analysis.cards import CARD_MARGIN
 from reports.analysis.commits import Commit
 from reports.analysis.history import History, Series
-from reports.analysis.kernels import RESOURCES
 from reports.analysis.verdicts import ROUNDING, SUGGESTIVE_SHARE, WIDEST_INTERVAL
 from reports.dashboard.measures import SHOWN_METRICS, TIE, overall_change
 from reports.dashboard.packing import number
@@ -56,7 +56,7 @@ def describe_catalog(pages: Pages) -> dict[str, Any]:
         ],
         "resources": [
             {"heading": label.capitalize(), "help": _RESOURCE_HELP[field]}
-            for field, (label, _) in RESOURCES.items()
+            for field, (label, *_) in FACTS.items()
         ],
         "scales": text.SCALES,
         "rule": {

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from lookback.cli.report import SAMPLE
+from lookback_bench.harness.record.kernels import Kernel
 from reports import text
 from reports.analysis.history import open_history
 from reports.analysis.kernels import _pairs, without_numbers
 from reports.analysis.pairs import PairJudge
 from reports.dashboard import gallery
 from reports.report import make_report
-from reports.results.kernels import Kernel
 from reports.settings import find_settings
 from tests.reports.dashboard.story import HOSTILE
 from tests.reports.folders import EPOCH, row

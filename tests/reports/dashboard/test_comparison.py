@@ -5,8 +5,8 @@ import io
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
-from reports.results.stored import Flag
 
+from lookback_bench.harness.record.flags import Flag
 from reports.report import make_report
 from tests.reports.dashboard.story import H100, HOSTILE, L4, short
 from tests.reports.folders import commit_id, row
