@@ -67,7 +67,8 @@ def _section(history: History, title: str, entries: Sequence[Entry]) -> list[str
         case = history.cases[lead.series.case]
         note = " (unconfirmed)" if lead.shape == "unconfirmed" else ""
         numbers = "Before", "After", "Change", *["Now"] * today
-        rows = [_row(history, change, today) for change in entry.changes]
+        by_case = entry.by_case(history)
+        rows = [_row(history, changes, today) for changes in by_case]
         lines += ["", f"**{_headline(history, entry)}**{note}: {_where(history, entry)}", ""]
         lines += _table((*_name_headings(history), *numbers), rows, len(numbers))
         if lead.dip is not None:
@@ -75,8 +76,8 @@ def _section(history: History, title: str, entries: Sequence[Entry]) -> list[str
             lines += ["", f"It only ends a short dip, before which the case stood at {level}."]
         for sentence in entry.notes(history):
             lines += ["", markdown(sentence)]
-        if why := explain_change(history, lead):
-            lines += ["", f"Kernels of {markdown(case.name)}:", ""]
+        if why := explain_change(history, main := by_case[0][0]):
+            lines += ["", f"Kernels of {markdown(history.cases[main.series.case].name)}:", ""]
             lines += [f"- {markdown(': '.join(row))}" for row in why.rows("→")]
     return lines + _left_out(entries)
 
@@ -85,6 +86,8 @@ def _headline(history: History, entry: Entry) -> str:
     """For example `+12.0% now (+30.0% at first), the most of 40 cases on 2 machines`."""
     words, first = percent(headed_by(entry.lead, entry.state)), percent(entry.lead.size)
     words += f" now ({first} at first)" if words != first else ""
+    case = history.cases[entry.lead.series.case]
+    words += f" in {markdown(case.series.title)}" if case.series and case.beside else ""
     cases = len(history.cases_of(change.series for change in entry.changes))
     machines = len({history.tracks[track].machine for track in entry.tracks})
     words += f", the most of {count(cases, 'case')}" if cases > 1 else ""
@@ -134,11 +137,17 @@ def _names(history: History, series: Series) -> tuple[str, ...]:
     return names[: len(_name_headings(history))]
 
 
-def _row(history: History, change: Change, today: bool) -> tuple[str, ...]:
+def _row(history: History, changes: Sequence[Change], today: bool) -> tuple[str, ...]:
+    """Of the series of one case. The first gives the numbers, and the others follow its name."""
+    change, *others = changes
+    name, *machine = _names(history, change.series)
+    for other in others:
+        series = history.cases[other.series.case].series
+        name += f"; {series.title} {percent(other.size)}" if series else ""
     unit = history.cases[change.series.case].unit
     levels = (quantity(value, unit) for value in (change.before, change.after))
     now = "" if change.now is None else quantity(change.now, unit)
-    return *_names(history, change.series), *levels, percent(change.size), *[now] * today
+    return name, *machine, *levels, percent(change.size), *[now] * today
 
 
 def _table(header: Sequence[str], rows: Sequence[Iterable[str]], numeric: int = 0) -> list[str]:

@@ -57,7 +57,7 @@ def blame_commits(history: History, entries: Entries) -> list[Blame]:
     status = history.column("status")
     judged, broken = np.zeros((2, len(status)), bool)
     for series in history.series:
-        judged[judged_rows(history, series)] = True
+        judged[judged_rows(history, series)] = history.is_main(series)
         own = status[series.rows]
         broken[series.rows][1:] = (own[1:] == FAILED) & (own[:-1] == OK)
     counts = (history.cases_by_commit(rows).tolist() for rows in (judged, broken))

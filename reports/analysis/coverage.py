@@ -38,7 +38,8 @@ def find_coverage(history: History) -> list[Coverage]:
         track: Coverage(track, commit, _is_long_ago(history, commit), [], {})
         for track, commit in sorted(history.newest.items())
     }
-    for series in history.series:
+    # Memory is exact and always easy to judge, so only a case's main series speaks for it.
+    for series in filter(history.is_main, history.series):
         coverage = tracks[series.track]
         if reason := _obstacle(history, series, coverage.commit):
             coverage.unjudged[series] = reason
@@ -48,13 +49,15 @@ def find_coverage(history: History) -> list[Coverage]:
 
 
 def find_failures(history: History) -> list[Failure]:
-    failures = []
-    for series in history.series:
+    """One for each case on each track, however many of its series fail."""
+    failures: dict[tuple[int, int], Failure] = {}
+    for series in sorted(history.series, key=history.is_main, reverse=True):
         commits, statuses = _attempts(history, series)
         if len(commits) and (commits[-1], statuses[-1]) == (history.newest[series.track], FAILED):
             began = max(np.flatnonzero(statuses == OK), default=-1) + 1
-            failures.append(Failure(series, int(commits[began]), bool(began)))
-    return failures
+            failure = Failure(series, int(commits[began]), bool(began))
+            failures.setdefault((series.track, history.wholes[series.case]), failure)
+    return list(failures.values())
 
 
 def find_retired(history: History) -> set[Series]:

@@ -17,6 +17,11 @@ State = Literal["open", "unconfirmed", "accepted", "retired", "fixed", "faster"]
 #: The shapes that have no commit of their own, in words.
 SPREAD_OUT = {"drift": "A slow drift", "vague": "A step somewhere"}
 
+HOST_BOUND = (
+    "The host limits this call: in a loop the GPU waits for it, so it costs its wall time, "
+    "however quick its kernels are."
+)
+
 _MOST_UPGRADES = 6
 
 
@@ -80,6 +85,13 @@ class Entry:
     def new_card(self) -> bool:
         return all(change.new_card for change in self.changes)
 
+    def by_case(self, history: History) -> list[list[Change]]:
+        """Its changes, with the series of one case on one track together and the main one first."""
+        cases: dict[tuple[int, int], list[Change]] = defaultdict(list)
+        for change in self.changes:
+            cases[change.series.track, history.wholes[change.series.case]].append(change)
+        return [sorted(own, key=lambda c: not history.is_main(c.series)) for own in cases.values()]
+
     def notes(self, history: History) -> list[str]:
         """What else may explain it, or change its reading, in plain sentences."""
         notes = ["Other cases of the same cause are still open."] * self.partial
@@ -90,6 +102,9 @@ class Entry:
             )
         if upgrades := list(map(str, self.upgrades)):
             notes.append(f"It came with new dependencies: {some(upgrades, _MOST_UPGRADES)}.")
+        main = history.main_of(self.lead.series)
+        if history.host_bound[main.rows.stop - 1]:
+            notes.append(HOST_BOUND)
         if self.new_card:
             notes.append("The card changed here too, but cards of one model differ by less.")
         cases = (change.series.case for change in self.changes)
@@ -134,7 +149,7 @@ def group_changes(history: History, findings: Findings) -> Entries:
         since, until = change.cause
         cause: object = change.cause, change.shape
         if change.shape in SPREAD_OUT:  # the cases of one benchmark, over about the same commits
-            kind = change.kind, change.shape, history.cases[change.series.case].benchmark
+            kind = change.kind, change.shape, history.cases[change.series.case].main
             span = next((s for s in spreads[kind] if s[0] < until and since < s[1]), change.cause)
             spreads[kind].append(span)
             cause = span, kind

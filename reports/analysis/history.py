@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from lookback_bench.harness.record.case import is_host_bound
 from lookback_bench.harness.record.kernels import Breakdown
-from lookback_bench.harness.record.series import Clock
+from lookback_bench.harness.record.series import WALL_TIME, Clock
 from reports.analysis import breaks
 from reports.analysis.ancestry import ancestors
 from reports.analysis.commits import Commit, ancestry_of, order_commits
@@ -124,15 +125,50 @@ class History:
         track, commit = self.column("track"), self.column("commit")
         return [np.unique(commit[track == number]) for number in range(len(self.tracks))]
 
+    @cached_property
+    def wholes(self) -> list[int]:
+        """For each of `cases`, the one that stands for all the series of its case: the main one."""
+        first: dict[object, int] = {}
+        for number in sorted(range(len(self.cases)), key=lambda n: bool(self.cases[n].beside)):
+            first.setdefault(self.cases[number].whole, number)
+        return [first[case.whole] for case in self.cases]
+
+    def main_of(self, series: Series) -> Series:
+        """The main series of the same case on the same track, or else this one."""
+        return self._by_key.get((series.track, self.wholes[series.case]), series)
+
+    @cached_property
+    def _by_key(self) -> dict[tuple[int, int], Series]:
+        return {(series.track, series.case): series for series in self.series}
+
+    def is_main(self, series: Series) -> bool:
+        return self.main_of(series) == series
+
+    def kind_of(self, case: int) -> tuple[str, str]:
+        """Equal for cases that are measured alike, and so share their machine's troubles."""
+        one = self.cases[case]
+        return one.unit, one.series.tag if one.series and one.beside else ""
+
     def cases_of(self, series: Iterable[Series]) -> set[int]:
-        """The cases that these count as: each once, on however many machines."""
-        return {one.case for one in series}
+        """The cases that these count as: each once, with however many series and machines."""
+        return {self.wholes[one.case] for one in series}
 
     def cases_by_commit(self, rows: NDArray[np.bool_]) -> Rows:
         """How many cases these rows count as at each commit."""
         seen = np.zeros((len(self.commits), len(self.cases)), bool)
-        seen[self.column("commit")[rows], self.column("case")[rows]] = True
+        seen[self.column("commit")[rows], np.take(self.wholes, self.column("case")[rows])] = True
         return np.asarray(seen.sum(axis=1))
+
+    @cached_property
+    def host_bound(self) -> NDArray[np.bool_]:
+        """For each time on the GPU, whether the host cannot keep up in a loop of such calls."""
+        commit, value = self.column("commit"), self.column("value")
+        bound = np.zeros(len(value), bool)
+        for wall in (s for s in self.series if self.cases[s.case].series == WALL_TIME):
+            main = self.main_of(wall).rows
+            _, i, j = np.intersect1d(commit[main], commit[wall.rows], return_indices=True)
+            bound[main][i] = is_host_bound(value[wall.rows][j], value[main][i])
+        return np.asarray(bound & self.column("on_device"))
 
     def rows_of(self, series: Series) -> Rows:
         return np.arange(series.rows.start, series.rows.stop)

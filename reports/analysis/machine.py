@@ -25,20 +25,20 @@ def without_stray_runs(history: History, track: Sequence[Fitted]) -> list[Fitted
     Within a stretch such a value is seen to be an outlier. At an end it would pass for a level.
     """
     commit = history.column("commit")
-    tallies: dict[str, np.ndarray] = {}
+    tallies: dict[object, np.ndarray] = defaultdict(
+        lambda: np.zeros((3, len(history.commits)), int)
+    )
     for series, stretch in track:
-        fit, unit = stretch.fit, history.cases[series.case].unit
-        if unit not in tallies:
-            tallies[unit] = np.zeros((3, len(history.commits)), int)
+        fit = stretch.fit
         side = np.where(fit.inlier, 0, np.sign(fit.y - fit.level)).astype(int)
-        tallies[unit][side[1:-1], commit[stretch.rows[1:-1]]] += 1
+        tallies[history.kind_of(series.case)][side[1:-1], commit[stretch.rows[1:-1]]] += 1
     astray = {
-        unit: tally[1:].max(axis=0) >= np.maximum(tally.sum(axis=0) // 2 + 1, _LEAST_CASES)
-        for unit, tally in tallies.items()
+        kind: tally[1:].max(axis=0) >= np.maximum(tally.sum(axis=0) // 2 + 1, _LEAST_CASES)
+        for kind, tally in tallies.items()
     }
 
     def trimmed(series: Series, stretch: Stretch) -> Stretch:
-        sound = np.flatnonzero(~astray[history.cases[series.case].unit][commit[stretch.rows]])
+        sound = np.flatnonzero(~astray[history.kind_of(series.case)][commit[stretch.rows]])
         rows = stretch.rows[sound[0] : sound[-1] + 1] if len(sound) else stretch.rows
         return stretch if len(rows) == len(stretch.rows) else history.fit(rows)
 

@@ -75,7 +75,7 @@ class Margins:
                 lone = self._learn_stretch(own, stretch, strays)
                 unit = history.cases[series.case].unit
                 brief = unit == "seconds" and column("value")[own[-1]] < SHORT_SECONDS
-                kinds[unit, brief].append((stretch, strays, lone))
+                kinds[history.kind_of(series.case), brief].append((stretch, strays, lone))
         for kind in kinds.values():
             self._share_strays(kind)
 

@@ -55,14 +55,14 @@ class PairJudge:
         differences = {series: self.difference(*pair) for series, pair in pairs.items()}
         harms = defaultdict(list)
         for series, difference in differences.items():
-            kind = series.track, history.cases[series.case].unit
+            kind = series.track, history.kind_of(series.case)
             harms[kind].append(difference.size * history.policies[series.case].worse)
         unanimous = {
             kind: len(sizes) >= UNANIMOUS_CASES and min(sizes) > UNANIMOUS_SIZE
             for kind, sizes in harms.items()
         }
         return {
-            s: self._verdict(s, pairs[s], found, unanimous[s.track, history.cases[s.case].unit])
+            s: self._verdict(s, pairs[s], found, unanimous[s.track, history.kind_of(s.case)])
             for s, found in differences.items()
         }
 

@@ -20,7 +20,9 @@ def suite_moves(history: History) -> dict[int, "pd.Series[float]"]:
     """
     moves = {}
     for track, group in itertools.groupby(history.series, lambda series: series.track):
-        counted = [series for series in group if len(_rows(history, series))]
+        counted = [
+            series for series in group if history.is_main(series) and len(_rows(history, series))
+        ]
         timed = [series for series in counted if history.cases[series.case].unit == "seconds"]
         if counted:
             moves[track] = _moves(history, timed or counted)

@@ -31,7 +31,7 @@ def write_benchmark_pages(pages: Pages) -> None:
         breaks[mark.series].append(mark)
     members: dict[str, list[Series]] = defaultdict(list)
     for series in history.series:
-        members[history.cases[series.case].benchmark].append(series)
+        members[history.cases[series.case].main].append(series)
     plots = _choose_plots(pages)
 
     def write(name: str, index: int) -> None:
@@ -78,8 +78,8 @@ def _marks(history: History, series: Series, breaks: list[Break]) -> list[dict[s
     return [{"commit": commit, "type": kind, "text": text} for commit, kind, text in marks]
 
 
-def _choose_plots(pages: Pages) -> dict[str, dict[int, tuple[str, list[Plot]]]]:
-    """By benchmark and track: the newest commit with a sweep, and the plots of the sweep there.
+def _choose_plots(pages: Pages) -> dict[str, dict[tuple[int, str], list[Plot]]]:
+    """By page, track and commit: the plots of each series at its newest commit with a sweep.
 
     The allowance goes to open regressions first, and to retired machines last.
     """
@@ -95,10 +95,14 @@ def _choose_plots(pages: Pages) -> dict[str, dict[int, tuple[str, list[Plot]]]]:
     troubled = {section_of(change.series) for change in slower if change.status == "open"}
     results = np.bincount(history.column("track"))
 
-    def urgency(section: Section) -> tuple[bool, bool, int]:
-        return findings.coverage[section[1]].retired, section not in troubled, -results[section[1]]
+    def urgency(section: Section) -> tuple[bool, bool, bool, int]:
+        retired, beside = (
+            findings.coverage[section[1]].retired,
+            not history.is_main(sections[section][0]),
+        )
+        return retired, section not in troubled, beside, -results[section[1]]
 
-    plots: dict[str, dict[int, tuple[str, list[Plot]]]] = {n: {} for n in pages.benchmark_pages}
+    plots: dict[str, dict[tuple[int, str], list[Plot]]] = {n: {} for n in pages.benchmark_pages}
     for name, track in sorted(sections, key=urgency):
         own = sections[name, track]
         if len(own) < 2 or gallery.left["sweep"] <= 0:
@@ -107,16 +111,17 @@ def _choose_plots(pages: Pages) -> dict[str, dict[int, tuple[str, list[Plot]]]]:
         rows = rows[np.isfinite(history.column("value")[rows])]
         commits = history.column("commit")[rows]
         swept = np.flatnonzero(np.bincount(commits) > 1).tolist()
-        if not swept:
+        if not swept or not history.column("value")[rows].any():
             continue
         commit = max(swept, key=lambda commit: (history.in_history[commit], commit))
         current = pages.measures.take(rows[commits == commit])
         overall = [overall_change(history, history.series[n]) for n in current["series"]]
         current = current.assign(overall=overall)
         found = gallery.sweeps(current)
-        if gallery.left["heat"] > _HEAT_MAPS_FOR_COMMITS:
+        if history.is_main(own[0]) and gallery.left["heat"] > _HEAT_MAPS_FOR_COMMITS:
             heat = gallery.heat_map(current, "overall", "Change over the whole history")
             found += [heat] if heat else []
         if found:
-            plots[name][track] = history.commits[commit].id, found
+            page = plots[history.cases[own[0].case].main]
+            page.setdefault((track, history.commits[commit].id), []).extend(found)
     return plots

@@ -13,6 +13,7 @@ from reports import text
 from reports.analysis import pairs
 from reports.analysis.cards import CARD_MARGIN
 from reports.analysis.commits import Commit
+from reports.analysis.entries import HOST_BOUND
 from reports.analysis.history import History, Series
 from reports.analysis.verdicts import ROUNDING, SUGGESTIVE_SHARE, WIDEST_INTERVAL
 from reports.dashboard.measures import SHOWN_METRICS, TIE, overall_change
@@ -70,6 +71,7 @@ def describe_catalog(pages: Pages) -> dict[str, Any]:
             "unanimousSize": pairs.UNANIMOUS_SIZE,
         },
         "tie": TIE,
+        "hostBound": HOST_BOUND,
     }
 
 
@@ -165,7 +167,11 @@ def _cases(pages: Pages) -> Items:
             policy = history.policies[index]
             labels = map("=".join, zip(case.names, values, strict=True)) if case.names else values
             described[index] = {
-                "benchmark": benchmarks[name],
+                "benchmark": benchmarks[case.main],
+                "row": name,
+                "whole": history.wholes[index],
+                "tag": history.kind_of(index)[1],
+                "title": case.series.title if case.series else "",
                 # In an address, an empty key would mean that no case was chosen.
                 "key": case.params or ("()" if len(cases) > 1 else ""),
                 "label": ", ".join(labels),

@@ -65,7 +65,8 @@ def _sweeps(pages: Pages, rows: Rows) -> dict[tuple[int, str], list[int]]:
     columns = (history.column(name)[rows].tolist() for name in ("track", "case"))
     groups: dict[tuple[int, str], list[int]] = defaultdict(list)
     for row, track, case in zip(rows.tolist(), *columns, strict=True):
-        groups[track, history.cases[case].benchmark].append(row)
+        if not history.cases[case].beside:  # those are drawn on the benchmark's page
+            groups[track, history.cases[case].benchmark].append(row)
     return {key: members for key, members in sorted(groups.items()) if len(members) > 1}
 
 

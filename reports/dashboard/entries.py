@@ -76,7 +76,7 @@ def _bisect_command(pages: Pages, entry: Entry) -> str:
     if entry.state != "open" or entry.culprit is not None or lead.shape == "drift":
         return ""
     ends = (short(history.commits[index].id) for index in (entry.since, entry.until))
-    benchmark = history.cases[lead.series.case].benchmark
+    benchmark = history.cases[lead.series.case].main
     return shlex.join(["lookback", "bisect", *ends, "--bench", re.escape(benchmark)])
 
 

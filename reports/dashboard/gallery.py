@@ -51,9 +51,10 @@ class Gallery:
         sweep = self._lay_out(measures)
         if sweep is None:
             return []
-        unit = self.history.cases[measures["case"].iloc[0]].unit
+        case = self.history.cases[measures["case"].iloc[0]]
         found = []
-        own = "value", "time" if unit == "seconds" else "value", unit, 1
+        title = case.series.title if case.series else "time" if case.unit == "seconds" else "value"
+        own = "value", title, case.unit, 1
         known = [metric for metric in _METRICS if measures[metric[0]].notna().any()]
         for column, label, shown_unit, factor in [*known, own][:1] if only_first else [own, *known]:
             values = measures[column].to_numpy(float) * factor

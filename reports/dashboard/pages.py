@@ -37,7 +37,7 @@ class Pages:
         self.gallery = Gallery(history, self.folder)
         # People keep links to these pages, so their names never change.
         self.commit_pages = [text.slug(commit.id[:12], commit.id) for commit in history.commits]
-        names = sorted({history.cases[series.case].benchmark for series in history.series})
+        names = sorted({history.cases[series.case].main for series in history.series})
         self.benchmark_pages = {name: text.slug(name) for name in names}
         self.series_numbers = {series: number for number, series in enumerate(history.series)}
         listed = (entry for some in entries.values() for entry in some)

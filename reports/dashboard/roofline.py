@@ -43,11 +43,10 @@ def describe_roofline(pages: Pages, rows: Rows, sources: Sequence[Source]) -> di
 
 def _limit(pages: Pages, row: int, share: float) -> str:
     """What limits the case, or nothing if a ceiling is unknown."""
-    flops, moved, ceiling, copy, on_device = (
-        pages.history.column(name)[row]
-        for name in ("flops", "bytes", "ceiling", "copy", "on_device")
+    flops, moved, ceiling, copy = (
+        pages.history.column(name)[row] for name in ("flops", "bytes", "ceiling", "copy")
     )
-    if pages.history.source(row).backend == "cuda" and not on_device:
+    if pages.history.host_bound[row]:
         return "the host"
     if np.isnan(share):
         return ""

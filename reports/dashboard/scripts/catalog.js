@@ -4,8 +4,19 @@ import { loadData } from "lookback/load.js";
 
 const catalog = await loadData("catalog");
 
-export const { commits, tracks, benchmarks, cases, series, metrics, resources, scales, rule, tie } =
-  catalog;
+export const {
+  commits,
+  tracks,
+  benchmarks,
+  cases,
+  series,
+  metrics,
+  resources,
+  scales,
+  rule,
+  tie,
+  hostBound,
+} = catalog;
 
 for (const list of [commits, tracks, benchmarks, cases, series]) {
   list.forEach((item, index) => (item.index = index));
@@ -17,11 +28,29 @@ for (const track of tracks) {
 }
 for (const one of cases) {
   one.benchmark = benchmarks[one.benchmark];
-  one.name = one.label ? `${one.benchmark.name}(${one.label})` : one.benchmark.name;
+  one.whole = cases[one.whole];
+  one.name = one.label ? `${one.row}(${one.label})` : one.row;
 }
 for (const one of series) {
   one.track = tracks[one.track];
   one.case = cases[one.case];
+}
+// A case may have several series, such as its time and its memory. The main one has no `tag`.
+for (const own of Map.groupBy(
+  series,
+  (one) => `${one.case.whole.index} ${one.track.index}`,
+).values()) {
+  own.sort((a, b) => Boolean(a.case.tag) - Boolean(b.case.tag));
+  for (const one of own) one.family = own;
+}
+
+/** One of these rows for each case on each machine: its main series', with the others `beside` it. */
+export function byCase(rows) {
+  const place = ({ series }) => series.family.indexOf(series);
+  return [...Map.groupBy(rows, (row) => row.series.family).values()].map((own) => {
+    const [first, ...beside] = own.toSorted((a, b) => place(a) - place(b));
+    return { ...first, beside };
+  });
 }
 
 /** Rows `start` to `stop` of a table of points, as objects. A column may be one value for all. */
@@ -40,9 +69,9 @@ export function pointsOf(table, start = 0, stop = table.length) {
   });
 }
 
-/** How many cases these series are. A case counts once, on however many machines. */
+/** How many cases these series are. A case counts once, with however many series and machines. */
 export function countCases(some) {
-  return new Set(some.map((one) => one.case)).size;
+  return new Set(some.map((one) => one.case.whole)).size;
 }
 
 /** By its hash or label, or by the start of one. */

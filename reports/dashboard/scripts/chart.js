@@ -15,7 +15,7 @@ import { zoomRange } from "lookback/zoom.js";
 const EDGE = 0.04; // of the height: where points beyond the scale are drawn
 
 /** `content()` promises what to draw. `zoomKey` names the plot's zoom in the address. */
-export function chart(title, zoomKey, content) {
+export function chart(title, zoomKey, content, id = zoomKey) {
   function unzoom() {
     set({ [zoomKey]: "" });
     figure.firstChild.focus();
@@ -40,7 +40,7 @@ export function chart(title, zoomKey, content) {
     };
   }
 
-  const figure = liveFigure(title, zoomKey, paint, { zooms: true });
+  const figure = liveFigure(title, zoomKey, paint, { zooms: true, id });
   return figure;
 }
 

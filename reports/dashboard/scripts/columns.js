@@ -1,7 +1,7 @@
 // The columns that several tables share. Their rows have a `series`, and most are points.
 
-import { metrics, tracks } from "lookback/catalog.js";
-import { el } from "lookback/dom.js";
+import { hostBound, metrics, tracks } from "lookback/catalog.js";
+import { el, joined } from "lookback/dom.js";
 import { margin, percent, quantity, whole } from "lookback/format.js";
 import { caseLink, commitLink, trackName } from "lookback/links.js";
 
@@ -10,9 +10,26 @@ export const caseColumn = {
   heading: "Case",
   wide: true,
   help: "The benchmark and its parameters, in the order of its sweep. The link opens its history.",
-  order: (row) => row.series.case.order,
-  cell: (row) => caseLink(row.series),
+  order: (row) => row.series.case.whole.order,
+  cell: (row) => [caseLink(row.series), besideLine(row)],
 };
+
+/** Under a case's name: its other series, its first call, and whether the host limits it. */
+export function besideLine(row, describe = (point) => point.value !== 0 && valueCell(point)) {
+  const facts = [
+    ...(row.beside ?? []).map((other) => {
+      const words = describe(other);
+      return words && el("span", other.series.case.title, " ", words);
+    }),
+    row.first_seconds != null && el("span", `first call ${quantity(row.first_seconds, "seconds")}`),
+    row.host_bound && el("span.loss", { title: hostBound }, "limited by the host"),
+  ].filter(Boolean);
+  return facts.length > 0 && el("div.quiet.beside", joined(facts, " · "));
+}
+
+export function isOpen(series) {
+  return series.family.some((one) => one.open.length > 0);
+}
 
 export const trackColumn = tracks.length > 1 && {
   key: "machine",
@@ -56,11 +73,9 @@ export const stateColumn = {
   heading: "State",
   optional: true,
   help: "Whether the case has an open regression, or why its newest result could not be judged.",
-  order: ({ series }) => (series.open.length ? "open" : stateOf(series)),
+  order: ({ series }) => (isOpen(series) ? "open" : stateOf(series)),
   cell: ({ series }) =>
-    series.open.length
-      ? el("span.tag.worse", "open regression")
-      : el("span.quiet", stateOf(series)),
+    isOpen(series) ? el("span.tag.worse", "open regression") : el("span.quiet", stateOf(series)),
 };
 
 /** Only for points that are older than their machine's newest commit. */

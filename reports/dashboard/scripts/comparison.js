@@ -2,6 +2,7 @@
 
 import { get, set, view } from "lookback/address.js";
 import {
+  besideLine,
   caseColumn,
   changeCell,
   metricColumns,
@@ -9,12 +10,13 @@ import {
   valueCell,
   valueColumn,
 } from "lookback/columns.js";
-import { countCases } from "lookback/catalog.js";
+import { byCase, hostBound } from "lookback/catalog.js";
 import { tabs } from "lookback/controls.js";
 import { el } from "lookback/dom.js";
 import { exportButtons } from "lookback/export.js";
 import { count, margin, percent, whole } from "lookback/format.js";
 import { kernelComparison, kernelTable } from "lookback/kernels.js";
+import { caseLink } from "lookback/links.js";
 import { differences } from "lookback/results.js";
 import { caseText, matcher, trackText } from "lookback/search.js";
 import { sortedTable } from "lookback/table.js";
@@ -33,6 +35,12 @@ const FILTERS = [
     value: "uncompared",
     label: "Not compared",
     help: "One side has no value, or the two were measured differently.",
+  },
+  {
+    value: "host",
+    label: "Limited by the host",
+    help: hostBound,
+    test: (row) => row.host_bound,
   },
   {
     value: "losses",
@@ -101,11 +109,11 @@ const kernelsColumn = {
 
 /** `first` may be missing, and then only `second` is listed. */
 export function comparison(first, second, { withMetrics = false, onlySecond = false } = {}) {
-  const all = differences(first, second)
-    .filter((row) => row.after || !onlySecond)
+  const all = byCase(differences(first, second).filter((row) => row.after || !onlySecond))
+    .map((row) => ({ ...row, verdict: verdictOf(row) }))
     .sort(worstFirst);
   const columns = [
-    caseColumn,
+    { ...caseColumn, cell: (row) => [caseLink(row.series), besideLine(row, besideChange)] },
     ...(first ? changeColumns : [valueColumn]),
     ...(withMetrics ? [...metricColumns, limitColumn] : []),
     kernelsColumn,
@@ -113,11 +121,13 @@ export function comparison(first, second, { withMetrics = false, onlySecond = fa
   return view(["q", "only"], () => {
     const matches = matcher(get("q"));
     const rows = all.filter((row) =>
-      matches(`${caseText(row.series.case)} ${trackText(row.series.track)}`, wordsOf(row)),
+      seriesOf(row).some((one) =>
+        matches(`${caseText(one.series.case)} ${trackText(one.series.track)}`, wordsOf(one)),
+      ),
     );
     const filters = FILTERS.map((filter) => {
-      const kept = rows.filter(filter.test ?? ((row) => row.outcome === filter.value));
-      return { ...filter, kept, count: casesIn(kept) };
+      const kept = rows.filter(filter.test ?? ((row) => row.verdict === filter.value));
+      return { ...filter, kept, count: kept.length };
     }).filter(
       (filter) =>
         (filter.count && (first || filter.value !== "uncompared")) || filter.value === get("only"),
@@ -128,14 +138,14 @@ export function comparison(first, second, { withMetrics = false, onlySecond = fa
         el(
           "p.actions.overall",
           el("span", overall(rows)),
-          exportButtons(`${first.commit.short}-${second.commit.short}`, shown),
+          exportButtons(`${first.commit.short}-${second.commit.short}`, shown.flatMap(seriesOf)),
         ),
-      tabs("only", [{ value: "", label: "All", count: casesIn(rows) }, ...filters]),
+      tabs("only", [{ value: "", label: "All", count: rows.length }, ...filters]),
       sortedTable(columns, shown, {
         keys: ["kernels"],
         mustShow: isOpen,
         detail,
-        mark: (row) => `is-${row.outcome}`,
+        mark: (row) => `is-${row.verdict}`,
       }),
     ];
   });
@@ -149,7 +159,7 @@ function overall(rows) {
   const harm = (row) => row.case.worse * Math.log(row.value / row.before.value);
   const mean = Math.expm1(counted.reduce((sum, row) => sum + harm(row), 0) / counted.length);
   const [worse, better] = ["worse", "better"].map((outcome) =>
-    whole(casesIn(rows.filter((row) => row.outcome === outcome))),
+    whole(rows.filter((row) => row.verdict === outcome).length),
   );
   const what = times.length ? count(times.length, "time") : count(ratios.length, "value");
   return [
@@ -161,8 +171,19 @@ function overall(rows) {
   ];
 }
 
-function casesIn(rows) {
-  return countCases(rows.map((row) => row.series));
+function seriesOf(row) {
+  return [row, ...row.beside];
+}
+
+/** A case is as its worst series is. Only its main series can call it the same, or noisy. */
+function verdictOf(row) {
+  const has = (outcome) => seriesOf(row).some((one) => one.outcome === outcome);
+  return ["failed", "worse", "better"].find(has) ?? row.outcome;
+}
+
+function besideChange(row) {
+  if (!isFirm(row)) return row.after && row.value !== 0 && valueCell(row.after);
+  return [valueCell(row.after), " ", changeCell(row.change, row.series.case)];
 }
 
 function wordsOf({ kernels = [], series, status, outcome, why, limit }) {
@@ -185,7 +206,14 @@ function detail(row) {
 
 /** What changed comes first, and the rest in the order of the sweep. */
 function worstFirst(a, b) {
-  const rank = (row) => ({ failed: 0, worse: 1, better: 2, uncompared: 4 })[row.outcome] ?? 3;
-  const further = isFirm(a) && b.distance - a.distance;
-  return rank(a) - rank(b) || further || a.series.case.order - b.series.case.order;
+  const rank = (row) => ({ failed: 0, worse: 1, better: 2, uncompared: 4 })[row.verdict] ?? 3;
+  const distance = (row) =>
+    Math.max(
+      0,
+      ...seriesOf(row)
+        .filter(isFirm)
+        .map((one) => one.distance),
+    );
+  const further = distance(b) - distance(a);
+  return rank(a) - rank(b) || further || caseColumn.order(a) - caseColumn.order(b);
 }

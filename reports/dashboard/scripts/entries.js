@@ -1,9 +1,9 @@
 // A panel for each entry: the cases that one cause moved, with the plot of the worst.
 
 import { get, set, view } from "lookback/address.js";
-import { commits, countCases, series } from "lookback/catalog.js";
+import { byCase, commits, countCases, series } from "lookback/catalog.js";
 import { chart } from "lookback/chart.js";
-import { caseColumn, changeCell, toneOf, trackColumn } from "lookback/columns.js";
+import { besideLine, caseColumn, changeCell, toneOf, trackColumn } from "lookback/columns.js";
 import { moreButton } from "lookback/controls.js";
 import { breakable, el, joined } from "lookback/dom.js";
 import { count, percent, quantity, relativeChange } from "lookback/format.js";
@@ -46,7 +46,17 @@ const nowColumn = {
   optional: true,
 };
 
-export const entryColumns = [caseColumn, trackColumn, ...levelColumns, nowColumn].filter(Boolean);
+const changedCaseColumn = {
+  ...caseColumn,
+  cell: (row) => [
+    caseLink(row.series),
+    besideLine(row, (change) => changeCell(sizeOf(change), change.series.case)),
+  ],
+};
+
+export const entryColumns = [changedCaseColumn, trackColumn, ...levelColumns, nowColumn].filter(
+  Boolean,
+);
 
 /** All of the report's entries. Each has its most pressing change first, which has the least `rank`. */
 export async function loadEntries() {
@@ -73,6 +83,7 @@ export function entryList(key, entries, step) {
 
 export function entryPanel(entry) {
   const [lead] = entry.changes;
+  const rows = byCase(entry.changes);
   const suspects =
     entry.suspects.length > 1 || entry.spreadOut ? [entry.since + 0.5, entry.until + 0.5] : null;
   const plot = chart(`History of ${lead.series.case.name}`, `zoom.${entry.id}`, async () => {
@@ -130,11 +141,11 @@ export function entryPanel(entry) {
         ),
       fate(entry),
       entry.notes.map((note) => el("p.quiet", note)),
-      kernels(lead),
-      actions(entry, lead),
+      kernels(rows[0]),
+      actions(entry, rows[0]),
     ),
     plot,
-    caseTable(entry),
+    caseTable(entry.id, rows),
   );
 }
 
@@ -236,7 +247,7 @@ function actions(entry, { series: { track, case: one }, since, commit, until, sh
   );
 }
 
-function caseTable({ id, changes }) {
+function caseTable(id, changes) {
   const key = `all.${id}`;
   const node = view([key], () => [
     table(entryColumns, get(key) ? changes : changes.slice(0, FIRST_ROWS)),

@@ -37,13 +37,7 @@ function cellsOf({ series: { case: one }, before, after, change, noise, outcome,
   const derived = (value) => (Number.isFinite(value) ? Number(value.toPrecision(DIGITS)) : null);
   const numbers = [before?.value, after?.value, derived(change), derived(noise)];
   const params = one.values.length ? one.key : "";
-  return [
-    one.benchmark.name,
-    params,
-    one.unit,
-    ...numbers.map((n) => `${n ?? ""}`),
-    why || outcome,
-  ];
+  return [one.row, params, one.unit, ...numbers.map((n) => `${n ?? ""}`), why || outcome];
 }
 
 function csv(rows) {

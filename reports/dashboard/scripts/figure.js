@@ -25,12 +25,12 @@ const approaching = new IntersectionObserver(
  * `paint(canvas, caption)` draws, and resolves to what readout.js needs of the drawing, if there is
  * one. It is called again when the address's `key` changes. With `zooms`, that key holds its zoom.
  */
-export function liveFigure(title, key, paint, { zooms = false } = {}) {
+export function liveFigure(title, key, paint, { zooms = false, id = key } = {}) {
   const [canvas, caption] = [el("div.canvas"), el("figcaption")];
   const frame = el(
     "div.frame",
     {
-      id: `plot-${key}`,
+      id: `plot-${id}`,
       tabindex: 0,
       role: "application",
       "aria-label": `${title}. ${HINT}${zooms ? ZOOM_HINT : ""}`,

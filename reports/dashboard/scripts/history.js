@@ -16,7 +16,11 @@ export async function loadHistories(benchmark) {
 
 /** The benchmark's own value, and then the metrics that these points have. */
 export function measuresOf(one, points) {
-  const own = { key: "value", label: one.unit === "seconds" ? "time" : "value", unit: one.unit };
+  const own = {
+    key: "value",
+    label: one.title || (one.unit === "seconds" ? "time" : "value"),
+    unit: one.unit,
+  };
   return [own, ...metrics.filter((metric) => points.some((point) => point[metric.key] != null))];
 }
 

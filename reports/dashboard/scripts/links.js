@@ -26,6 +26,7 @@ export function seriesAddress(series) {
   return pageAddress(series.case.benchmark.page, {
     case: series.case.key,
     machine: trackKey(series.track),
+    series: series.case.tag,
   });
 }
 
@@ -49,12 +50,13 @@ export function commitLink(commit, track) {
 }
 
 export function caseLink(series) {
-  const { benchmark, label } = series.case;
+  const { benchmark, label, tag, title } = series.case;
   return el(
     "a.case",
     { href: seriesAddress(series) },
     breakable(benchmark.name),
     label && [" ", el("span.params", label)],
+    tag && [" ", el("span.tag", title)],
   );
 }
 

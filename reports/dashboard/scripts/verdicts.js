@@ -7,14 +7,14 @@ import { relativeChange } from "lookback/format.js";
 /** For each pair of points: its `outcome` (worse, better, same or noisy) and its `noise`. */
 export function judge(pairs) {
   const differences = pairs.map(([before, after]) => difference(before, after));
-  const units = Map.groupBy(differences, ({ after }) => after.case.unit);
+  const kindOf = ({ after }) => `${after.case.unit} ${after.case.tag}`;
   const unanimous = new Set(
-    [...units.keys()].filter((unit) => {
-      const own = units.get(unit);
-      return own.length >= rule.unanimousCases && own.every((d) => d.harm > rule.unanimousSize);
-    }),
+    [...Map.groupBy(differences, kindOf)]
+      .filter(([, own]) => own.length >= rule.unanimousCases)
+      .filter(([, own]) => own.every(({ harm }) => harm > rule.unanimousSize))
+      .map(([kind]) => kind),
   );
-  return differences.map((one) => verdict(one, unanimous.has(one.after.case.unit)));
+  return differences.map((one) => verdict(one, unanimous.has(kindOf(one))));
 }
 
 function difference(before, after) {

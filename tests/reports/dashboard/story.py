@@ -30,6 +30,7 @@ def write_story(path):
     folder = Folder(path)
     described = {f"{name}.track_time": {"param_names": ["size"]} for name in BENCHMARKS}
     described["Scan.track_time"] = {"param_names": ["dtype", "size"]}
+    described = {name: {"unit": "seconds", **entry} for name, entry in described.items()}
     folder.describe(**described, track_rate={"unit": "fps"})
     (path / "lookback.toml").write_text(
         'commit_url = "https://example.com/commit/"\n'

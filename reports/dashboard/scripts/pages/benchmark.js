@@ -1,7 +1,14 @@
 // One benchmark: the live history of any of its cases, and where they all stand now.
 
 import { get, set, view, watch } from "lookback/address.js";
-import { commits, findTrack, mainTrack, series as allSeries } from "lookback/catalog.js";
+import {
+  byCase,
+  commits,
+  findTrack,
+  hostBound,
+  mainTrack,
+  series as allSeries,
+} from "lookback/catalog.js";
 import { chart } from "lookback/chart.js";
 import * as columns from "lookback/columns.js";
 import { checkbox, searchBox, select, trackOptions, unknown } from "lookback/controls.js";
@@ -16,28 +23,33 @@ import { caseText, matcher, seriesMatcher, trackText } from "lookback/search.js"
 import { sortedTable } from "lookback/table.js";
 import { zoomControls } from "lookback/zoom.js";
 
+const FIRST_CALL = { key: "first_seconds", label: "first call", unit: "seconds" };
+
 export async function render({ benchmark }) {
   const own = allSeries
     .filter((one) => one.case.benchmark.index === benchmark)
-    .sort((a, b) => a.case.order - b.case.order);
+    .sort((a, b) => a.case.whole.order - b.case.whole.order);
   const historyOf = await loadHistories(own[0].case.benchmark);
   // The search that led here picks the case. Typing another only narrows the table.
   const chosen = () => choose(own, "");
   if (get("q") && !get("case")) {
     const found = choose(own, get("q"));
-    set({ case: found.case.key, machine: trackKey(found.track) }, { replace: true });
+    set(
+      { case: found.case.key, machine: trackKey(found.track), series: found.case.tag },
+      { replace: true },
+    );
   }
   const sweeps = document.getElementById("plots");
   watch(sweeps, ["case", "machine"], () => {
     for (const part of sweeps.children)
       part.hidden = Number(part.dataset.track) !== chosen().track.index;
   });
-  const several = new Set(own.map((one) => one.case)).size > 1;
+  const several = new Set(own.map((one) => one.case.whole)).size > 1;
   return [
-    view(["case", "machine", "metric", "over", "log", "outliers"], () =>
+    view(["case", "machine", "series", "metric", "over", "log", "outliers"], () =>
       explorer(own, chosen(), historyOf),
     ),
-    view(["case", "machine"], () => details(historyOf(chosen()))),
+    view(["case", "machine", "series"], () => details(chosen(), historyOf)),
     el("h2", "Newest results"),
     (several || Boolean(get("q"))) &&
       el(
@@ -54,11 +66,13 @@ function choose(own, query) {
   const narrow = (list, test) => (list.some(test) ? list.filter(test) : list);
   let list = narrow(own, (one) => one.case.key === get("case") && Boolean(get("case")));
   list = narrow(list, (one) => one.track === findTrack(get("machine")));
+  list = narrow(list, (one) => one.case.tag === get("series") && Boolean(get("series")));
   const [byName, byAnything] = [matcher(query), seriesMatcher(query)];
   list = narrow(list, (one) => byName(`${caseText(one.case)} ${trackText(one.track)}`));
   list = narrow(list, (one) => byAnything(one));
   list = narrow(list, (one) => !one.track.retired);
-  list = narrow(list, (one) => one.open.length > 0);
+  list = narrow(list, (one) => columns.isOpen(one));
+  list = narrow(list, (one) => !one.case.tag);
   const track = mainTrack(list.map((one) => one.track));
   return list
     .filter((one) => one.track === track)
@@ -66,7 +80,7 @@ function choose(own, query) {
 }
 
 function explorer(own, series, historyOf) {
-  const cases = [...new Set(own.map((one) => one.case))];
+  const cases = [...new Set(own.map((one) => one.case.whole))];
   const siblings = own.filter((one) => one.case === series.case);
   const peers = peerHistories(historyOf(series));
   const overlays = overlaysOf(own, series).filter((overlay) => overlay.series.length > 1);
@@ -109,6 +123,13 @@ function explorer(own, series, historyOf) {
           chosen: series.track.name,
           also,
         }),
+      series.family.length > 1 &&
+        select(
+          "Series",
+          "series",
+          series.family.map((one) => [one.case.tag, one.case.title]),
+          { chosen: series.case.tag, also },
+        ),
       measures.length > 1 &&
         select(
           "Show",
@@ -133,13 +154,34 @@ function explorer(own, series, historyOf) {
       checkbox("Fit outliers", "outliers"),
       el("span.quiet", "Drag across the plot to zoom, or press + and -."),
     ),
+    historyOf(series.family[0], { newestOnly: true }).points[0].host_bound &&
+      el("p.notice", hostBound),
+    besidePlots(series, historyOf),
   ];
+}
+
+/** The case's other series, and its first call, which is only shown. Memory that is never used has no plot. */
+function besidePlots(series, historyOf) {
+  const plots = series.family
+    .filter((one) => one !== series)
+    .map((one) => [historyOf(one), measuresOf(one.case, [])[0]]);
+  plots.push([{ ...historyOf(series.family[0]), changes: [] }, FIRST_CALL]);
+  const panel = ([history, measure]) => {
+    const title = measure.label[0].toUpperCase() + measure.label.slice(1);
+    const content = () => historyContent([history], measure);
+    return el("div.panel", el("h2", title), chart(title, "zoom", content, measure.label));
+  };
+  const drawn = plots.filter(([{ points }, { key }]) => points.some((point) => point[key]));
+  return drawn.length > 0 && el("div.beside-plots", drawn.map(panel));
 }
 
 /** Machines, and each parameter with the others held as they are. */
 function overlaysOf(own, { case: chosen, track }) {
   const alike = own.filter(
-    (one) => one.track === track && one.case.values.length === chosen.values.length,
+    (one) =>
+      one.track === track &&
+      one.case.row === chosen.row &&
+      one.case.values.length === chosen.values.length,
   );
   const machines = own.filter((one) => one.case === chosen).sort((a, b) => b.results - a.results);
   const inService = machines.filter((one) => !one.track.retired || one.track === track);
@@ -166,9 +208,13 @@ function overlaysOf(own, { case: chosen, track }) {
   ];
 }
 
-async function details(history) {
-  const { series, points, changes } = history;
-  const { track } = series;
+async function details(chosen, historyOf) {
+  const history = historyOf(chosen.family[0]);
+  const { series, points } = history;
+  const { track, family } = series;
+  const changes = family.flatMap((one) =>
+    historyOf(one).changes.map((change) => ({ ...change, series: one })),
+  );
   const newest = points.at(-1).commit;
   const kernels =
     Boolean(series.kernels) &&
@@ -195,6 +241,13 @@ async function details(history) {
           el("span.quiet.day", commits[until].day, shape === "drift" && ", slow drift"),
         ];
       },
+    },
+    family.length > 1 && {
+      key: "series",
+      heading: "Series",
+      help: "Which of the case's values changed.",
+      order: (change) => change.series.case.title,
+      cell: (change) => change.series.case.title,
     },
     {
       key: "state",
@@ -227,14 +280,10 @@ async function details(history) {
     },
   ];
   return [
-    series.case.direction && el("p.quiet", series.case.direction),
+    chosen.case.direction && el("p.quiet", chosen.case.direction),
     changes.length > 0 && [
       el("h2", "Changes of this case"),
-      sortedTable(
-        changeColumns,
-        changes.map((change) => ({ ...change, series })),
-        { name: "changes", initial: "-commit" },
-      ),
+      sortedTable(changeColumns, changes, { name: "changes", initial: "-commit" }),
     ],
     peerTable(history),
     kernels && [
@@ -246,19 +295,20 @@ async function details(history) {
 
 function caseTable(own, chosen, historyOf) {
   const matches = seriesMatcher(get("q"));
-  const single = own.every((one) => one.case === chosen.case);
-  const rows = own
-    .filter(
-      (one) =>
-        (single || one.track === chosen.track) && matches(one) && (one.loses || !get("losses")),
-    )
-    .map((one) => historyOf(one, { newestOnly: true }).points[0]);
+  const single = own.every((one) => one.case.whole === chosen.case.whole);
+  const kept = ({ track, family }) =>
+    (single || track === chosen.track) &&
+    family.some((one) => matches(one)) &&
+    (family[0].loses || !get("losses"));
+  const rows = byCase(
+    own.filter(kept).map((one) => historyOf(one, { newestOnly: true }).points[0]),
+  );
   const pick = (series, text) =>
     el(
       "a",
       {
         href: seriesAddress(series),
-        "aria-current": series === chosen && "true",
+        "aria-current": series.family === chosen.family && "true",
         onclick: (event) => {
           if (event.ctrlKey || event.metaKey) return;
           event.preventDefault();
@@ -274,19 +324,24 @@ function caseTable(own, chosen, historyOf) {
       ? {
           ...columns.trackColumn,
           wide: true,
-          cell: ({ series }) =>
-            pick(series, series.track.label + (series.track.retired ? " (retired)" : "")),
+          cell: (row) => [
+            pick(row.series, row.track.label + (row.track.retired ? " (retired)" : "")),
+            columns.besideLine(row),
+          ],
         }
       : {
           ...columns.caseColumn,
           help: "The parameters. The link shows the case's history above.",
-          cell: ({ series }) => pick(series, series.case.label || "no parameters"),
+          cell: (row) => [
+            pick(row.series, row.case.label || "no parameters"),
+            columns.besideLine(row),
+          ],
         };
   const { stateColumn, measuredColumn, valueColumn, metricColumns, overallColumn, noiseColumn } =
     columns;
   return sortedTable(
     [first, stateColumn, measuredColumn, valueColumn, ...metricColumns, overallColumn, noiseColumn],
     rows,
-    { mark: (point) => point.series === chosen && "chosen" },
+    { mark: (point) => point.series.family === chosen.family && "chosen" },
   );
 }

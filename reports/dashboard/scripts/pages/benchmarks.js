@@ -1,7 +1,7 @@
 // Every benchmark, and the newest result of every case.
 
 import { get, view } from "lookback/address.js";
-import { countCases, metrics, pointsOf, tracks } from "lookback/catalog.js";
+import { byCase, countCases, hostBound, metrics, pointsOf, tracks } from "lookback/catalog.js";
 import * as columns from "lookback/columns.js";
 import { chosenTracks, machineSelect, searchBox, tabs } from "lookback/controls.js";
 import { breakable, el } from "lookback/dom.js";
@@ -17,7 +17,7 @@ const FILTERS = [
     value: "open",
     label: "Still worse",
     help: "Cases with a regression that still stands.",
-    test: ({ series }) => series.open.length > 0,
+    test: ({ series }) => columns.isOpen(series),
   },
   {
     value: "losses",
@@ -25,6 +25,12 @@ const FILTERS = [
     sort: metrics.find((metric) => metric.againstPeer).key,
     help: "Another library does the case faster.",
     test: ({ series }) => series.loses && !series.dropped,
+  },
+  {
+    value: "host",
+    label: "Limited by the host",
+    help: hostBound,
+    test: (point) => point.host_bound && !point.series.dropped,
   },
   {
     value: "unjudged",
@@ -61,7 +67,7 @@ const BENCHMARK_COLUMNS = [
 ];
 
 export async function render() {
-  const newest = pointsOf(await loadData("newest"));
+  const newest = byCase(pointsOf(await loadData("newest")));
   const {
     caseColumn,
     trackColumn,
@@ -81,7 +87,7 @@ export async function render() {
     view(["q", "machine", "only"], () => {
       const [matches, chosen] = [seriesMatcher(get("q")), chosenTracks(get("q"))];
       const points = newest.filter(
-        (point) => chosen.includes(point.track) && matches(point.series),
+        (point) => chosen.includes(point.track) && point.series.family.some((one) => matches(one)),
       );
       const benchmarks = [...Map.groupBy(points, (point) => point.case.benchmark)].map(summary);
       const filters = FILTERS.map((filter) => ({
@@ -130,8 +136,13 @@ function summary([benchmark, points]) {
   return {
     benchmark,
     ...counts,
-    regressions: new Set(points.flatMap((point) => point.series.open)).size,
-    failed: casesIn(points.filter(({ status, series }) => status === "failed" && !series.dropped)),
+    regressions: new Set(points.flatMap((point) => point.series.family.flatMap((one) => one.open)))
+      .size,
+    failed: casesIn(
+      points.filter(
+        ({ series }) => series.family.some((one) => one.status === "failed") && !series.dropped,
+      ),
+    ),
     noise: noises[noises.length >> 1],
   };
 }

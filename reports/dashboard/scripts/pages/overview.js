@@ -40,10 +40,12 @@ const LISTS = [
   },
 ];
 
+const width = (entry) => countCases(entry.changes.map((change) => change.series));
+
 const ORDERS = {
   largest: (a, b) => a.changes[0].rank - b.changes[0].rank,
   newest: (a, b) => b.began - a.began,
-  widest: (a, b) => b.changes.length - a.changes.length,
+  widest: (a, b) => width(b) - width(a),
 };
 
 const sinceColumn = {
