@@ -1,5 +1,6 @@
 """From a results folder to a report folder."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from lookback_bench.harness.errors import UserError
@@ -26,12 +27,14 @@ def make_report(
     """
     _check_destination(results, out)
     history = open_history(results, find_settings(settings_start or results), repo)
-    findings = analyse(history)
-    entries = group_changes(history, findings)
     out.mkdir(parents=True, exist_ok=True)
     (out / _UNFINISHED).touch()
-    index = write_dashboard(history, findings, entries, out)
     write_csv(history, out / "results.csv")
+    # Only the CSV needs the values as they were read, and they would set the peak of memory.
+    history.results = replace(history.results, points=history.results.points[:0].copy())
+    findings = analyse(history)
+    entries = group_changes(history, findings)
+    index = write_dashboard(history, findings, entries, out)
     write_changes(history, findings, out / "changes.json")
     (out / "summary.md").write_text(summary_markdown(history, findings, entries), encoding="utf-8")
     (out / _UNFINISHED).unlink()

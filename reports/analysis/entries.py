@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from lookback_bench.harness.record.series import WALL_TIME
 from reports.analysis.change import Change, magnitude
 from reports.analysis.findings import Findings
 from reports.analysis.history import History, Upgrade
@@ -23,6 +24,7 @@ HOST_BOUND = (
 )
 
 _MOST_UPGRADES = 6
+_WALL_WEIGHT = 0.8  # a wall time that only follows its GPU time should not head their entry
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +139,8 @@ def rank(history: History, change: Change, state: State) -> tuple[bool, bool, fl
     """The least is the most pressing. A mere guess at which way is worse comes last."""
     size = headed_by(change, state)
     weight = math.copysign(magnitude(size), size * change.size) if size else 0.0
+    if history.cases[change.series.case].series == WALL_TIME:
+        weight *= _WALL_WEIGHT
     return history.policies[change.series.case].guessed, change.dip is not None, -weight
 
 

@@ -65,6 +65,17 @@ def clipped(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[:half]}…{text[-half:]}"
 
 
+@contextmanager
+def own_style() -> Iterator[None]:
+    """For all drawing. It is too slow to set for each plot."""
+    with mpl.rc_context(), warnings.catch_warnings():
+        mpl.rcdefaults()  # a user's matplotlibrc may ask for TeX or for other colours
+        mpl.rcParams.update(_STYLE)
+        # The browser draws the text, in its own fonts.
+        warnings.filterwarnings("ignore", message="Glyph .* missing|Matplotlib currently does")
+        yield
+
+
 class Canvas:
     """One figure, drawn on again and again: making axes and ticks is half of a plot's cost."""
 
@@ -83,34 +94,27 @@ class Canvas:
         rows = -(-len(labels) // columns)
         below = 0.5 + _LEGEND_ROW * rows
         total, width = below + height + 0.1, WIDTH - left - 0.14
-        with mpl.rc_context(), warnings.catch_warnings():
-            mpl.rcdefaults()  # a user's matplotlibrc may ask for TeX or for other colours
-            mpl.rcParams.update(_STYLE)
-            # The browser draws the text, in its own fonts.
-            warnings.filterwarnings("ignore", message="Glyph .* missing|Matplotlib currently does")
-            axes = self._axes
-            figure = axes.figure
-            assert isinstance(figure, Figure)
-            for artist in (*axes.lines, *axes.collections, *axes.texts):
-                artist.remove()
-            figure.set_size_inches(WIDTH, total)
-            axes.set_position((left / WIDTH, below / total, width / WIDTH, height / total))
-            axes.set(xlabel="", ylabel="", autoscale_on=False)
-            # Whatever is placed by hand need not be measured, and measuring text is slow.
-            axes.xaxis.set_label_coords(0.5, -0.25 / height)
-            axes.yaxis.set_label_coords((0.17 - left) / width, 0.5)
-            axes.set_title("", y=1)
-            inches: Style = {"transform": figure.dpi_scale_trans, "clip_on": False}
-            for n, (label, style) in enumerate(zip(labels, legend.values(), strict=True)):
-                x = max(WIDTH - columns * slot, 0) / 2 + slot * (n % columns) + 0.1
-                y = _LEGEND_ROW * (rows - n // columns - 0.4)
-                axes.add_line(
-                    Line2D([x, x + 0.1, x + 0.2], [y] * 3, markevery=[1], **style, **inches)
-                )
-                axes.text(x + 0.26, y - 0.04, label, fontsize=8.5, **inches)
-            yield axes
-            text = io.StringIO()
-            figure.savefig(text, format="svg", metadata={"Date": None})
+        axes = self._axes
+        figure = axes.figure
+        assert isinstance(figure, Figure)
+        for artist in (*axes.lines, *axes.collections, *axes.texts):
+            artist.remove()
+        figure.set_size_inches(WIDTH, total)
+        axes.set_position((left / WIDTH, below / total, width / WIDTH, height / total))
+        axes.set(xlabel="", ylabel="", autoscale_on=False)
+        # Whatever is placed by hand need not be measured, and measuring text is slow.
+        axes.xaxis.set_label_coords(0.5, -0.25 / height)
+        axes.yaxis.set_label_coords((0.17 - left) / width, 0.5)
+        axes.set_title("", y=1)
+        inches: Style = {"transform": figure.dpi_scale_trans, "clip_on": False}
+        for n, (label, style) in enumerate(zip(labels, legend.values(), strict=True)):
+            x = max(WIDTH - columns * slot, 0) / 2 + slot * (n % columns) + 0.1
+            y = _LEGEND_ROW * (rows - n // columns - 0.4)
+            axes.add_line(Line2D([x, x + 0.1, x + 0.2], [y] * 3, markevery=[1], **style, **inches))
+            axes.text(x + 0.26, y - 0.04, label, fontsize=8.5, **inches)
+        yield axes
+        text = io.StringIO()
+        figure.savefig(text, format="svg", metadata={"Date": None})
         path.write_text(_themed(text.getvalue()), encoding="utf-8")
 
 

@@ -113,7 +113,14 @@ def _write(pages: Pages, index: int, rows: Rows, plots: dict[int, Plots]) -> Non
     for track in np.unique(tracks).tolist():
         start, stop = tracks.searchsorted([track, track + 1]).tolist()
         runs[track] = {"start": start, "stop": stop, **_conditions(pages, rows[start:stop])}
-    kernels = {at: found for at, row in enumerate(rows) if (found := _kernels(history, row))}
+    stored = any(
+        history.results.sources[n].kernels_file for n in set(history.column("source")[rows])
+    )
+    kernels = {
+        at: found
+        for at, row in enumerate(rows if stored else ())
+        if (found := _kernels(history, row))
+    }
     table = pages.tables.of(rows, with_margins=True)
     pages.write_data(page, {"table": table, "runs": runs, "kernels": kernels})
     blame = pages.blames[index]

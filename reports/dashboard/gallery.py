@@ -10,7 +10,7 @@ import pandas as pd
 
 from reports.analysis.history import History
 from reports.dashboard import plots
-from reports.dashboard.canvas import COLOURS, Canvas
+from reports.dashboard.canvas import COLOURS, Canvas, own_style
 from reports.dashboard.measures import SHOWN_METRICS
 from reports.dashboard.parallel import run_all
 from reports.dashboard.sweeps import Sweep, lay_out, sweep_order
@@ -103,7 +103,8 @@ class Gallery:
 
     def finish(self) -> None:
         """Draw the plots that were chosen."""
-        run_all(self._jobs)
+        with own_style():
+            run_all(self._jobs)
 
     def _draw(self, plot: Callable[..., None], name: str, *arguments: object) -> None:
         self._jobs.append(partial(plot, self._canvas, self.folder / f"{name}.svg", *arguments))
@@ -116,7 +117,9 @@ class Gallery:
         return sweep if sweep and len(sweep.labels) <= _MOST_COLUMNS else None
 
     def _subject(self, measures: pd.DataFrame) -> tuple[str, int, int]:
-        case, track, commit = (int(measures[key].iloc[0]) for key in ("case", "track", "commit"))
+        case, track, commit = (
+            int(self.history.column(key)[measures.index[0]]) for key in ("case", "track", "commit")
+        )
         return self.history.cases[case].benchmark, track, commit
 
     def _name(self, measures: pd.DataFrame, what: str) -> str:

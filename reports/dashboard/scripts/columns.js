@@ -16,6 +16,7 @@ export const caseColumn = {
 
 /** Under a case's name: its other series, its first call, and whether the host limits it. */
 export function besideLine(row, describe = (point) => point.value !== 0 && valueCell(point)) {
+  if (row.status === "failed") return null; // and so did the rest
   const facts = [
     ...(row.beside ?? []).map((other) => {
       const words = describe(other);

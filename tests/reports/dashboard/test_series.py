@@ -54,6 +54,7 @@ def test_it_counts_once_in_the_overview_and_the_summary_and_its_first_call_is_no
         "Scan.track_time 2²⁴ peak memory",
         "Scan.track_time 2²⁴ wall time +20.0% slower",
     ]
+    assert reader.texts(".entry h3")[1] == "+20.0% slower Scan.track_time 2²⁴"
     reader.press("Failing")
     assert reader.column("Case") == ["Sum.track_time 8"]
     summary = reader.index.with_name("summary.md").read_text()
