@@ -14,6 +14,7 @@ Status = Literal["open", "fixed", "accepted"]
 
 _LEFT_WHEN_FIXED = 0.25  # of a change; a fix seldom restores the old level exactly
 _FAIR_PART = 0.25
+_LONG_BACK = 20  # values
 _LONGEST_DIP = 10  # values
 _DIP_EDGE = 3  # values: the fewest that outvote an outlier
 
@@ -83,6 +84,8 @@ def undoing(stretch: Stretch, move: Move, later: list[Move]) -> int | None:
         if returns and (other.after - move.before) / rise < _LEFT_WHEN_FIXED:
             gradual = other.shape == "drift"
             return other.start + int(back[other.start :].argmax()) if gradual else other.at
-    # It may also have ebbed away in moves too small to tell.
-    away = np.flatnonzero(~back[move.end :])
-    return move.end + int(away[-1]) + 1 if back[-1] and len(away) else None
+    # It may also have ebbed away in moves too small to tell, for good or for long.
+    edges = move.end + np.flatnonzero(np.diff(back[move.end :], prepend=False, append=False))
+    spells = edges.reshape(-1, 2).tolist()
+    lasting = (a for a, b in spells if a > move.end and (b == len(back) or b - a >= _LONG_BACK))
+    return next(lasting, None)

@@ -127,7 +127,11 @@ def find_moves(
 
 def _step(fit: Fit, old: Piece, new: Piece) -> Move:
     at = new.start
-    faintness = fit.noise.seen * fit.loudness[at] / max(abs(new.first - old.last), math.ulp(1))
+    faintness = (
+        fit.noise.seen
+        * fit.loudness[old.start : at + 1][-_SPEEDS_WINDOW:].max()
+        / max(abs(new.first - old.last), math.ulp(1))
+    )
     points = max(_LEAST_LEVEL_POINTS, int((_LEVEL_ERRORS * faintness) ** 2))
     before = _measured(fit, np.arange(at - 1, old.start - 1, -1), points, old.first != old.last)
     after = _measured(fit, np.arange(at, new.stop), points, new.first != new.last)
@@ -139,7 +143,10 @@ def _step(fit: Fit, old: Piece, new: Piece) -> Move:
     others = new.place.possible if new.place else ()
     if new.place and new.place.vague:
         return Move("vague", at, before, after, others[0] - 1, others[-1], others)
-    return Move("step", at, before, after, at - 1, at, others)
+    # A stray beside the step does not say which side it belongs to.
+    start = at - 1 - int(fit.inlier[old.start : at][::-1].argmax())
+    end = at + int(fit.inlier[at : new.stop].argmax())
+    return Move("step", at, before, after, start, end, others)
 
 
 def _among_speeds(fit: Fit, step: Move) -> Move | None:
@@ -244,6 +251,11 @@ def edge_jump(fit: Fit, at: int, threshold: float, proof: Evidence) -> Move | No
     if fit.noise.dof < LEARNT_DOF:  # noise that is only assumed must not hide a large jump
         shown = min(shown, max(_LARGE_STEP, 2 * float(np.ptp(np.delete(y, at)))))
     if size < max(math.log1p(threshold), shown) or (at == 0 and len(y) == 2):
+        return None
+
+    nearby = y[:-1][-_SPEEDS_WINDOW:] if at else y[1:][:_SPEEDS_WINDOW]
+    alike = np.abs(nearby - y[at]) < size * _NEAR_SPEED
+    if np.sum(np.diff(alike, prepend=0) > 0) >= _SPEED_SPELLS:  # it is another of its speeds
         return None
 
     extremes = np.array([proof.lowest, proof.highest]) - fit.cards.offsets[at]

@@ -20,9 +20,9 @@ _LEAST_RERUNS, _CLIMBING_SHARE = 8, 0.9  # so many rising reruns are no chance, 
 
 
 def without_stray_runs(history: History, track: Sequence[Fitted]) -> list[Fitted]:
-    """Cut from the ends of each stretch the runs in which most cases strayed together.
+    """Leave out the runs in which most cases strayed together, where they would set a level.
 
-    Within a stretch such a value is seen to be an outlier. At an end it would pass for a level.
+    Mostly such a value is seen to be an outlier, but not at an end or beside another.
     """
     commit = history.column("commit")
     tallies: dict[object, np.ndarray] = defaultdict(
@@ -38,9 +38,18 @@ def without_stray_runs(history: History, track: Sequence[Fitted]) -> list[Fitted
     }
 
     def trimmed(series: Series, stretch: Stretch) -> Stretch:
-        sound = np.flatnonzero(~astray[history.kind_of(series.case)][commit[stretch.rows]])
-        rows = stretch.rows[sound[0] : sound[-1] + 1] if len(sound) else stretch.rows
-        return stretch if len(rows) == len(stretch.rows) else history.fit(rows)
+        doubtful, fit = astray[history.kind_of(series.case)][commit[stretch.rows]], stretch.fit
+        starts = [piece.start for piece in fit.pieces]
+        held, sound = np.add.reduceat(
+            [fit.inlier, fit.inlier & ~doubtful], starts, axis=1, dtype=int
+        )
+        # The others stay, since they show how far a lone value may stray.
+        sets_level = np.repeat(2 * sound < held, np.diff([*starts, len(doubtful)]))
+        at_end = (
+            np.logical_and.accumulate(doubtful) | np.logical_and.accumulate(doubtful[::-1])[::-1]
+        )
+        kept = ~(doubtful & (sets_level | at_end))
+        return history.fit(stretch.rows[kept]) if kept.any() and not kept.all() else stretch
 
     return [(series, trimmed(series, stretch)) for series, stretch in track]
 

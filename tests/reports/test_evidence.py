@@ -31,6 +31,14 @@ def test_a_step_with_a_ragged_edge_gets_a_range_in_the_list_of_changes(folder):
     assert "may have caused" in report.said_of(43) and "slowed nothing" in report.said_of(52)
 
 
+def test_a_stray_at_a_step_widens_its_range(folder):
+    values = np.array(held(1, 1.05, commits=15)) + noise(30, 0.002)
+    values[15] = 1.3
+    folder.add_series(values.tolist())
+    [entry] = Report(folder.path).entries["open"]
+    assert entry.suspects == [15, 16]
+
+
 def test_only_the_same_case_narrows_a_range(folder):
     for n in range(30):
         folder.add(n, {"time_x": row([1 + (n >= 11)])}, machine="every")
@@ -62,6 +70,17 @@ def test_a_run_in_which_most_cases_stray_together_is_no_baseline(folder, others_
 def test_a_case_that_flips_between_two_speeds_is_no_regression():
     slow = np.array([1] * 4 + [0] * 4 + [1] * 5 + [0] * 4 + [1] * 4 + [0] * 4 + [1] * 14)
     assert find_moves(fit_series(0.6 * slow + noise(len(slow), 0.003))) == []
+
+
+def test_a_newest_value_at_one_of_its_usual_speeds_is_no_jump(folder):
+    folder.add_series(((1 + noise(24, 0.002)) * np.tile([1] * 5 + [1.3], 4)).tolist())
+    assert Report(folder.path).findings.changes == []
+
+
+def test_a_slowdown_that_ebbed_away_for_long_is_fixed_whatever_came_later(folder):
+    ebb = np.repeat(1 + 0.009 * np.arange(4, -1, -1), 8)
+    folder.add_series([*held(1, 1), *ebb.tolist(), *held(1, commits=25), *held(2, 2)])
+    assert [status for _, status, _ in Report(folder.path).fates] == ["fixed", "open"]
 
 
 def add_runs(folder, runs, beside=()):
