@@ -24,6 +24,7 @@ class Ancestry:
     subjects: dict[str, str] = field(default_factory=dict)
     head: str | None = None
     commit_url: str | None = None
+    repo: Path | None = None
     head_date: int = 0  # in milliseconds
     unreachable: frozenset[str] = frozenset()  # still stored, but on no branch or tag
 
@@ -40,7 +41,9 @@ def find_ancestry(hashes: Collection[str], places: Iterable[Path]) -> Ancestry:
     url = commit_url(ask_git(repo, "config", "--get", "remote.origin.url").strip())
     date = ask_git(repo, "log", "-1", "--format=%ct", "--no-show-signature", "HEAD").strip()
     lost = ask_git(repo, "rev-list", "--stdin", "--not", "--all", stdin="\n".join(known) + "\n")
-    return Ancestry(parents, subjects, head, url, 1000 * int(date or 0), frozenset(lost.split()))
+    return Ancestry(
+        parents, subjects, head, url, repo, 1000 * int(date or 0), frozenset(lost.split())
+    )
 
 
 def resolve_name(repo: Path, name: str) -> str | None:
@@ -80,12 +83,6 @@ def descendants(parents: Mapping[str, Sequence[str]], roots: Iterable[str]) -> s
         if not later.isdisjoint(own):
             later.add(commit)
     return later
-
-
-def adding_commit(file: Path, text: str) -> str | None:
-    """The commit that first brought this text into the file, on the checked-out branch."""
-    arguments = "log", "--first-parent", "--format=%H", f"-S{text}", "--", file.name
-    return next(reversed(ask_git(file.parent, *arguments).split()), None)
 
 
 def commit_url(remote: str) -> str | None:
