@@ -143,9 +143,10 @@ def _step(fit: Fit, old: Piece, new: Piece) -> Move:
     others = new.place.possible if new.place else ()
     if new.place and new.place.vague:
         return Move("vague", at, before, after, others[0] - 1, others[-1], others)
-    # A stray beside the step does not say which side it belongs to.
-    start = at - 1 - int(fit.inlier[old.start : at][::-1].argmax())
-    end = at + int(fit.inlier[at : new.stop].argmax())
+    # A value beside the step that is far from both levels does not say which side it is on.
+    placed = fit.inlier | (np.abs(fit.y - fit.level) < abs(after - before) / 2)
+    start = at - 1 - int(placed[old.start : at][::-1].argmax())
+    end = at + int(placed[at : new.stop].argmax())
     return Move("step", at, before, after, start, end, others)
 
 

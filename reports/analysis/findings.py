@@ -70,12 +70,12 @@ def analyse(history: History) -> Findings:
     for _, group in itertools.groupby(history.series, lambda series: series.track):
         whole = [(series, list(history.stretches(series))) for series in group]
         margins.learn(whole)
-        fitted = without_stray_runs(history, [(s, one) for s, own in whole for one in own])
+        fitted = [(series, stretch) for series, own in whole for stretch in own]
         commits = [history.column("commit")[stretch.rows].tolist() for _, stretch in fitted]
         thresholds = [history.policies[series.case].threshold for series, _ in fitted]
         moves = moves_of_machine([stretch.fit for _, stretch in fitted], thresholds, commits)
         moves = [_with_edges(history, *one, own) for one, own in zip(fitted, moves, strict=True)]
-        moves = without_climbs(history, fitted, moves)
+        moves = without_climbs(history, fitted, without_stray_runs(history, fitted, moves))
         for (series, stretch), own in zip(fitted, moves, strict=True):
             usable = history.rows_of(series)[history.column("usable")[series.rows]]
             epochs = history.column("epoch")[[usable[-1], stretch.rows[-1]]]

@@ -1,5 +1,6 @@
 """Signs that the machine moved a value, and not the code."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -8,6 +9,7 @@ import numpy as np
 from reports.analysis.detect import Move
 from reports.analysis.history import History, Series, Stretch
 from reports.analysis.levels import OUTLIER_SIGMAS
+from reports.analysis.scale import Mask
 
 Fitted = tuple[Series, Stretch]
 
@@ -19,8 +21,10 @@ _LEAST_RISE = 0.2  # of a move, from one run to the next
 _LEAST_RERUNS, _CLIMBING_SHARE = 8, 0.9  # so many rising reruns are no chance, however slight
 
 
-def without_stray_runs(history: History, track: Sequence[Fitted]) -> list[Fitted]:
-    """Leave out the runs in which most cases strayed together, where they would set a level.
+def without_stray_runs(
+    history: History, track: Sequence[Fitted], moves: Sequence[list[Move]]
+) -> list[list[Move]]:
+    """Each stretch's moves, less those into or out of runs in which most cases strayed together.
 
     Mostly such a value is seen to be an outlier, but not at an end or beside another.
     """
@@ -28,30 +32,41 @@ def without_stray_runs(history: History, track: Sequence[Fitted]) -> list[Fitted
     tallies: dict[object, np.ndarray] = defaultdict(
         lambda: np.zeros((3, len(history.commits)), int)
     )
+    returned = np.zeros(len(history.commits), bool)
     for series, stretch in track:
         fit = stretch.fit
         side = np.where(fit.inlier, 0, np.sign(fit.y - fit.level)).astype(int)
-        tallies[history.kind_of(series.case)][side[1:-1], commit[stretch.rows[1:-1]]] += 1
+        tallies[history.kind_of(series.case)][side[:-1], commit[stretch.rows[:-1]]] += 1
+        returned[commit[stretch.rows[1:-1]]] = True
     astray = {
         kind: tally[1:].max(axis=0) >= np.maximum(tally.sum(axis=0) // 2 + 1, _LEAST_CASES)
         for kind, tally in tallies.items()
     }
+    # A first run may differ through the code, unless the machine has shown that its runs stray.
+    for runs in astray.values():
+        runs &= (runs & returned).any()
 
-    def trimmed(series: Series, stretch: Stretch) -> Stretch:
-        doubtful, fit = astray[history.kind_of(series.case)][commit[stretch.rows]], stretch.fit
-        starts = [piece.start for piece in fit.pieces]
-        held, sound = np.add.reduceat(
-            [fit.inlier, fit.inlier & ~doubtful], starts, axis=1, dtype=int
+    return [
+        _between_sound_levels(
+            stretch, own, astray[history.kind_of(series.case)][commit[stretch.rows]]
         )
-        # The others stay, since they show how far a lone value may stray.
-        sets_level = np.repeat(2 * sound < held, np.diff([*starts, len(doubtful)]))
-        at_end = (
-            np.logical_and.accumulate(doubtful) | np.logical_and.accumulate(doubtful[::-1])[::-1]
-        )
-        kept = ~(doubtful & (sets_level | at_end))
-        return history.fit(stretch.rows[kept]) if kept.any() and not kept.all() else stretch
+        for (series, stretch), own in zip(track, moves, strict=True)
+    ]
 
-    return [(series, trimmed(series, stretch)) for series, stretch in track]
+
+def _between_sound_levels(stretch: Stretch, moves: list[Move], doubtful: Mask) -> list[Move]:
+    """A level is unsound if most of its values are doubtful, and it does not lead to another."""
+    unsound: set[Move] = set()
+    for into, out in itertools.pairwise([None, *moves, None]) if doubtful.any() else ():
+        if not (move := into or out):
+            continue
+        level, size = move.after if into else move.before, abs(move.after - move.before)
+        span = slice(into.end if into else 0, out.start + 1 if out else None)
+        own = doubtful[span][np.abs(stretch.fit.y[span] - level) < size / 2]
+        leads_on = into and out and abs(out.after - into.before) > size / 2
+        if 2 * own.sum() > len(own) and not leads_on:
+            unsound |= {one for one in (into, out) if one}
+    return [move for move in moves if move not in unsound]
 
 
 def without_climbs(

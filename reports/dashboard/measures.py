@@ -30,7 +30,7 @@ _AS_THEY_ARE: tuple[str, ...] = (
     "card",
     "loses",
 )
-_AS_THEY_ARE += ("host_bound",)
+_AS_THEY_ARE += ("impossible", "host_bound")
 TIE = 0.9995  # the least ratio to a peer that is still written 1.00
 _MARGINS = ("noise", "wander", "stray", "typical")
 _CHUNK_ROWS = 20_000  # the formulas' temporaries for a whole history would set the peak of memory
@@ -42,7 +42,7 @@ _Columns = dict[str, tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]]  # a
 def measure_points(history: History) -> pd.DataFrame:
     """Rows are those of `history.points`."""
     kept = ["track", "case", "commit", "status", "value", "version", "epoch", "card"]
-    kept += ["disturbed", "stale", "first_seconds"]
+    kept += ["disturbed", "stale", "impossible", "first_seconds"]
     starts = range(0, len(history.points), _CHUNK_ROWS)
     derived = pd.concat([_derived(history, slice(at, at + _CHUNK_ROWS)) for at in starts])
     lengths = [series.rows.stop - series.rows.start for series in history.series]

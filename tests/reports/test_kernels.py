@@ -80,13 +80,13 @@ def test_one_odd_process_is_outvoted():
 
 def test_a_check_by_running_explains_what_it_convicts():
     class Measurer(SimulatedMeasurer):
-        def measure(self, commit, cases, kernels):
-            seen = Breakdown((SLOWER if commit == "head" else SCATTER,), True)
-            readings = super().measure(commit, cases).items()
-            return {
-                case: replace(reading, kernels=seen if kernels else None)
-                for case, reading in readings
-            }
+        def measure(self, first, second, cases, kernels=False):
+            seen = {"base": Breakdown((SCATTER,), True), "head": Breakdown((SLOWER,), True)}
+            both = zip((first, second), super().measure(first, second, cases), strict=True)
+            return tuple(
+                {c: replace(r, kernels=seen[commit] if kernels else None) for c, r in own.items()}
+                for commit, own in both
+            )
 
     measurer = Measurer(
         lambda commit, n: 520e-6 if (commit, n) == ("head", 1) else 410e-6, [0.001] * 2

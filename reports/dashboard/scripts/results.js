@@ -4,6 +4,11 @@ import { pointsOf } from "lookback/catalog.js";
 import { loadData } from "lookback/load.js";
 import { judge } from "lookback/verdicts.js";
 
+const DOUBTS = [
+  ["stale", "check fails after timing"],
+  ["impossible", "quicker than the hardware can be"],
+];
+
 /** Resolves to the run's facts and its `points`, each with its `kernels` if they were stored. */
 export async function loadResult(commit, track) {
   const { table, runs, kernels } = await loadData(commit.page);
@@ -34,10 +39,10 @@ export function differences(first, second) {
   judge(compared.map((row) => [row.before, row.after])).forEach((verdict, i) => {
     const row = compared[i];
     // Calls that have stopped doing the work look quick.
-    const stale = verdict.outcome !== "worse" && row.after.stale > row.before.stale;
+    const [, why] = DOUBTS.find(([flag]) => row.after[flag] > row.before[flag]) ?? [];
     Object.assign(
       row,
-      stale ? { outcome: "uncompared", why: "check fails after timing" } : verdict,
+      why && verdict.outcome !== "worse" ? { outcome: "uncompared", why } : verdict,
     );
   });
   return rows;

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from lookback.cli.report import SAMPLE
+from lookback.gate.stored import compare_stored, find_commit
 from lookback_bench.harness.record.kernels import Kernel
 from reports import text
 from reports.analysis.history import open_history
@@ -78,6 +79,11 @@ def test_compare_agrees_with_check_on_every_pair(reader, folder, tmp_path, monke
         for series, verdict in judge.verdicts(pairs).items():
             checked[numbers[series], a, b] = OUTCOMES[verdict.word]
     assert shown == checked and set(shown.values()) == set(OUTCOMES.values())
+    if results == "sample":  # and the command itself, for one pair
+        a, b = (find_commit(history, name) for name in ("9dec8e3a", "2e8c5e01"))
+        verdicts = compare_stored(history, "9dec8e3a", "2e8c5e01", []).verdicts
+        on_page = [outcome for (_, *pair), outcome in shown.items() if pair == [a, b]]
+        assert sorted(OUTCOMES[verdict.word] for verdict in verdicts) == sorted(on_page)
 
 
 def call(reader, module, function, calls):
