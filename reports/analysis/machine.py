@@ -80,20 +80,21 @@ def without_climbs(
     def measure(series: Series) -> str:
         return history.cases[series.case].benchmark.rpartition(".")[2]
 
-    def place(series: Series, stretch: Stretch, move: Move) -> int:
-        commit = history.column("commit")[stretch.rows[move.at]]
+    def place(series: Series, stretch: Stretch, at: int) -> int:
+        commit = history.column("commit")[stretch.rows[at]]
         return int(history.measured[series.track].searchsorted(commit))
 
     climbs: dict[str, list[tuple[Series, int, Move]]] = defaultdict(list)
     for (series, stretch), own in zip(track, moves, strict=True):
-        for move in (move for move in own if _climbs(history, stretch, move)):
-            climbs[measure(series)].append((series, place(series, stretch, move), move))
+        for move in own:
+            for at in _climbs(history, stretch, move):
+                climbs[measure(series)].append((series, place(series, stretch, at), move))
 
     def stands(series: Series, stretch: Stretch, move: Move) -> bool:
         alike = {
             (one, climb if one == series else None)
             for one, at, climb in climbs[measure(series)]
-            if abs(at - place(series, stretch, move)) <= _TOGETHER
+            if abs(at - place(series, stretch, move.at)) <= _TOGETHER
             and 0 < move.after - move.before <= _FURTHER * (climb.after - climb.before)
         }
         return (series, move) not in alike and len(alike) < 2
@@ -101,13 +102,13 @@ def without_climbs(
     return [[m for m in own if stands(*one, m)] for one, own in zip(track, moves, strict=True)]
 
 
-def _climbs(history: History, stretch: Stretch, move: Move) -> bool:
-    """Whether running one commit again raises the value as this move does, like a leak."""
+def _climbs(history: History, stretch: Stretch, move: Move) -> list[int]:
+    """If running one commit again raises the value as this move does: its point, and those."""
     near = np.arange(max(move.start - _NEAR, 0), min(move.end + _NEAR, len(stretch.rows)))
     near = near[history.column("runs")[stretch.rows[near]] > 1]
     fit, size = stretch.fit, move.after - move.before
     if not len(near) or size <= 0:
-        return False
+        return []
     runs, climb, value, *extremes = (
         history.column(name)[stretch.rows[near]]
         for name in ("runs", "climb", "value", "lowest", "highest")
@@ -123,4 +124,4 @@ def _climbs(history: History, stretch: Stretch, move: Move) -> bool:
     steady = len(near) >= _LEAST_RERUNS and np.mean(climb > 0) >= _CLIMBING_SHARE
     passed = history.column("runs")[stretch.rows[move.start : move.end + _TOGETHER]].sum()
     reach = max((highest - lowest)[plain].max(initial=0), steady * np.median(climb) * passed)
-    return bool(size <= _FURTHER * reach)
+    return [move.at, *near[plain].tolist()] if size <= _FURTHER * reach else []
