@@ -71,8 +71,8 @@ def standing_of(
     if slowed:
         verdict.append(("open", f"The newest commit is worse in {count(len(slowed), 'case')}"))
     if listed("unconfirmed"):
-        more = " in others" if slowed else ""
-        verdict.append(("unconfirmed", f"The newest commit may be slower{more}"))
+        jumps = "It has unconfirmed jumps too" if slowed else "The newest commit may be slower"
+        verdict.append(("unconfirmed", jumps))
     if still_open:
         verb = "is" if len(still_open) == 1 else "are"
         verdict.append(("open", f"{count(len(still_open), 'regression')} {verb} open"))
