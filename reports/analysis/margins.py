@@ -47,11 +47,12 @@ class Margins:
 
     def __init__(self, history: History, chosen: Iterable[Series]) -> None:
         self._history = history
-        shape = 5, len(history.points)
+        shape = 4, len(history.points)
         #: `noise` is the value's part of a pair's margin, and `wander` what a long gap adds to it.
         #: A value that nothing bears out may be off by `stray`. Its case often goes as far as
-        #: `often` and returns. `typical` is that of a linear scale, or zero.
-        self.noise, self.wander, self.stray, self.often, self.typical = np.zeros(shape, np.float32)
+        #: `often` and returns.
+        self.noise, self.wander, self.stray, self.often = np.zeros(shape, np.float32)
+        self.typical = np.zeros(len(history.points))  # that of a linear scale, or zero
         self.learnt = np.zeros(len(history.points), bool)  # the noise is known from the history
         self.blind = self.learnt.copy()  # nothing at all tells the noise
         cases = np.zeros(len(history.commits))
