@@ -1,5 +1,6 @@
 """From a results folder to a report folder."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from lookback_bench.harness.errors import UserError
@@ -11,6 +12,8 @@ from reports.dashboard.site import write_dashboard
 from reports.exports import write_changes, write_csv
 from reports.settings import find_settings
 from reports.summary import summary_markdown
+
+_UNFINISHED = ".lookback-unfinished"  # marks the folder as ours until its index.html does
 
 
 def make_report(
@@ -24,13 +27,17 @@ def make_report(
     """
     _check_destination(results, out)
     history = open_history(results, find_settings(settings_start or results), repo)
+    out.mkdir(parents=True, exist_ok=True)
+    (out / _UNFINISHED).touch()
+    write_csv(history, out / "results.csv")
+    # Only the CSV needs the values as they were read, and they would set the peak of memory.
+    history.results = replace(history.results, points=history.results.points[:0].copy())
     findings = analyse(history)
     entries = group_changes(history, findings)
-    out.mkdir(parents=True, exist_ok=True)
-    index = write_dashboard(history, findings, entries, out)  # first: it marks the folder as ours
-    write_csv(history, out / "results.csv")
+    index = write_dashboard(history, findings, entries, out)
     write_changes(history, findings, out / "changes.json")
     (out / "summary.md").write_text(summary_markdown(history, findings, entries), encoding="utf-8")
+    (out / _UNFINISHED).unlink()
     return index
 
 
@@ -40,7 +47,8 @@ def _check_destination(results: Path, out: Path) -> None:
     if out.exists() and not out.is_dir():
         raise UserError(f"--out {out} is a file. Name a folder.")
     index = out / "index.html"
-    if index.is_file() and GENERATOR.encode() in index.read_bytes()[:1000]:
+    finished = index.is_file() and GENERATOR.encode() in index.read_bytes()[:1000]
+    if finished or (out / _UNFINISHED).exists():
         return
     for name in ("index.html", "results.csv", "changes.json", "summary.md"):
         if (out / name).exists():

@@ -25,6 +25,8 @@ class Ancestry:
     head: str | None = None
     commit_url: str | None = None
     repo: Path | None = None
+    head_date: int = 0  # in milliseconds
+    unreachable: frozenset[str] = frozenset()  # still stored, but on no branch or tag
 
 
 def find_ancestry(hashes: Collection[str], places: Iterable[Path]) -> Ancestry:
@@ -37,7 +39,11 @@ def find_ancestry(hashes: Collection[str], places: Iterable[Path]) -> Ancestry:
     head = resolve_name(repo, "HEAD")
     parents, subjects = read_log(repo, [*known, head] if head else known)
     url = commit_url(ask_git(repo, "config", "--get", "remote.origin.url").strip())
-    return Ancestry(parents, subjects, head, url, repo)
+    date = ask_git(repo, "log", "-1", "--format=%ct", "--no-show-signature", "HEAD").strip()
+    lost = ask_git(repo, "rev-list", "--stdin", "--not", "--all", stdin="\n".join(known) + "\n")
+    return Ancestry(
+        parents, subjects, head, url, repo, 1000 * int(date or 0), frozenset(lost.split())
+    )
 
 
 def resolve_name(repo: Path, name: str) -> str | None:

@@ -1,7 +1,7 @@
 """One series per machine, environment and case, with one point per commit."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from lookback_bench.harness.record.case import is_host_bound
 from lookback_bench.harness.record.kernels import Breakdown
-from lookback_bench.harness.record.series import Clock
+from lookback_bench.harness.record.series import WALL_TIME, Clock
 from reports.analysis import breaks
 from reports.analysis.ancestry import ancestors
 from reports.analysis.commits import Commit, ancestry_of, order_commits
@@ -71,7 +72,8 @@ class History:
     """`points` is sorted by track, case and commit, each an index into the list of that name.
 
     Besides the loader's columns it has `runs`, `lowest` and `highest` (over the files that hold
-    the same commit), `epoch` (equal where values are comparable), `usable` (for detection),
+    the same commit), `climb` (what the newest of those added to the one before),
+    `epoch` (equal where values are comparable), `usable` (for detection),
     `assumed` (noise) and `card` (an index into `cards`, or -1 if unknown).
     """
 
@@ -82,6 +84,7 @@ class History:
         self.cases: list[Case] = results.cases
         self.commits: list[Commit] = order_commits(results, self.ancestry, settings.commit_url)
         self.position = {commit.id: i for i, commit in enumerate(self.commits)}
+        self.in_history = np.array([commit.in_history for commit in self.commits], bool)
         self.policies: list[Policy] = [settings.policy(case) for case in self.cases]
         used = [s for s in results.sources if s.commit in self.position]
         self.tracks = [Track(*pair) for pair in sorted({(s.machine, s.env) for s in used})]
@@ -112,10 +115,60 @@ class History:
         return dict(sorted(pairs, key=lambda pair: (self.commits[pair[1]].in_history, pair[1])))
 
     @cached_property
+    def tip(self) -> int:
+        """The newest commit in the history, else the newest of any kind."""
+        return max(self.newest.values(), key=lambda commit: (self.in_history[commit], commit))
+
+    @cached_property
     def measured(self) -> list[Rows]:
         """Each track's commits."""
         track, commit = self.column("track"), self.column("commit")
         return [np.unique(commit[track == number]) for number in range(len(self.tracks))]
+
+    @cached_property
+    def wholes(self) -> list[int]:
+        """For each of `cases`, the one that stands for all the series of its case: the main one."""
+        first: dict[object, int] = {}
+        for number in sorted(range(len(self.cases)), key=lambda n: bool(self.cases[n].beside)):
+            first.setdefault(self.cases[number].whole, number)
+        return [first[case.whole] for case in self.cases]
+
+    def main_of(self, series: Series) -> Series:
+        """The main series of the same case on the same track, or else this one."""
+        return self._by_key.get((series.track, self.wholes[series.case]), series)
+
+    @cached_property
+    def _by_key(self) -> dict[tuple[int, int], Series]:
+        return {(series.track, series.case): series for series in self.series}
+
+    def is_main(self, series: Series) -> bool:
+        return self.main_of(series) == series
+
+    def kind_of(self, case: int) -> tuple[str, str]:
+        """Equal for cases that are measured alike, and so share their machine's troubles."""
+        one = self.cases[case]
+        return one.unit, one.series.tag if one.series and one.beside else ""
+
+    def cases_of(self, series: Iterable[Series]) -> set[int]:
+        """The cases that these count as: each once, with however many series and machines."""
+        return {self.wholes[one.case] for one in series}
+
+    def cases_by_commit(self, rows: NDArray[np.bool_]) -> Rows:
+        """How many cases these rows count as at each commit."""
+        seen = np.zeros((len(self.commits), len(self.cases)), bool)
+        seen[self.column("commit")[rows], np.take(self.wholes, self.column("case")[rows])] = True
+        return np.asarray(seen.sum(axis=1))
+
+    @cached_property
+    def host_bound(self) -> NDArray[np.bool_]:
+        """For each time on the GPU, whether the host cannot keep up in a loop of such calls."""
+        commit, value = self.column("commit"), self.column("value")
+        bound = np.zeros(len(value), bool)
+        for wall in (s for s in self.series if self.cases[s.case].series == WALL_TIME):
+            main = self.main_of(wall).rows
+            _, i, j = np.intersect1d(commit[main], commit[wall.rows], return_indices=True)
+            bound[main][i] = is_host_bound(value[wall.rows][j], value[main][i])
+        return np.asarray(bound & self.column("on_device"))
 
     def rows_of(self, series: Series) -> Rows:
         return np.arange(series.rows.start, series.rows.stop)
@@ -233,6 +286,7 @@ class History:
         is_last = np.diff(keys, axis=0, append=-1).any(axis=1)
         merged = points if is_last.all() else points[is_last].reset_index(drop=True)
         merged = merged.assign(runs=np.int32(1), lowest=merged["value"], highest=merged["value"])
+        climb = np.zeros(len(merged), np.float32)
         if not is_last.all():
             group: Rows = np.cumsum(is_last) - is_last
             alike = points["build"].to_numpy() == merged["build"].to_numpy()[group]
@@ -251,9 +305,11 @@ class History:
                 found = values.agg(how)
                 merged.loc[found.index, name] = found
             merged["runs"] = values.size().reindex(merged.index, fill_value=1)
-        in_history = np.array([commit.in_history for commit in self.commits], bool)
-        usable = np.isfinite(merged["value"].to_numpy()) & in_history[merged["commit"].to_numpy()]
-        return merged.drop(columns="build").assign(usable=usable)
+            moves = values.diff().groupby(group[alike]).last().fillna(0)
+            with np.errstate(over="ignore"):
+                climb[moves.index] = moves
+        usable = np.isfinite(merged["value"].to_numpy()) & self.in_history[merged["commit"]]
+        return merged.drop(columns="build").assign(usable=usable, climb=climb)
 
     def _add_noise(self) -> None:
         units = np.array([case.unit for case in self.cases], object)

@@ -2,6 +2,7 @@
 
 import { get, set, view } from "lookback/address.js";
 import {
+  besideLine,
   caseColumn,
   changeCell,
   metricColumns,
@@ -9,12 +10,15 @@ import {
   valueCell,
   valueColumn,
 } from "lookback/columns.js";
+import { byCase, hostBound } from "lookback/catalog.js";
 import { tabs } from "lookback/controls.js";
 import { el } from "lookback/dom.js";
-import { margin } from "lookback/format.js";
+import { exportButtons } from "lookback/export.js";
+import { count, margin, percent, whole } from "lookback/format.js";
 import { kernelComparison, kernelTable } from "lookback/kernels.js";
+import { caseLink } from "lookback/links.js";
 import { differences } from "lookback/results.js";
-import { caseText, matcher } from "lookback/search.js";
+import { caseText, matcher, trackText } from "lookback/search.js";
 import { sortedTable } from "lookback/table.js";
 
 const FILTERS = [
@@ -22,14 +26,21 @@ const FILTERS = [
   { value: "better", label: "Better", help: "Better by more than the noise and the threshold." },
   {
     value: "same",
-    label: "Within noise",
-    help: "The change is smaller than the noise, or than the threshold.",
+    label: "Same",
+    help: "There is no sign of a change that counts.",
   },
+  { value: "noisy", label: "Too noisy", help: "The two values cannot tell whether it changed." },
   { value: "failed", label: "Failed", help: "The case failed." },
   {
     value: "uncompared",
     label: "Not compared",
     help: "One side has no value, or the two were measured differently.",
+  },
+  {
+    value: "host",
+    label: "Limited by the host",
+    help: hostBound,
+    test: (row) => row.host_bound,
   },
   {
     value: "losses",
@@ -53,15 +64,27 @@ const changeColumns = [
     key: "change",
     heading: "Change",
     numeric: true,
-    help: "After against Before. It is coloured, and has a word, only where it exceeds both the noise and the case's threshold.",
+    help: "After against Before. It is coloured only where lookback check calls it slower or faster.",
     order: (row) => row.change,
     cell: (row) =>
       row.why
         ? el("span.quiet", row.why)
-        : changeCell(row.change, row.series.case, row.outcome !== "same"),
+        : [
+            changeCell(row.change, row.series.case, isFirm(row)),
+            row.outcome === "noisy" && [" ", el("small.quiet", "noisy")],
+          ],
   },
   { ...noiseColumn, order: (row) => row.noise, cell: (row) => margin(row.noise) },
 ];
+
+const limitColumn = {
+  key: "limit",
+  heading: "Limited by",
+  optional: true,
+  help: "The roof that the case comes near, or the host if that cannot keep the GPU busy.",
+  order: (row) => row.limit,
+  cell: (row) => row.limit,
+};
 
 const kernelsColumn = {
   key: "kernels",
@@ -86,20 +109,24 @@ const kernelsColumn = {
 
 /** `first` may be missing, and then only `second` is listed. */
 export function comparison(first, second, { withMetrics = false, onlySecond = false } = {}) {
-  const all = differences(first, second)
-    .filter((row) => row.after || !onlySecond)
+  const all = byCase(differences(first, second).filter((row) => row.after || !onlySecond))
+    .map((row) => ({ ...row, verdict: verdictOf(row) }))
     .sort(worstFirst);
   const columns = [
-    caseColumn,
+    { ...caseColumn, cell: (row) => [caseLink(row.series), besideLine(row, besideChange)] },
     ...(first ? changeColumns : [valueColumn]),
-    ...(withMetrics ? metricColumns : []),
+    ...(withMetrics ? [...metricColumns, limitColumn] : []),
     kernelsColumn,
   ];
   return view(["q", "only"], () => {
     const matches = matcher(get("q"));
-    const rows = all.filter((row) => matches(caseText(row.series.case)));
+    const rows = all.filter((row) =>
+      seriesOf(row).some((one) =>
+        matches(`${caseText(one.series.case)} ${trackText(one.series.track)}`, wordsOf(one)),
+      ),
+    );
     const filters = FILTERS.map((filter) => {
-      const kept = rows.filter(filter.test ?? ((row) => row.outcome === filter.value));
+      const kept = rows.filter(filter.test ?? ((row) => row.verdict === filter.value));
       return { ...filter, kept, count: kept.length };
     }).filter(
       (filter) =>
@@ -107,15 +134,64 @@ export function comparison(first, second, { withMetrics = false, onlySecond = fa
     );
     const shown = filters.find((filter) => filter.value === get("only"))?.kept ?? rows;
     return [
+      first &&
+        el(
+          "p.actions.overall",
+          el("span", overall(rows)),
+          exportButtons(`${first.commit.short}-${second.commit.short}`, shown.flatMap(seriesOf)),
+        ),
       tabs("only", [{ value: "", label: "All", count: rows.length }, ...filters]),
       sortedTable(columns, shown, {
         keys: ["kernels"],
         mustShow: isOpen,
         detail,
-        mark: (row) => `is-${row.outcome}`,
+        mark: (row) => `is-${row.verdict}`,
       }),
     ];
   });
+}
+
+/** Only times count in the mean where there are any, as in the trend of the suite. */
+function overall(rows) {
+  const ratios = rows.filter((row) => row.change != null && row.before.value > 0 && row.value > 0);
+  const times = ratios.filter((row) => row.case.unit === "seconds");
+  const counted = times.length ? times : ratios;
+  const harm = (row) => row.case.worse * Math.log(row.value / row.before.value);
+  const mean = Math.expm1(counted.reduce((sum, row) => sum + harm(row), 0) / counted.length);
+  const [worse, better] = ["worse", "better"].map((outcome) =>
+    whole(rows.filter((row) => row.verdict === outcome).length),
+  );
+  const what = times.length ? count(times.length, "time") : count(ratios.length, "value");
+  return [
+    counted.length > 0 && [
+      el("b", `Overall ${percent(mean)}`),
+      `, the geometric mean of ${what}, where plus is worse. `,
+    ],
+    `${worse} worse, ${better} better.`,
+  ];
+}
+
+function seriesOf(row) {
+  return [row, ...row.beside];
+}
+
+/** A case is as its worst series is. Only its main series can call it the same, or noisy. */
+function verdictOf(row) {
+  const has = (outcome) => seriesOf(row).some((one) => one.outcome === outcome);
+  return ["failed", "worse", "better"].find(has) ?? row.outcome;
+}
+
+function besideChange(row) {
+  if (!isFirm(row)) return row.after && row.value !== 0 && valueCell(row.after);
+  return [valueCell(row.after), " ", changeCell(row.change, row.series.case)];
+}
+
+function wordsOf({ kernels = [], series, status, outcome, why, limit }) {
+  return [...kernels.map(({ name }) => name), series.peers, status, outcome, why, limit].join(" ");
+}
+
+function isFirm(row) {
+  return row.outcome === "worse" || row.outcome === "better";
 }
 
 function isOpen(row) {
@@ -128,10 +204,16 @@ function detail(row) {
   return comparable ? kernelComparison(row.before.kernels, row.kernels) : kernelTable(row.kernels);
 }
 
+/** What changed comes first, and the rest in the order of the sweep. */
 function worstFirst(a, b) {
-  const rank = (row) => ["failed", "worse", "better", "same", "uncompared"].indexOf(row.outcome);
-  return (
-    rank(a) - rank(b) ||
-    (a.outcome === "worse" || a.outcome === "better" ? b.distance - a.distance : 0)
-  );
+  const rank = (row) => ({ failed: 0, worse: 1, better: 2, uncompared: 4 })[row.verdict] ?? 3;
+  const distance = (row) =>
+    Math.max(
+      0,
+      ...seriesOf(row)
+        .filter(isFirm)
+        .map((one) => one.distance),
+    );
+  const further = distance(b) - distance(a);
+  return rank(a) - rank(b) || further || caseColumn.order(a) - caseColumn.order(b);
 }

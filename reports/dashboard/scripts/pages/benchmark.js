@@ -1,40 +1,57 @@
 // One benchmark: the live history of any of its cases, and where they all stand now.
 
 import { get, set, view, watch } from "lookback/address.js";
-import { levelColumns } from "lookback/cards.js";
-import { commits, findTrack, mainTrack, series as allSeries } from "lookback/catalog.js";
+import {
+  byCase,
+  commits,
+  findTrack,
+  hostBound,
+  mainTrack,
+  series as allSeries,
+} from "lookback/catalog.js";
 import { chart } from "lookback/chart.js";
 import * as columns from "lookback/columns.js";
 import { checkbox, searchBox, select, trackOptions, unknown } from "lookback/controls.js";
 import { el } from "lookback/dom.js";
+import { levelColumns } from "lookback/entries.js";
 import { historyContent, loadHistories, measuresOf } from "lookback/history.js";
 import { kernelTable } from "lookback/kernels.js";
-import { commitLink, compareAddress, seriesAddress } from "lookback/links.js";
+import { commitLink, compareAddress, seriesAddress, trackKey } from "lookback/links.js";
 import { peerHistories, peerTable } from "lookback/peers.js";
 import { loadResult } from "lookback/results.js";
-import { caseText, matcher } from "lookback/search.js";
+import { caseText, matcher, seriesMatcher, trackText } from "lookback/search.js";
 import { sortedTable } from "lookback/table.js";
+import { zoomControls } from "lookback/zoom.js";
 
-const RECENT = [20, 50, 200]; // commits
-const SHAPES = { drift: "slow drift", vague: "commit unsure" };
+const FIRST_CALL = { key: "first_seconds", label: "first call", unit: "seconds" };
 
 export async function render({ benchmark }) {
-  const own = allSeries.filter((one) => one.case.benchmark.index === benchmark);
+  const own = allSeries
+    .filter((one) => one.case.benchmark.index === benchmark)
+    .sort((a, b) => a.case.whole.order - b.case.whole.order);
   const historyOf = await loadHistories(own[0].case.benchmark);
-  const chosen = () => choose(own);
+  // The search that led here picks the case. Typing another only narrows the table.
+  const chosen = () => choose(own, "");
+  if (get("q") && !get("case")) {
+    const found = choose(own, get("q"));
+    set(
+      { case: found.case.key, machine: trackKey(found.track), series: found.case.tag },
+      { replace: true },
+    );
+  }
   const sweeps = document.getElementById("plots");
   watch(sweeps, ["case", "machine"], () => {
     for (const part of sweeps.children)
       part.hidden = Number(part.dataset.track) !== chosen().track.index;
   });
-  const several = new Set(own.map((one) => one.case)).size > 1;
+  const several = new Set(own.map((one) => one.case.whole)).size > 1;
   return [
-    view(["case", "machine", "metric", "over", "log", "outliers"], () =>
+    view(["case", "machine", "series", "metric", "over", "log", "outliers"], () =>
       explorer(own, chosen(), historyOf),
     ),
-    view(["case", "machine"], () => details(historyOf(chosen()))),
+    view(["case", "machine", "series"], () => details(chosen(), historyOf)),
     el("h2", "Newest results"),
-    several &&
+    (several || Boolean(get("q"))) &&
       el(
         "div.toolbar",
         searchBox("A parameter, or a size such as 2^24 or 16M"),
@@ -45,12 +62,17 @@ export async function render({ benchmark }) {
 }
 
 /** The series that the address names, or else the one that most needs a look. */
-function choose(own) {
+function choose(own, query) {
   const narrow = (list, test) => (list.some(test) ? list.filter(test) : list);
   let list = narrow(own, (one) => one.case.key === get("case") && Boolean(get("case")));
   list = narrow(list, (one) => one.track === findTrack(get("machine")));
+  list = narrow(list, (one) => one.case.tag === get("series") && Boolean(get("series")));
+  const [byName, byAnything] = [matcher(query), seriesMatcher(query)];
+  list = narrow(list, (one) => byName(`${caseText(one.case)} ${trackText(one.track)}`));
+  list = narrow(list, (one) => byAnything(one));
   list = narrow(list, (one) => !one.track.retired);
-  list = narrow(list, (one) => one.open);
+  list = narrow(list, (one) => columns.isOpen(one));
+  list = narrow(list, (one) => !one.case.tag);
   const track = mainTrack(list.map((one) => one.track));
   return list
     .filter((one) => one.track === track)
@@ -58,7 +80,7 @@ function choose(own) {
 }
 
 function explorer(own, series, historyOf) {
-  const cases = [...new Set(own.map((one) => one.case))];
+  const cases = [...new Set(own.map((one) => one.case.whole))];
   const siblings = own.filter((one) => one.case === series.case);
   const peers = peerHistories(historyOf(series));
   const overlays = overlaysOf(own, series).filter((overlay) => overlay.series.length > 1);
@@ -101,6 +123,13 @@ function explorer(own, series, historyOf) {
           chosen: series.track.name,
           also,
         }),
+      series.family.length > 1 &&
+        select(
+          "Series",
+          "series",
+          series.family.map((one) => [one.case.tag, one.case.title]),
+          { chosen: series.case.tag, also },
+        ),
       measures.length > 1 &&
         select(
           "Show",
@@ -112,7 +141,6 @@ function explorer(own, series, historyOf) {
           ["", "nothing"],
           ...overlays.map(({ key, label }) => [key, label]),
         ]),
-      measured.length > RECENT[0] && rangeSelect(measured),
     ),
     el(
       "div.panel.tall",
@@ -121,20 +149,39 @@ function explorer(own, series, historyOf) {
     ),
     el(
       "div.toolbar",
+      zoomControls("zoom", measured),
       checkbox("Log scale", "log"),
       checkbox("Fit outliers", "outliers"),
-      el(
-        "span.quiet.hint",
-        "Drag across the plot to zoom. Point at a result to read it, and click to open its commit.",
-      ),
+      el("span.quiet", "Drag across the plot to zoom, or press + and -."),
     ),
+    historyOf(series.family[0], { newestOnly: true }).points[0].host_bound &&
+      el("p.notice", hostBound),
+    besidePlots(series, historyOf),
   ];
+}
+
+/** The case's other series, and its first call, which is only shown. Memory that is never used has no plot. */
+function besidePlots(series, historyOf) {
+  const plots = series.family
+    .filter((one) => one !== series)
+    .map((one) => [historyOf(one), measuresOf(one.case, [])[0]]);
+  plots.push([{ ...historyOf(series.family[0]), changes: [] }, FIRST_CALL]);
+  const panel = ([history, measure]) => {
+    const title = measure.label[0].toUpperCase() + measure.label.slice(1);
+    const content = () => historyContent([history], measure);
+    return el("div.panel", el("h2", title), chart(title, "zoom", content, measure.label));
+  };
+  const drawn = plots.filter(([{ points }, { key }]) => points.some((point) => point[key]));
+  return drawn.length > 0 && el("div.beside-plots", drawn.map(panel));
 }
 
 /** Machines, and each parameter with the others held as they are. */
 function overlaysOf(own, { case: chosen, track }) {
   const alike = own.filter(
-    (one) => one.track === track && one.case.values.length === chosen.values.length,
+    (one) =>
+      one.track === track &&
+      one.case.row === chosen.row &&
+      one.case.values.length === chosen.values.length,
   );
   const machines = own.filter((one) => one.case === chosen).sort((a, b) => b.results - a.results);
   const inService = machines.filter((one) => !one.track.retired || one.track === track);
@@ -161,27 +208,16 @@ function overlaysOf(own, { case: chosen, track }) {
   ];
 }
 
-/** Zooming for those who cannot drag. */
-function rangeSelect(measured) {
-  const recent = RECENT.filter((size) => size < measured.length).map((size) => [
-    `${measured.at(-size).key}..`,
-    `newest ${size}`,
-  ]);
-  return view(["zoom"], () => {
-    const dragged =
-      get("zoom") && !recent.some(([value]) => value === get("zoom"))
-        ? [[get("zoom"), "zoomed"]]
-        : [];
-    return select("Commits", "zoom", [["", "all"], ...recent, ...dragged]);
-  });
-}
-
-async function details(history) {
-  const { series, points, changes } = history;
-  const { track } = series;
+async function details(chosen, historyOf) {
+  const history = historyOf(chosen.family[0]);
+  const { series, points } = history;
+  const { track, family } = series;
+  const changes = family.flatMap((one) =>
+    historyOf(one).changes.map((change) => ({ ...change, series: one })),
+  );
   const newest = points.at(-1).commit;
   const kernels =
-    series.hasKernels &&
+    Boolean(series.kernels) &&
     (await loadResult(newest, track)).points.find((point) => point.series === series).kernels;
   const state = (change) => [
     change.fixedBy != null ? ["fixed at ", commitLink(commits[change.fixedBy])] : change.state,
@@ -192,15 +228,26 @@ async function details(history) {
       key: "commit",
       heading: "Commit",
       wide: true,
-      help: "The first commit that this machine measured at the new level.",
+      help: "The first measured commit at the new level, or the range that holds it.",
       order: (change) => change.commit,
-      cell: ({ commit, shape }) => [
-        commitLink(commits[commit], track),
-        " ",
-        commits[commit].subject,
-        " ",
-        el("span.quiet.day", commits[commit].day, SHAPES[shape] && `, ${SHAPES[shape]}`),
-      ],
+      cell: ({ cause: [since, until], shape }) => {
+        const link = (commit) => commitLink(commit, track.places.has(commit) ? track : null);
+        const alone = !commits.slice(since + 1, until).some((commit) => !commit.aside);
+        return [
+          alone
+            ? [link(commits[until]), " ", commits[until].subject]
+            : ["after ", link(commits[since]), ", up to ", link(commits[until])],
+          " ",
+          el("span.quiet.day", commits[until].day, shape === "drift" && ", slow drift"),
+        ];
+      },
+    },
+    family.length > 1 && {
+      key: "series",
+      heading: "Series",
+      help: "Which of the case's values changed.",
+      order: (change) => change.series.case.title,
+      cell: (change) => change.series.case.title,
     },
     {
       key: "state",
@@ -233,14 +280,10 @@ async function details(history) {
     },
   ];
   return [
-    series.case.direction && el("p.quiet", series.case.direction),
+    chosen.case.direction && el("p.quiet", chosen.case.direction),
     changes.length > 0 && [
       el("h2", "Changes of this case"),
-      sortedTable(
-        changeColumns,
-        changes.map((change) => ({ ...change, series })),
-        { name: "changes", initial: "-commit" },
-      ),
+      sortedTable(changeColumns, changes, { name: "changes", initial: "-commit" }),
     ],
     peerTable(history),
     kernels && [
@@ -251,22 +294,21 @@ async function details(history) {
 }
 
 function caseTable(own, chosen, historyOf) {
-  const matches = matcher(get("q"));
-  const single = own.every((one) => one.case === chosen.case);
-  const rows = own
-    .filter(
-      (one) =>
-        (single || one.track === chosen.track) &&
-        matches(caseText(one.case)) &&
-        (one.loses || !get("losses")),
-    )
-    .map((one) => historyOf(one, { newestOnly: true }).points[0]);
+  const matches = seriesMatcher(get("q"));
+  const single = own.every((one) => one.case.whole === chosen.case.whole);
+  const kept = ({ track, family }) =>
+    (single || track === chosen.track) &&
+    family.some((one) => matches(one)) &&
+    (family[0].loses || !get("losses"));
+  const rows = byCase(
+    own.filter(kept).map((one) => historyOf(one, { newestOnly: true }).points[0]),
+  );
   const pick = (series, text) =>
     el(
       "a",
       {
         href: seriesAddress(series),
-        "aria-current": series === chosen && "true",
+        "aria-current": series.family === chosen.family && "true",
         onclick: (event) => {
           if (event.ctrlKey || event.metaKey) return;
           event.preventDefault();
@@ -282,19 +324,24 @@ function caseTable(own, chosen, historyOf) {
       ? {
           ...columns.trackColumn,
           wide: true,
-          cell: ({ series }) =>
-            pick(series, series.track.label + (series.track.retired ? " (retired)" : "")),
+          cell: (row) => [
+            pick(row.series, row.track.label + (row.track.retired ? " (retired)" : "")),
+            columns.besideLine(row),
+          ],
         }
       : {
           ...columns.caseColumn,
           help: "The parameters. The link shows the case's history above.",
-          cell: ({ series }) => pick(series, series.case.label || "no parameters"),
+          cell: (row) => [
+            pick(row.series, row.case.label || "no parameters"),
+            columns.besideLine(row),
+          ],
         };
   const { stateColumn, measuredColumn, valueColumn, metricColumns, overallColumn, noiseColumn } =
     columns;
   return sortedTable(
     [first, stateColumn, measuredColumn, valueColumn, ...metricColumns, overallColumn, noiseColumn],
     rows,
-    { mark: (point) => point.series === chosen && "chosen" },
+    { mark: (point) => point.series.family === chosen.family && "chosen" },
   );
 }
