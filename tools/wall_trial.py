@@ -1,4 +1,4 @@
-"""Set `measure`'s wall time beside a plain loop's, for a transformer: `python -m tools.wall_trial`."""
+"""Set the wall time of a transformer beside that of a plain loop: `python -m tools.wall_trial`."""
 
 import statistics
 import time

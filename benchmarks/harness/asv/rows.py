@@ -107,7 +107,7 @@ def series_of(name: str, definition: Mapping[str, Any]) -> series.Series | None:
     # the series that came with the key.
     is_ours = plan.get("measured", known in (*series.MAIN, series.PEAK_MEMORY))
     unit = str(definition.get("unit") or "")
-    return known if known and is_ours and unit == known.unit else series.own_series(tag, unit)
+    return known if known and is_ours and unit in ("", known.unit) else series.own_series(tag, unit)
 
 
 def main_of(name: str, definitions: Mapping[str, Any]) -> str:
