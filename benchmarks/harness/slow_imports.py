@@ -4,7 +4,8 @@ import builtins
 import contextlib
 import importlib.util
 import sys
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from time import perf_counter
 from typing import Any
 
@@ -15,23 +16,29 @@ found: list[str] = []
 
 
 @contextlib.contextmanager
-def watching() -> Iterator[None]:
+def watching(early: Callable[[str], object] | None = None) -> Iterator[None]:
+    """`early` is told of each from another thread, while it is still going on."""
     usual, depth = builtins.__import__, 0
 
     def timed(
         name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
     ) -> Any:
         nonlocal depth
-        if depth or level:
+        if depth or level or not is_library(name):
             return usual(name, globals, locals, fromlist, level)
-        is_outermost = is_library(name)
-        depth, began = depth + is_outermost, perf_counter()
+        entry = ":".join(filter(None, [name, ",".join(fromlist or ())]))
+        timer = threading.Timer(SLOW, early, [entry]) if early else None
+        depth, began = 1, perf_counter()
+        if timer:
+            timer.start()
         try:
             module = usual(name, globals, locals, fromlist, level)
         finally:
-            depth -= is_outermost
-        if is_outermost and perf_counter() - began > SLOW:
-            found.append(":".join(filter(None, [name, ",".join(fromlist or ())])))
+            depth = 0
+            if timer:
+                timer.cancel()
+        if perf_counter() - began > SLOW:
+            found.append(entry)
         return module
 
     builtins.__import__ = timed
@@ -52,9 +59,11 @@ def is_library(name: str) -> bool:
         spec = importlib.util.find_spec(top)
     except (ImportError, ValueError):
         return False
-    return bool(
-        spec and spec.origin and {"site-packages", "dist-packages"} & {*spec.origin.split("/")}
-    )
+    return bool(spec and spec.origin and is_installed(spec.origin))
+
+
+def is_installed(file: str) -> bool:
+    return "/site-packages/" in file or "/dist-packages/" in file
 
 
 def repeat(entry: str) -> None:

@@ -25,7 +25,8 @@ from lookback.store.definitions import case_name, cases_of, series_by_main
 from lookback_bench.harness.asv import rows
 from lookback_bench.harness.errors import SweepError
 from lookback_bench.harness.record.case import Record, Value
-from lookback_bench.harness.record.series import FIRST_CALL, Clock
+from lookback_bench.harness.record.flags import Flag
+from lookback_bench.harness.record.series import BESIDE, FIRST_CALL, Clock
 from lookback_bench.harness.record.ticks import tick_of
 from lookback_bench.harness.text import plain, printable
 from reports.analysis.history import Track
@@ -38,6 +39,7 @@ from reports.settings import Policy, Settings
 _NOISE_IN_TURNS = 0.015
 #: Each commit's workers are forked from one process, and so share some of that luck.
 _HOST_BIAS = 0.03
+_CAPPED_BIAS = 0.06  # the clock that a GPU holds at its power cap wanders by this much
 _JITTER_SECONDS = 0.08e-6  # of a GPU's time, from one process to the next on one card
 _FEWEST_TURNS = 8  # samples that are worth pairing one by one
 _LACKS_MEMORY = re.compile("memory", re.IGNORECASE)
@@ -64,6 +66,7 @@ class LocalMeasurer:
         self._fixed_addresses = fixed_addresses
         self._revisions: dict[str, Revision] = {}
         self._alone: set[Whole] = set()  # those that cannot be alive at both commits at once
+        self._time_only: frozenset[str] = frozenset()
         self._by_wall: set[Case] = set()
         self._progress = RoundProgress()
         self.notes: list[str] = []
@@ -91,6 +94,9 @@ class LocalMeasurer:
         wanted = {case.whole for case in cases} if cases else self._selected(commits)
         if not self._fixed_addresses and any(map(self._by_wall.__contains__, cases or ())):
             self._session.runner.renew_harnesses()  # so that their luck differs by round
+        # A wall time's loop takes long, and heats the GPU.
+        in_full = {case.whole for case in cases or () if case.beside and case.series != FIRST_CALL}
+        self._time_only = frozenset(case_name(*case) for case in wanted - in_full if cases)
         records: list[Records] = [{}, {}]
         if side_by_side := wanted - self._alone:
             try:
@@ -138,7 +144,14 @@ class LocalMeasurer:
         with tempfile.TemporaryDirectory(prefix="lookback-") as scratch:
             folders, runs = [Path(scratch, side) for side in "ab"], []
             for revision, listing, folder in zip(revisions, listings, folders, strict=True):
-                request = Request(folder, force=True, kernels=kernels, only=only, turns=in_turns)
+                request = Request(
+                    folder,
+                    force=True,
+                    kernels=kernels,
+                    only=only,
+                    time_only=self._time_only,
+                    turns=in_turns,
+                )
                 collector = self._session.collector(revision, request)
                 collector.redefine(listing.definitions)
                 runs.append(self._session.steps(collector, self._progress))
@@ -161,7 +174,8 @@ class LocalMeasurer:
             series = [suite.cases[suite.number(name, params)] for name in together.get(main, ())]
             for case in series:
                 value = record.value(rows.tag_of(case.benchmark))
-                if not case.beside or record.main.measured:
+                is_left_out = case.series in BESIDE and case_name(main, params) in self._time_only
+                if not case.beside or (record.main.measured and not is_left_out):
                     yield case, self._reading(case, value, record, tick, in_turns)
             if seconds := record.main.measured and record.facts.first_seconds:
                 name = f"{series[0].family}.{FIRST_CALL.tag}"
@@ -186,9 +200,12 @@ class LocalMeasurer:
             noise = math.hypot(noise, 0.93 * (high - low) / math.sqrt(len(value.samples)) / size)
         # A whole tick may part two commits in every process.
         bias = {Clock.WALL: _HOST_BIAS, Clock.GPU: 1.01 * tick / size}.get(clock, 0.0)
+        if clock == Clock.WALL and Flag.CAPPED in flags:
+            bias = _CAPPED_BIAS
         doubt = next((text for flag, text in DOUBTS.items() if flag in flags), "")
         facts = record.kernels if clock else None, "" if case.beside else doubt, clock, bias
-        return Reading(OK, value.number, noise, "", bool(value.samples), *facts)
+        restless = clock == Clock.GPU and Flag.RESTED in flags
+        return Reading(OK, value.number, noise, "", bool(value.samples), *facts, restless)
 
     def edits(self, commit: str) -> SuiteEdits:
         return self._session.runner.edits.get(self._revision(commit).commit, SuiteEdits())

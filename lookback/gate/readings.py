@@ -37,6 +37,7 @@ class Reading:
     clock: int = 0
     #: How far two commits of the same code may stay apart, however often they are measured.
     bias: float = 0.0
+    restless: bool = False  # it may be off by more than its samples show, so one is not enough
 
     @property
     def is_usable(self) -> bool:
@@ -76,6 +77,14 @@ class Readings:
     @property
     def assumed(self) -> float:
         return float(np.median([reading.assumed for pair in self.pairs for reading in pair]))
+
+    @property
+    def bias(self) -> float:
+        return max(reading.bias for pair in self.pairs for reading in pair)
+
+    @property
+    def is_restless(self) -> bool:
+        return any(reading.restless for pair in self.pairs for reading in pair)
 
     @property
     def is_exact(self) -> bool:
@@ -142,7 +151,6 @@ class Readings:
         scale, old, new = self.scaled()
         spare = np.array([(a.value, b.value) for a, b in earlier.pairs]).reshape(-1, 2)
         more_old, more_new = scale.forward(spare[(spare > 0).all(axis=1)]).T
-        bias = max(reading.bias for reading, _ in self.pairs)
         apart, paired = [(old, more_old), (new, more_new)], [(new - old, more_new - more_old)]
         for sides in (apart, paired):
             for cut, helped in (0, True), (0, False), (1, False):
@@ -158,7 +166,7 @@ class Readings:
                 error = math.sqrt(max(variance, 2 * self.least_noise**2) / count)
                 size = kept[-1].mean() - (kept[0].mean() if sides is apart else 0)
                 before = float(np.sort(old)[cut : cut + count].mean())
-                margin = math.hypot(critical_t(dof, chance) * error, bias)
+                margin = math.hypot(critical_t(dof, chance) * error, self.bias)
                 yield Difference(scale, before, before + float(size), margin)
 
 

@@ -63,7 +63,9 @@ def compare_by_running(
     suspects = {
         case: record
         for case, record in records.items()
-        if suspicion(case, record, measurer.policy(case)) or verdicts[case].word == "noisy"
+        if suspicion(case, record, measurer.policy(case))
+        or verdicts[case].word == "noisy"
+        or record.is_restless
     }
     for case in suspects:
         verdicts[case] = replace(verdicts[case], word="noisy", note="not decided in time")
@@ -89,7 +91,7 @@ def screen(
 def suspicion(case: Case, record: Readings, policy: Policy) -> float:
     """How plainly it changed, in deviations: plus for worse, zero if that is not worth a rerun."""
     if case.series == FIRST_CALL:
-        # Either way, since the commit that went first may have filled a cache for the other.
+        # Either way, since one commit may have found in a cache what the other had to compile.
         old, new = level_of(record.base), level_of(record.head)
         longer = _starts_slower(min(old, new), max(old, new), policy, _SUSPECT_SHARE)
         return math.copysign(longer, new - old)
@@ -98,6 +100,7 @@ def suspicion(case: Case, record: Readings, policy: Policy) -> float:
     if not record.pairs:
         return 0.0
     noise, least = record.likely_noise, _SUSPECT_SHARE * math.log1p(policy.threshold)
+    least = max(least, record.bias)
     harm, gain = record.harm(policy.worse), record.harm(-policy.worse)
     if harm > max(least, _SUSPECT_LOSS * noise):
         return harm / noise
@@ -171,7 +174,7 @@ def _review(
     if not fresh.pairs:
         return _unconfirmed(measurer, case, every, chance) if rounds >= FEWEST_PAIRS else None
 
-    least = _SUSPECT_SHARE * math.log1p(policy.threshold)
+    least = max(_SUSPECT_SHARE * math.log1p(policy.threshold), every.bias)
     records = [every, fresh] if rounds > 1 else [every]
     ways = [1, -1] if suspicion(case, every, policy) < 0 else [1]
     is_cleared = all(any(r.harm(way * policy.worse) <= least for r in records) for way in ways)
@@ -195,7 +198,6 @@ def _review(
     shrinks = critical_t(2 * MOST_RERUNS - 2, chance) / critical_t(2 * rounds - 2, chance)
     final_margin = difference.margin * shrinks * math.sqrt(rounds / MOST_RERUNS)
     hopeless = final_margin > _HOPELESS_MARGIN * abs(difference.size)
-    hopeless |= abs(difference.size) < fresh.pairs[0][0].bias
     if last or (hopeless and rounds > FEWEST_PAIRS + 1):
         return _unconfirmed(measurer, case, every, chance)
     return None

@@ -30,6 +30,7 @@ class Request:
     force: bool = False
     kernels: bool = True
     only: frozenset[str] | None = None  # narrows `bench` to the cases with these names
+    time_only: frozenset[str] = frozenset()  # of those, the ones whose other series are not wanted
     turns: bool = False  # another commit is being measured, and the two take turns
 
     def select(self, definitions: Mapping[str, Definition]) -> Selection:

@@ -4,7 +4,7 @@ import contextlib
 import math
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any
 
 from lookback_bench.harness.asv import rows
@@ -40,6 +40,7 @@ def sweep(
     harness: Guarded,
     definitions: Mapping[str, Definition],
     selection: Selection,
+    time_only: Container[str],
     options: Mapping[str, bool],
 ) -> Iterator[Progressed]:
     """Measure harness classes."""
@@ -52,11 +53,11 @@ def sweep(
             rest = (name, params[index]) if options["turns"] else (position, index)
             places[name, index] = timeout, *rest
     cases = sorted(places, key=places.__getitem__)
-    jobs = tuple(_job(definitions[name], index) for name, index in cases)
+    jobs = tuple(_job(definitions[name], index, time_only) for name, index in cases)
     plan = Plan(jobs, options["quick"], options["peers"], options["kernels"], options["turns"])
     for event in harness.client.run(plan):
         if isinstance(event, Turn):
-            if event.number < len(cases) and not event.together:
+            if event.number < len(cases):
                 yield case_name(*places[cases[event.number]][1:])
             place = places[cases[event.number]] if event.number < len(cases) else (math.inf,)
             yield Waiting(place, event.together, harness.client.go)
@@ -64,10 +65,16 @@ def sweep(
             yield from _named([event], cases)
 
 
-def _job(definition: Definition, index: int) -> Job:
+def _job(definition: Definition, index: int, time_only: Container[str]) -> Job:
     owner = definition["lookback"]["module"], definition["lookback"]["class"]
     tag, params = rows.tag_of(definition["name"]), cases_of(definition)[index]
-    return Job(*owner, tag, params, definition["timeout"])
+    return Job(
+        *owner,
+        tag,
+        params,
+        definition["timeout"],
+        case_name(definition["name"], params) in time_only,
+    )
 
 
 def run_with_asv(

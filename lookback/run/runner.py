@@ -6,7 +6,7 @@ import json
 import math
 import os
 import random
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Container, Generator, Iterator
 from dataclasses import replace
 
 from lookback_bench.harness.asv import rows
@@ -152,7 +152,7 @@ class Runner:
         self._has_turn, self._lock = False, None
 
     def measure(
-        self, revision: Revision, todo: Selection, **options: bool
+        self, revision: Revision, todo: Selection, time_only: Container[str] = (), **options: bool
     ) -> Generator[Progressed, None, None]:
         """Within a `turn`, by positions in the `listing`. A string says what is happening."""
         listing = self.listings[revision.commit]
@@ -165,7 +165,7 @@ class Runner:
         if not todo:
             return
         prepared = self._sources.prepare(revision, lambda _: None)
-        events = self._events(revision, prepared, todo, options)
+        events = self._events(revision, prepared, todo, time_only, options)
         with contextlib.closing(events):
             for event in events:
                 if isinstance(event, Measured | Traced):
@@ -186,7 +186,12 @@ class Runner:
         case.card = self._card if case.record.main.measured else ""
 
     def _events(
-        self, revision: Revision, prepared: Prepared, todo: Selection, options: dict[str, bool]
+        self,
+        revision: Revision,
+        prepared: Prepared,
+        todo: Selection,
+        time_only: Container[str],
+        options: dict[str, bool],
     ) -> Generator[Progressed, None, None]:
         definitions = self.listings[revision.commit].definitions
         ours = {name: todo[name] for name in todo if uses_harness(definitions[name])}
@@ -196,7 +201,7 @@ class Runner:
             harness = harness or launch.start_harness(prepared, package, self._lock)
             with contextlib.ExitStack() as stack:
                 stack.callback(harness.close)  # unless the sweep comes to its end
-                yield from launch.sweep(harness, definitions, ours, options)
+                yield from launch.sweep(harness, definitions, ours, time_only, options)
                 stack.pop_all()
             if twin := self._harnesses.pop(revision.commit, None):  # it was measured against itself
                 twin.close()

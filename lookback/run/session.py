@@ -90,7 +90,8 @@ class Session:
         `say` is told what is happening, and whether a case has finished.
         """
         revision, todo = collector.outcome.revision, collector.with_untraced(collector.todo())
-        events = self.runner.measure(revision, todo, **collector.request.options)
+        request = collector.request
+        events = self.runner.measure(revision, todo, request.time_only, **request.options)
         try:
             for event in events:
                 if isinstance(event, Waiting):

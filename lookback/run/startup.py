@@ -48,11 +48,12 @@ class Startup:
         offset = 0
         while self.harness and not self._over.wait(POLL):
             entries, offset = self.prepared.provenance.entries(offset)
-            imported = (
-                Path(text).parent.name for kind, text in entries if kind == origins.IMPORTED
-            )
-            for library in imported:
-                if library in SLOW_LIBRARIES and library not in self._preloaded:
+            for kind, text in entries:
+                library = text if kind == origins.SLOW else Path(text).parent.name
+                is_slow = kind == origins.SLOW or (
+                    kind == origins.IMPORTED and library in SLOW_LIBRARIES
+                )
+                if is_slow and library not in self._preloaded:
                     self.harness.client.send(Plan(preload=(library,)))
                     self._preloaded.append(library)
 

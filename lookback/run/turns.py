@@ -12,7 +12,7 @@ class Waiting:
     """A measurement stands still until `go`."""
 
     place: tuple[Any, ...]  # how far it has come, in an order that both share
-    together: bool  # it will only start or end processes, which the other may do meanwhile
+    together: bool  # it will only prepare, which the other may do meanwhile
     go: Callable[[], object] = lambda: None
 
 

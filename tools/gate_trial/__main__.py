@@ -73,7 +73,7 @@ def _run(folder: Path, head: str, began: float) -> dict[str, Any]:
     rows = {
         name: dict(zip(data["result_columns"], cells, strict=False))
         for name, cells in data["results"].items()
-        if name.endswith(("time", FLAGS_ROW))
+        if name.endswith(("time", "clock", FLAGS_ROW))
     }
     ended = file.stat().st_mtime - began
     return {"is_head": data["commit_hash"] == head, "ended": ended, "rows": rows}
@@ -85,9 +85,10 @@ def describe(check: dict[str, Any], slowed: set[tuple[str, str]]) -> str:
         _, name, row = series["benchmark"].split(".")
         key = name.lower(), series["params"].partition("=")[2]
         words[key] = series["case_verdict"]
-        if series["verdict"] != "same":
+        is_planted = check["percent"] and key in slowed
+        if series["verdict"] != "same" or (is_planted and row == "track_time"):
             change = "" if series["change"] is None else f"{series['change']:+.2%}"
-            mark = "more work" if check["percent"] and key in slowed else "unchanged"
+            mark = "more work" if is_planted else "unchanged"
             what = f"{' '.join(key):18} {row:22} {mark}"
             lines.append(f"  {what} {series['verdict']:7} {change} {series['note']}")
     planted = slowed if check["percent"] else set()

@@ -34,14 +34,20 @@ _FLAG_NOTES = {
 
 
 def measure_case(
-    cls: type[Benchmark], params: tuple[Any, ...], backend: Host, *, quick: bool, peers: bool
+    cls: type[Benchmark],
+    params: tuple[Any, ...],
+    backend: Host,
+    *,
+    quick: bool,
+    peers: bool,
+    time_only: bool = False,
 ) -> Iterator[Record]:
     """Yield the record whenever it grows, so that a peer's crash cannot take our time with it."""
     record, rule = Record({cls._main.tag: Value()}), QUICK if quick else FULL
     record.facts.flags = (Flag.QUICK if quick else Flag(0)) | (Flag.PEERS if peers else Flag(0))
     try:
         with noting_warnings(cls.__name__, record.notes), set_up(cls, params, backend) as steps:
-            ours = measure_own(steps, rule, record)
+            ours = measure_own(steps, rule, record, time_only)
             for name, method in steps.case._peers().items() if peers else ():
                 yield record
                 _add_peer(steps, name, method, ours, rule, record)
@@ -52,14 +58,18 @@ def measure_case(
     yield record
 
 
-def measure_own(steps: Steps, rule: Rule, record: Record) -> Samples | float:
+def measure_own(
+    steps: Steps, rule: Rule, record: Record, time_only: bool = False
+) -> Samples | float:
     """Adds to `record` all that a case's own call gives."""
     case, backend, facts = steps.case, steps.case._backend, record.facts
     first = steps.first_call()
     steps.check()
     # Now, since what they see must not depend on the number of samples.
     tracked = {tag: extras.track(steps, method) for tag, method in case._tracks.items()}
-    gpu = backend if isinstance(backend, Gpu) and PEAK_MEMORY in case._beside else None
+    wanted = () if time_only else case._beside
+    backend.pause()  # up to here, another commit may have been setting up too
+    gpu = backend if isinstance(backend, Gpu) and PEAK_MEMORY in wanted else None
     held = gpu.held_memory() if gpu else None
     found = case._measure(first.again, steps.restore, rule)
     facts.amounts = _amounts(case)
@@ -72,6 +82,7 @@ def measure_own(steps: Steps, rule: Rule, record: Record) -> Samples | float:
             facts.flags |= Flag.IMPOSSIBLE
         if WALL_TIME in case._beside:
             facts.first_seconds = float(f"{first.seconds:.5g}")
+        if WALL_TIME in wanted:
             wall = found.loop or backend.loop(first.again, steps.restore, rule)
             facts.flags |= wall.flags & Flag.CAPPED
             beside = {WALL_TIME.tag: wall.value}

@@ -23,6 +23,7 @@ class Job:
     tag: str  # of its main series
     params: tuple[str, ...]  # as asv lists them
     timeout: float
+    time_only: bool = False  # its other series are not wanted
 
     @property
     def owner(self) -> tuple[str, str]:
@@ -70,7 +71,7 @@ class Turn:
     """Nothing more happens until the client sends an empty line."""
 
     number: int  # of the job that it has come to
-    together: bool = False  # it will only start or end processes
+    together: bool = False  # it will only start or end processes, or set a case up
 
 
 @dataclass

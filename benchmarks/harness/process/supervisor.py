@@ -87,7 +87,7 @@ class _Sweep:
         deadline = perf_counter() + LONGEST_HELD
         while self._left and self._left[0][1].owner == owners[0]:
             number, job = self._left[0]
-            yield from self._turn(number)
+            yield from self._turn(number, together=True)
             record, outcome = yield from self._time(worker, number, job)
             if outcome.needs_own_imports:
                 self._pool.unforked.add(worker.module)

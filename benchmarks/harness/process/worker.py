@@ -8,7 +8,6 @@ import importlib.util
 import multiprocessing
 import os
 import random
-import re
 import sys
 import time
 from concurrent.futures import wait
@@ -35,10 +34,9 @@ from ..timing.gpu import Gpu
 from ..timing.profiling import slows_launches
 from ..timing.sampling import FULL, QUICK
 from .events import Fatal, Job, Plan, Status, Turn
+from .variables import VariableWatch
 
 ALONE_SHARE = 1.1  # all threads' time over the calling one's, where no others are at work
-# The variables that slow libraries may read as they are imported. They set their caches' own.
-_LIBRARY_VARIABLE = re.compile(r"(?!.*_CACHE_DIR)(JAX|XLA|(PY)?TORCH|TRITON|NUMBA|OMP|MKL|KMP|HF_)")
 
 
 @dataclass
@@ -88,7 +86,7 @@ class _Worker:
     def __init__(self, channel: connection.Connection, suite: Path, forked: bool) -> None:
         self._channel, self._suite, self._pid = channel, suite, os.getpid()
         self._inherits = forked and any(name in sys.modules for name in SLOW_LIBRARIES)
-        self._variables = _library_variables()
+        self._variables = VariableWatch()
         self._backend = open_backend()
         self._import_notes: list[str] = []
         self._import_error = ""
@@ -149,7 +147,7 @@ class _Worker:
         self._backend.wait_for_turn = self._wait_for_turn if plan.turns else None
         cls, record = self._measure(job, plan)
         # A variable that is set once a library has been imported comes too late.
-        too_late = self._inherits and self._variables != _library_variables()
+        too_late = self._inherits and self._variables.came_too_late
         usable, restored = self._recover()
         timed_on_gpu = bool(record.main.samples) and self._backend.on_gpu
         return Outcome(
@@ -190,7 +188,9 @@ class _Worker:
         if params is None:
             reason = f"{job.class_name} has no case with these parameters at this commit"
             return cls, report(Record.skip(job.tag, reason))
-        records = measure_case(cls, params, self._backend, quick=plan.quick, peers=plan.peers)
+        records = measure_case(
+            cls, params, self._backend, quick=plan.quick, peers=plan.peers, time_only=job.time_only
+        )
         *_, record = map(report, records)
         return cls, record
 
@@ -216,7 +216,3 @@ def _shift_heap() -> list[bytearray]:
     draw = random.Random().randrange
     blocks = [bytearray(draw(1 << draw(4, 14))) for _ in range(2000)]
     return [block for block in blocks if draw(4)]
-
-
-def _library_variables() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if _LIBRARY_VARIABLE.match(name)}

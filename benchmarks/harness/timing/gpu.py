@@ -15,7 +15,7 @@ from .activity import Activity, contradiction, span, summarise
 from .host import Action, Host
 from .jax_work import jax_arrays, wait_for_jax
 from .monitor import Monitor
-from .pacing import Pacer
+from .pacing import RECOVERED, Pacer
 from .profiling import Profiler, find_profiler
 from .sampling import FULL, Rule, Samples, collect, settle
 from .stopwatch import SPIN_KERNEL, Reading, Stopwatch
@@ -81,7 +81,7 @@ class Gpu(Host):
     def loop(self, call: Action, restore: Action | None, rule: Rule) -> Samples:
         samples = super().loop(call, restore, rule)
         # Or the next samples would start at the power cap.
-        samples.flags |= Flag.CAPPED if self._pacer.recover() else Flag(0)
+        samples.flags |= Flag.CAPPED if self._pacer.recover(RECOVERED) else Flag(0)
         return samples
 
     def _time_by_events(self, call: Action, restore: Action | None, rule: Rule) -> Samples:
@@ -325,8 +325,8 @@ class Gpu(Host):
         self._keep_busy(copy, 10 * WAKING_SECONDS)  # the first work of a run
         return copy, size
 
-    def _pause(self) -> None:
-        super()._pause()
+    def pause(self) -> None:
+        super().pause()
         if self.wait_for_turn:  # the GPU takes a moment to change from one process to another
             self.bare_launch()
             self.synchronize()
@@ -369,7 +369,7 @@ class Gpu(Host):
     ) -> int:
         calls = functools.partial(self._batch, call, restore)
         retained = memory.retained_memory(self.held_memory, calls, since, number)
-        self._pacer.recover()
+        self._pacer.recover(RECOVERED)
         return retained
 
     def wait(self, result: object) -> None:

@@ -57,7 +57,7 @@ class Host:
             number = max(1, min(LARGEST_BATCH, int(SHORTEST_SAMPLE / sample(number))))
 
         def in_turn() -> float:
-            self._pause()
+            self.pause()
             return sample(number)
 
         samples = collect(in_turn, rule)
@@ -71,9 +71,9 @@ class Host:
         idle = self._batch(lambda: None, None, 1)  # waiting for JAX takes a look at every array
         rule = replace(rule, batch_seconds=max(rule.batch_seconds, idle / WAIT_SHARE))
         batch = partial(self._batch, call, restore)
-        return loop_time(batch, rule, self._pause if self.wait_for_turn else None)
+        return loop_time(batch, rule, self.pause if self.wait_for_turn else None)
 
-    def _pause(self) -> None:
+    def pause(self) -> None:
         if self.wait_for_turn:
             self.wait_for_turn()
 

@@ -18,7 +18,7 @@ AGREEING = 0.03  # batches that lie this close need no more
 HIDDEN_SHARE = 0.05  # a median this far from the mean may be passing over a rarer stall
 GROWTH = 4
 # In turns with another commit, batches go on for this long, unless they are this steady first.
-TURNS_SECONDS, TURNS_ERROR, FEWEST_TURNS = 0.1, 0.002, 10
+TURNS_SECONDS, TURNS_ERROR, FEWEST_TURNS = 0.06, 0.003, 10
 
 Batch = Callable[[int], float]  # runs so many calls and waits; gives the seconds of one
 

@@ -1,5 +1,6 @@
 """Stands in for asv's benchmark.py, which finds a case by its position and stops at any error."""
 
+import functools
 import importlib.util
 import itertools
 import json
@@ -19,7 +20,7 @@ from lookback_bench.harness import slow_imports
 from lookback_bench.harness.asv import internals
 
 from .missing_names import MISSING, Missing
-from .origins import PARAMS_VARIABLE
+from .origins import PARAMS_VARIABLE, SLOW, Origins
 
 _errors: dict[str, str] = {}  # by the start of the names of the benchmarks that each one cost
 _lost: dict[str, list[str]] = {}  # the classes and functions of each file that did not load
@@ -93,7 +94,8 @@ def _definition(benchmark: Any) -> dict[str, Any]:
 
 def _discover(arguments: list[str]) -> None:
     suite, output = arguments
-    with slow_imports.watching():
+    origins = next(finder for finder in sys.meta_path if isinstance(finder, Origins))
+    with slow_imports.watching(functools.partial(origins.record, SLOW)):
         definitions = [_definition(benchmark) for benchmark in discovery.disc_benchmarks(suite)]
     with open(output, "w", encoding="utf-8") as file:
         json.dump(

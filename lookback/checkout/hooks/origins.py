@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 #: Names a JSON file with the parameters of each benchmark, in the order that positions refer to.
 PARAMS_VARIABLE = "_LOOKBACK_PARAMS"
 # The kinds of entry in the log.
-STARTED, IMPORTED, NOTE, REFUSED = "started", "imported", "note", "refused"
+STARTED, IMPORTED, SLOW, NOTE, REFUSED = "started", "imported", "slow", "note", "refused"
 
 _REMEDY = (
     'Put the commands that make it in lookback.toml, under [run], as build = ["..."]. '
