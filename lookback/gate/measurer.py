@@ -41,7 +41,8 @@ _NOISE_IN_TURNS = 0.015
 _HOST_BIAS = 0.03
 _CAPPED_BIAS = 0.06  # the clock that a GPU holds at its power cap wanders by this much
 _JITTER_SECONDS = 0.08e-6  # of a GPU's time, from one process to the next on one card
-_FEWEST_TURNS = 8  # samples that are worth pairing one by one
+# A host's noise comes in bursts that only add, so of many batches the quieter ones are compared.
+_FEWEST_TURNS, _QUIET_SHARE = 8, 0.25
 _LACKS_MEMORY = re.compile("memory", re.IGNORECASE)
 
 Whole = tuple[str, tuple[str, ...]]  # a case, by its main benchmark and its parameters
@@ -108,8 +109,6 @@ class LocalMeasurer:
         if alone := wanted & self._alone:
             again = self._run(commits, alone, kernels, in_turns=False)
             records = [old | new for old, new in zip(records, again, strict=True)]
-        for case in (records[0].keys() & records[1].keys()) - self._alone:
-            _pair_samples(records[0][case], records[1][case], self._backend)
         tick = tick_of(
             record.main.samples
             for side in records
@@ -188,6 +187,7 @@ class LocalMeasurer:
         if not value.measured or value.number is None:
             why = plain(printable(value.error or record.skip_reason))
             return Reading(FAILED if value.failed else SKIPPED, math.nan, math.nan, why)
+        number = value.number
         flags, size = record.facts.flags, abs(value.number) or math.inf
         clock = case.series.clock_on(self._backend, flags) if case.series else Clock.NONE
         noise = HOST_NOISE if case.unit == "seconds" else DEFAULT_NOISE
@@ -195,8 +195,12 @@ class LocalMeasurer:
             noise = math.hypot(GPU_NOISE, max(_JITTER_SECONDS, tick / 2) / size)
         elif clock == Clock.WALL and in_turns:
             noise = _NOISE_IN_TURNS
+            if len(value.samples) >= _FEWEST_TURNS:
+                number = float(np.quantile(value.samples, _QUIET_SHARE))
         if len(value.samples) > 2:
-            low, high = np.percentile(value.samples, [25, 75])
+            low, high = np.quantile(
+                value.samples, [0.25, 0.75] if number == value.number else [0, 0.5]
+            )
             noise = math.hypot(noise, 0.93 * (high - low) / math.sqrt(len(value.samples)) / size)
         # A whole tick may part two commits in every process.
         bias = {Clock.WALL: _HOST_BIAS, Clock.GPU: 1.01 * tick / size}.get(clock, 0.0)
@@ -205,7 +209,7 @@ class LocalMeasurer:
         doubt = next((text for flag, text in DOUBTS.items() if flag in flags), "")
         facts = record.kernels if clock else None, "" if case.beside else doubt, clock, bias
         restless = clock == Clock.GPU and Flag.RESTED in flags
-        return Reading(OK, value.number, noise, "", bool(value.samples), *facts, restless)
+        return Reading(OK, number, noise, "", bool(value.samples), *facts, restless)
 
     def edits(self, commit: str) -> SuiteEdits:
         return self._session.runner.edits.get(self._revision(commit).commit, SuiteEdits())
@@ -233,15 +237,3 @@ def _show(activity: str) -> None:
 def _may_clash(case: Whole, sides: Sequence[Records]) -> bool:
     records = [side[case] for side in sides if case in side]
     return any(r.main.failed or _LACKS_MEMORY.search(r.skip_reason) for r in records)
-
-
-def _pair_samples(one: Record, other: Record, backend: str) -> None:
-    """Samples that took turns met the same machine, so the middle of their ratios is steadier than
-    the ratio of their middles."""
-    for tag in one.series.keys() & other.series.keys():
-        first, second = one.series[tag], other.series[tag]
-        count = min(len(first.samples), len(second.samples))
-        on_gpu = tag == one.tag and Clock.GPU in (one.clock_on(backend), other.clock_on(backend))
-        if count >= _FEWEST_TURNS and not on_gpu and first.number and min(first.samples) > 0:
-            ratios = np.divide(second.samples[:count], first.samples[:count])
-            other.series[tag] = replace(second, number=first.number * float(np.median(ratios)))

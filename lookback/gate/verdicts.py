@@ -38,7 +38,7 @@ class CaseVerdict:
         """The one that speaks for the case."""
         main = self.series[0]
         decisive = (v for word in _DECISIVE for v in self.series if v.word == word)
-        doubtful = (v for v in self.series if v.uncleared or (v.word == "noisy" and v.note))
+        doubtful = (v for v in self.series if v.uncleared or _may_be_worse(v))
         changed = (v for v in self.series if v.word == "faster" and main.word == "same")
         # A time that changed its clock leaves the verdict to the wall time.
         firm = (v for v in self.series if v.word in _FIRM and _stands_in(v, main))
@@ -53,7 +53,14 @@ class CaseVerdict:
 
     @property
     def is_judged(self) -> bool:
-        return self.lead.word in _FIRM or self.series[0].word in _FIRM
+        return self.lead.word in _FIRM
+
+
+def _may_be_worse(verdict: Verdict) -> bool:
+    """A series beside the main one that is merely vague does not speak for its case."""
+    series = verdict.case.series
+    reads_worse = bool(series and verdict.case.beside and verdict.change > series.least_threshold)
+    return verdict.word == "noisy" and (reads_worse or not verdict.difference)
 
 
 def _stands_in(verdict: Verdict, main: Verdict) -> bool:

@@ -21,7 +21,10 @@ class SimulatedGpu:
         self.streams, self.events, self.recordings = [], [], []
         self.barrier, self.barriers = 0.0, {}  # what every stream waits for, and who has done so
         self.default = self.current = self.stream()
-        driver = SimpleNamespace(cuCtxGetCurrent=lambda context: 0, cuCtxResetPersistingL2Cache=int)
+        self.lasting = set()  # what L2 keeps through a flush
+        driver = SimpleNamespace(
+            cuCtxGetCurrent=lambda context: 0, cuCtxResetPersistingL2Cache=self.lasting.clear
+        )
         if not old_driver:
             driver.cuCtxRecordEvent, driver.cuCtxWaitEvent = self._record_all, self._hold_all
         monkeypatch.setattr(stopwatch.ctypes, "CDLL", lambda name: driver)

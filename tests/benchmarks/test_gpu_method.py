@@ -129,3 +129,11 @@ def test_a_warm_cache_is_not_evicted(world):
     with world.profiler.record() as recording:
         samples = backend.time(lambda: world.launch(500 * US), None, FULL)
     assert samples.flags == Flag.WARM and "evict_l2" not in {a.name for a in recording.activities}
+
+
+def test_lines_that_outlive_the_flush_are_dropped_for_a_call_that_has_some(world):
+    def call():
+        world.launch((78 if world.lasting else 142) * US)
+        world.lasting.add("lines")
+
+    assert time(call) == (pytest.approx(142 + OVERHEAD), 0)

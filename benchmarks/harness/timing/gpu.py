@@ -15,7 +15,7 @@ from .activity import Activity, contradiction, span, summarise
 from .host import Action, Host
 from .jax_work import jax_arrays, wait_for_jax
 from .monitor import Monitor
-from .pacing import RECOVERED, Pacer
+from .pacing import Pacer
 from .profiling import Profiler, find_profiler
 from .sampling import FULL, Rule, Samples, collect, settle
 from .stopwatch import SPIN_KERNEL, Reading, Stopwatch
@@ -35,6 +35,8 @@ LONGEST_JOIN = 3.2e-6  # that holding and joining the streams adds to a reading
 # Beyond these, that is under 1% of a call, or under 2% for the rare stream that takes all of it.
 LONGEST_CORRECTED, LONGEST_RECORDED = 400e-6, 150e-6
 CLEARLY_SHORTER = 0.8  # what our stream alone reads, over the whole, is under this by no chance
+# What lasting lines must save to be told from noise, and a call to which they are under 1%.
+LASTING_SECONDS, LASTING_SHARE, LONGEST_PROBED = 0.6e-6, 0.01, 10e-3
 CLEAREST_LAUNCH = 0.5e-6  # what a launch must add to a reading, to be told from none
 LONGEST_IDLE_WAIT = 30e-6  # for a GPU that has nothing left to do
 # Limits of the hardware: a margin on memory's own rate, and how many times as quick L2 can be.
@@ -64,6 +66,7 @@ class Gpu(Host):
 
     def time(self, call: Action, restore: Action | None, rule: Rule) -> Samples:
         self._watch.follow_stream()
+        self._watch.resets = True
         if perf_counter() > self._last_busy + IDLE_SECONDS:
             self._keep_busy(lambda: self._watch.prepare(None), WAKING_SECONDS)
         self._pacer.start()
@@ -81,14 +84,17 @@ class Gpu(Host):
     def loop(self, call: Action, restore: Action | None, rule: Rule) -> Samples:
         samples = super().loop(call, restore, rule)
         # Or the next samples would start at the power cap.
-        samples.flags |= Flag.CAPPED if self._pacer.recover(RECOVERED) else Flag(0)
+        samples.flags |= Flag.CAPPED if self._pacer.recover() else Flag(0)
         return samples
 
     def _time_by_events(self, call: Action, restore: Action | None, rule: Rule) -> Samples:
         spin = _spin_for(self._warm_up(call, restore, rule))
         if spin > LONGEST_SPIN:
             raise _Waits
+        self._watch.resets = False
         samples = self._sample(call, restore, rule, spin)
+        if not self.warm and self._has_lasting_lines(call, restore, spin, samples):
+            samples = self._sample(call, restore, rule, spin)
         if not self._watch.sees_all_streams:
             self._require_one_stream(call, restore)
         median = statistics.median(samples.values)
@@ -105,6 +111,20 @@ class Gpu(Host):
         elif self._watch.stream.ptr and median - alone < LONGEST_JOIN:
             return self._sample(call, restore, rule, spin, alone=True)
         return samples
+
+    def _has_lasting_lines(
+        self, call: Action, restore: Action | None, spin: float, samples: Samples
+    ) -> bool:
+        """Whether it reads clearly longer once the lines that outlive a flush are gone too. The
+        stopwatch then goes on dropping them. Doing so always would add 0.15 us to any call."""
+        median = statistics.median(samples.values)
+        limit = median + max(LASTING_SECONDS, LASTING_SHARE * median)
+        self._watch.resets = True
+        self._watch.resets = median < LONGEST_PROBED and all(
+            self._pacer.after(self._read(call, restore, self._spin_now(spin)).seconds) > limit
+            for _ in range(PROBE_SAMPLES)
+        )
+        return self._watch.resets
 
     def _sample(
         self, call: Action, restore: Action | None, rule: Rule, spin: float, alone: bool = False
@@ -275,6 +295,7 @@ class Gpu(Host):
         Call it within the profiler's session.
         """
         self._watch.follow_stream()
+        self._watch.resets = True
         self._pacer.start()
         own_call = call
         if jax_arrays():
@@ -361,15 +382,20 @@ class Gpu(Host):
 
     def held_memory(self) -> memory.Held:
         self.wait(None)
-        held = memory.held_memory(self.xp)
-        return held._replace(other=0) if Flag.SHARED in self.disturbances() else held
+        return memory.held_memory(self.xp)
 
     def retained_memory(
         self, call: Action, restore: Action | None, since: memory.Held, number: int
     ) -> int:
+        def held() -> memory.Held:
+            """Without what another program may have taken."""
+            now = self.held_memory()
+            is_shared = now.other != since.other and Flag.SHARED in self.disturbances()
+            return now._replace(other=since.other) if is_shared else now
+
         calls = functools.partial(self._batch, call, restore)
-        retained = memory.retained_memory(self.held_memory, calls, since, number)
-        self._pacer.recover(RECOVERED)
+        retained = memory.retained_memory(held, calls, since, number)
+        self._pacer.recover()
         return retained
 
     def wait(self, result: object) -> None:

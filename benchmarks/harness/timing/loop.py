@@ -16,6 +16,8 @@ PERIOD = 8
 FEWEST_BATCHES, USUAL_BATCHES = 3, 5
 AGREEING = 0.03  # batches that lie this close need no more
 HIDDEN_SHARE = 0.05  # a median this far from the mean may be passing over a rarer stall
+# A batch stands out if it alone adds this share to the whole loop, or is this many times the usual.
+OUTLIER_SHARE, GREATEST_NOISE = 0.1, 3
 GROWTH = 4
 # In turns with another commit, batches go on for this long, unless they are this steady first.
 TURNS_SECONDS, TURNS_ERROR, FEWEST_TURNS = 0.06, 0.003, 10
@@ -46,11 +48,8 @@ def loop_time(batch: Batch, rule: Rule, pause: Callable[[], None] | None = None)
             before = _seconds_queued()
             values.append(batch(number))
             queued += _seconds_queued() - before
-        median = statistics.median(values)
         # What other programs took of our core is no stall of the call's.
-        taken = queued / (number * len(values))
-        excess = statistics.mean(values) - median
-        uneven = excess - taken > HIDDEN_SHARE * median or -excess > HIDDEN_SHARE * median + taken
+        uneven = _may_hide_stalls(values, queued / (number * len(values)))
         if not uneven or most * GROWTH * number * each > rule.longest_loop / 2:
             return Samples(values, number)
         number, values = GROWTH * number, []
@@ -69,9 +68,21 @@ def _size_batches(batch: Batch, rule: Rule) -> tuple[int, list[float], float]:
         number = min(PERIOD * number, PERIOD * math.ceil(rule.batch_seconds / each / PERIOD))
 
 
+def _may_hide_stalls(values: list[float], taken: float) -> bool:
+    """Whether some batches stand so far out that their median is not their mean."""
+    median = statistics.median(values)
+    excess, least = statistics.mean(values) - median, HIDDEN_SHARE * median + taken
+    stands_out = max(values) > median * min(1 + OUTLIER_SHARE * len(values), GREATEST_NOISE)
+    return (excess > least and stands_out) or -excess > least
+
+
 def _are_enough(values: list[float], most: int, each: float, heavy: bool, in_turns: bool) -> bool:
     """`each` is the length of a batch."""
-    if heavy and len(values) >= FEWEST_BATCHES and max(values) < (1 + AGREEING) * min(values):
+    if (
+        (heavy or not in_turns)
+        and len(values) >= FEWEST_BATCHES
+        and max(values) < (1 + AGREEING) * min(values)
+    ):
         return True
     if in_turns and len(values) * each < TURNS_SECONDS:
         return len(values) >= FEWEST_TURNS and is_steady(values, TURNS_ERROR)

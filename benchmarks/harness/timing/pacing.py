@@ -30,11 +30,9 @@ class Pacer:
             sleep(min(REST_PER_SECOND * seconds, LONGEST_REST))
         return seconds
 
-    def recover(self, least: float = DROPPED) -> bool:
-        """Cools a GPU whose clock is under this share. Whether it had dropped by much."""
-        clock = self._read_clock()
-        dropped = not self.is_full(clock)
-        if clock < least * self._full:
+    def recover(self) -> bool:
+        """After work with no rests. Whether the clock had dropped."""
+        if dropped := not self.is_full(self._read_clock()):
             self._cool()
         return dropped
 

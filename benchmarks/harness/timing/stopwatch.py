@@ -35,6 +35,8 @@ class Stopwatch:
         self._driver.cuCtxGetCurrent(ctypes.byref(self._context))
         #: False with a driver older than CUDA 12.5, where only the current stream is timed.
         self.sees_all_streams = hasattr(self._driver, "cuCtxRecordEvent")
+        #: Whether a flush also drops the lines that were loaded with `evict_last`.
+        self.resets = True
         self.follow_stream()
 
     def follow_stream(self) -> None:
@@ -69,9 +71,8 @@ class Stopwatch:
             self._join()
         if warm:
             return
-        # Lines that were loaded with evict_last would outlive the flush. It fails only on a GPU
-        # that has no such lines.
-        self._driver.cuCtxResetPersistingL2Cache()
+        if self.resets:  # it fails only on a GPU that has no such lines
+            self._driver.cuCtxResetPersistingL2Cache()
         words = self._xp.uint64(self._filler.nbytes // 16)
         arguments = (self._filler, words, self._filler)
         with self.stream:
