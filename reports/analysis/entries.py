@@ -7,6 +7,7 @@ from typing import Literal, get_args
 
 from lookback_bench.harness.record.series import WALL_TIME
 from reports.analysis.change import Change, magnitude
+from reports.analysis.edits import edited_benchmarks
 from reports.analysis.findings import Findings
 from reports.analysis.history import History, Upgrade
 from reports.settings import direction_note
@@ -104,6 +105,9 @@ class Entry:
             )
         if upgrades := list(map(str, self.upgrades)):
             notes.append(f"It came with new dependencies: {some(upgrades, _MOST_UPGRADES)}.")
+        own = (history.cases[change.series.case] for change in self.changes)
+        if edited := edited_benchmarks(history, *self.lead.cause, own):
+            notes.append(f"The benchmarks were themselves edited here: {some(edited)}.")
         main = history.main_of(self.lead.series)
         if history.host_bound[main.rows.stop - 1]:
             notes.append(HOST_BOUND)

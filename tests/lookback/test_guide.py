@@ -47,8 +47,10 @@ def test_the_guide_leads_to_a_regression_caught_and_explained(empty_project, mon
     verdicts = printed["lookback check HEAD~1 HEAD"].partition("Slower")[2]
     assert "ops.Total.track_time(size=8388608)" in verdicts
     assert (empty_project.root / ".asv/report/index.html").is_file()
+    on_host = printed["lookback check HEAD . --run"].partition("Slower (2)")[2]
+    assert "wall time" in on_host
     if backend == "cuda":
-        assert "track_peak_memory" in verdicts
+        assert "peak memory" in verdicts
         assert "copy" in verdicts and "scan" in verdicts.lower()
 
 

@@ -1,4 +1,6 @@
+import functools
 import json
+import math
 import tomllib
 
 import pytest
@@ -123,3 +125,49 @@ def test_a_check_that_measures_allows_only_what_the_commit_cost(
     accepted = find_settings(tmp_path).accepted
     [verdict] = honour_acceptances(measurer, verdicts, accepted, tmp_path, commits[0], commits[3])
     assert verdict.word == word and "Safer" in verdict.note
+
+
+@pytest.mark.parametrize(
+    "how, stored, measured",
+    [
+        ("squashed", "accepted", "accepted"),
+        ("squashed and forgotten", "accepted", "accepted"),
+        ("squashed with harmless work", "slower", "accepted"),
+        ("squashed with worse", "slower", "slower"),
+        ("amended", "slower", "slower"),
+        ("another branch", "slower", "slower"),
+        ("unknown", "slower", "slower"),
+    ],
+)
+def test_an_acceptance_outside_the_history_covers_only_its_own_change(
+    folder, repo, command, settings, tmp_path, how, stored, measured
+):
+    base = repo.commit("Start", {"cost": "1\n"})
+    repo.git("switch", "--quiet", "--create", "request")
+    named = repo.commit("Slow", {"cost": "2\n"})
+    command("accept", "HEAD", "--why", "Safer")
+    text = settings.read_text()
+    repo.git("switch", "--quiet", "main")
+    files = {
+        "squashed with harmless work": {"cost": "2\n", "other": "1\n"},
+        "squashed with worse": {"cost": "2\n", "other": "10\n"},
+        "amended": {"cost": "20\n"},
+        "another branch": {"other": "2\n"},
+    }.get(how, {"cost": "2\n", "README.md": "Safer"})
+    if how == "squashed and forgotten":
+        text = text.replace(named, "f" * 40)
+    elif how == "unknown":
+        text = '[[accepted]]\ncommit = "deadbeef"\nwhy = "Long ago"'
+    head = repo.commit("Land it", files | {settings.name: text})
+
+    def cost(commit, n=0):
+        names = {"cost", "other"} & {*repo.git("ls-tree", "--name-only", commit).split()}
+        return math.prod(int(repo.git("show", f"{commit}:{name}")) for name in names)
+
+    for number, commit in enumerate([base, head]):
+        folder.add(number, {"time_x": row([cost(commit)], spread=0.002)}, commit=commit)
+    assert stored_words(command, base, head)[1] == {"time_x": stored}
+    measurer = SimulatedMeasurer(functools.cache(cost), [0.001])
+    verdicts, accepted = compare_by_running(measurer, base, head), find_settings(tmp_path).accepted
+    [verdict] = honour_acceptances(measurer, verdicts, accepted, tmp_path, base, head)
+    assert verdict.word == measured
