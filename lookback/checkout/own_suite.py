@@ -43,7 +43,9 @@ def merge(own: bytes, current: bytes) -> Merged | None:
         if any(name.partition(".")[0] in merged.renewed for name in names):
             continue  # it came with its function
         theirs = next((known[name] for name in sorted(names) if name in known), None)
-        if isinstance(node, ast.Import | ast.ImportFrom):
+        if isinstance(node, ast.ImportFrom) and node.module == "__future__":
+            edits += [(0, 0, new.text(node))] * bool(names - known.keys())
+        elif isinstance(node, ast.Import | ast.ImportFrom):
             pending += new.text(node) * bool(names - known.keys())
         elif theirs is None:
             pending += new.text(node) * bool(names)

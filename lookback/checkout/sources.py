@@ -5,8 +5,10 @@ import contextlib
 import filecmp
 import functools
 import hashlib
+import io
 import os
 import shutil
+import tokenize
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -252,11 +254,16 @@ def _keep_own_code(own: Path, suite: Path, name: Path, folder: str, edits: Suite
     with contextlib.suppress(IsADirectoryError, FileExistsError, NotADirectoryError):
         ours.parent.mkdir(parents=True, exist_ok=True)
         ours.unlink(missing_ok=True)  # it may be a link into the checkout
-        ours.write_bytes(merged.text.encode() if merged else content)
+        ours.write_bytes(_encoded(merged.text, like=content) if merged else content)
     module = ".".join(name.with_suffix("").parts).removesuffix("__init__").rstrip(".")
     for benchmark, text in merged.renewed.items() if merged else ():
         edits.renewed[f"{module}.{benchmark}".lstrip(".")] = _digest(text.encode())
         edits.replaced[shown] = _digest(repr(merged and merged.renewed).encode())
+
+
+def _encoded(text: str, like: bytes) -> bytes:
+    """A Python file may name its own encoding."""
+    return text.encode(tokenize.detect_encoding(io.BytesIO(like).readline)[0], "backslashreplace")
 
 
 def _digest(content: bytes) -> str:

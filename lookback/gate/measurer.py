@@ -186,7 +186,13 @@ class LocalMeasurer:
     ) -> Reading:
         if not value.measured or value.number is None:
             why = plain(printable(value.error or record.skip_reason))
-            return Reading(FAILED if value.failed else SKIPPED, math.nan, math.nan, why)
+            return Reading(
+                FAILED if value.failed else SKIPPED,
+                math.nan,
+                math.nan,
+                why,
+                absent=why == NO_SUCH_PARAMS,
+            )
         number = value.number
         flags, size = record.facts.flags, abs(value.number) or math.inf
         clock = case.series.clock_on(self._backend, flags) if case.series else Clock.NONE
@@ -209,7 +215,7 @@ class LocalMeasurer:
         doubt = next((text for flag, text in DOUBTS.items() if flag in flags), "")
         facts = record.kernels if clock else None, "" if case.beside else doubt, clock, bias
         restless = clock == Clock.GPU and Flag.RESTED in flags
-        return Reading(OK, number, noise, "", bool(value.samples), *facts, restless)
+        return Reading(OK, number, noise, "", bool(value.samples), *facts, restless=restless)
 
     def edits(self, commit: str) -> SuiteEdits:
         return self._session.runner.edits.get(self._revision(commit).commit, SuiteEdits())

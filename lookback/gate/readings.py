@@ -37,6 +37,7 @@ class Reading:
     clock: int = 0
     #: How far two commits of the same code may stay apart, however often they are measured.
     bias: float = 0.0
+    absent: bool = False  # the commit has no such case
     restless: bool = False  # it may be off by more than its samples show, so one is not enough
 
     @property
@@ -65,7 +66,7 @@ class Readings:
             reading
             for reading in self.head
             if reading.status == FAILED
-            or (works and not reading.is_usable)
+            or (works and not reading.is_usable and not reading.absent)
             or (trusted and reading.doubt)
         ]
 

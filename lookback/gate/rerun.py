@@ -257,6 +257,8 @@ def _without_values(track: Track, case: Case, record: Readings) -> Verdict:
         old, new = record.base[-1].clock, record.head[-1].clock
         note = clock_change(old, new) if old != new else "infinite value"
         return Verdict(case, track, "incomparable", *levels, note=note)
+    if base == OK and record.head and record.head[-1].absent:
+        return Verdict(case, track, "deleted", levels[0])
     if word == "new":
         what = "not run" if base is None else STATUS_NAMES[base]
         note = ": ".join(filter(None, [f"{what} at the base commit", error_of(record.base)]))

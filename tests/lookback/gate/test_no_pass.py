@@ -140,6 +140,16 @@ def test_a_deleted_benchmark_is_named(project, check):
     assert (status, verdicts["track_gone"]) == (0, "deleted")
 
 
+def test_a_case_whose_parameters_are_gone_is_deleted_and_not_skipped(project):
+    suite = "import library\ndef track_size(size): return 1\ntrack_size.params = library.SIZES"
+    project.write("benchmarks/work.py", suite)
+    for sizes in ([1, 2], [1]):
+        project.write("library.py", f"SIZES = {sizes}")
+        project.commit("Choose the sizes")
+    status, output = project.lookback("check", "HEAD~1", "HEAD", "--run")
+    assert status == 0 and "1 deleted, 1 same" in output
+
+
 def test_an_interrupted_check_prints_what_it_has(project, check):
     project.write("library.py", LIBRARY + "def work(): time.sleep(0.01)")
     project.commit("Slower")

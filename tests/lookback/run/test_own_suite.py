@@ -18,6 +18,7 @@ OLD = """
     track_plain.params = [1]
 """
 NEW = """
+    from __future__ import annotations
     import math
     SIZES, WIDTH = [1], 16
     LISTED = [1, 2]
