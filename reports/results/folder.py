@@ -4,7 +4,7 @@ import itertools
 import math
 from array import array
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -35,8 +35,7 @@ _COLUMNS = {
     "first_seconds": "d",
     **dict.fromkeys(["error", "q25", "q75"], "f"),
 }
-# An enum's arithmetic is too slow for every value.
-_DISTURBANCES, _STALE, _IMPOSSIBLE = int(DISTURBANCES), int(Flag.STALE), int(Flag.IMPOSSIBLE)
+_FLAG_COLUMNS = {"disturbed": DISTURBANCES, "stale": Flag.STALE, "impossible": Flag.IMPOSSIBLE}
 _NOTHING_KNOWN = Facts()
 # What the timer's tick is told from: longer times are stored too coarsely, and more add nothing.
 _LONGEST_READING, _MOST_READINGS = 1e-3, 32
@@ -177,55 +176,73 @@ class _Reader:
         if key not in self.sweeps:
             combinations = itertools.product(*row.axes)
             self.sweeps[key] = [(p, self.suite.number(row.name, p)) for p in combinations]
-        columns, first, flags = self.columns, len(self.columns["value"]), 0
+        columns, sweep, flags = self.columns, self.sweeps[key], 0
         tried, is_main = run.cases_with(row.name), row.name in run.cases
         backend = run.hardware.backend if run.hardware else ""
-        for (params, case), value, error, (low, high), samples in zip(
-            self.sweeps[key], row.values, row.errors, row.quartiles, row.samples, strict=True
-        ):
-            status = FAILED if value is None else SKIPPED if value != value else OK
-            if status == SKIPPED and tried is not None and params not in tried:
-                continue  # it was left out of the run
-            shared = tried.get(params, _NOTHING_KNOWN) if tried else _NOTHING_KNOWN
-            series = self.suite.cases[case].series if tried is not None else None
-            clock = series.clock_on(backend, int(shared.flags)) if series else Clock.NONE
-            # The facts describe the main series, but a disturbance reaches every time.
-            facts = shared if is_main else _NOTHING_KNOWN
-            flags |= (bits := int(shared.flags) if is_main or clock else 0)
-            for name, peer in facts.peers.items():
-                if peer.number:
-                    self.peers[name][0].append(len(columns["value"]))
-                    self.peers[name][1].append(peer.number)
-            if clock == Clock.GPU and run.hardware and value and value < _LONGEST_READING:
-                self._note_readings(run.hardware.name, case, samples or [value])
-            columns["case"].append(case)
-            columns["status"].append(status)
-            columns["value"].append(math.nan if value is None else value)
-            columns["error"].append(error)
-            columns["q25"].append(low)
-            columns["q75"].append(high)
-            columns["clock"].append(clock)
-            for name in metrics.AMOUNTS:
-                columns[name].append(facts.amounts.get(name, math.nan))
-            columns["copy"].append(facts.copy_bandwidth or math.nan)
-            precision = facts.precision_at(value or 0)
-            columns["precision"].append(PRECISIONS.index(precision) if precision else -1)
-            columns["ceiling"].append(facts.ceilings.get(precision, math.nan))
-            columns["first_seconds"].append(facts.first_seconds or math.nan)
-            columns["disturbed"].append(bool(bits & _DISTURBANCES))
-            columns["stale"].append(bool(bits & _STALE))
-            columns["impossible"].append(bool(bits & _IMPOSSIBLE))
-        added = len(columns["value"]) - first
+        series = self.suite.cases[sweep[0][1]].series if sweep and tried is not None else None
+        kept, known = [], []
+        for at, ((params, case), value) in enumerate(zip(sweep, row.values, strict=True)):
+            if value == value or tried is None or params in tried:  # or it was left out of the run
+                kept.append((case, value, row.errors[at], *row.quartiles[at], row.samples[at]))
+                known.append(tried.get(params, _NOTHING_KNOWN) if tried else _NOTHING_KNOWN)
+        if not kept:
+            return Flag(0)
+        # By column, which takes half as long as by value.
+        cases, values, errors, lows, highs, samples = zip(*kept, strict=True)
+        bits = [int(facts.flags) for facts in known]
+        clocks = {b: series.clock_on(backend, b) if series else Clock.NONE for b in set(bits)}
+        found: dict[str, Iterable[Any]] = {
+            "case": cases,
+            "error": errors,
+            "q25": lows,
+            "q75": highs,
+        }
+        found["status"] = [FAILED if v is None else SKIPPED if v != v else OK for v in values]
+        found["value"] = [math.nan if value is None else value for value in values]
+        found["clock"] = [clocks[each] for each in bits]
+        # The facts describe the main series, but a disturbance reaches every time.
+        reach = -1 if is_main or (series and series.clock) else 0
+        for name, flag in _FLAG_COLUMNS.items():
+            mask = int(flag) & reach  # an enum's arithmetic is too slow for every value
+            found[name] = [bool(each & mask) for each in bits]
+        for each in clocks:
+            flags |= each & reach
+        found |= self._facts(known if is_main else [_NOTHING_KNOWN] * len(known), values)
+        if run.hardware and Clock.GPU in clocks.values():
+            readings = self.readings[plain(run.hardware.name)]
+            for case, value, own, clock in zip(cases, values, samples, found["clock"], strict=True):
+                if clock == Clock.GPU and len(readings[case]) < _MOST_READINGS:
+                    own = own if isinstance(own, list) else [value]
+                    readings[case].update(
+                        n for n in own if type(n) is float and n < _LONGEST_READING
+                    )
+        for name, column in found.items():
+            columns[name].extend(column)
+        added = len(kept)
         version = self.versions.setdefault(row.version, len(self.versions))
         columns["source"].extend([len(self.sources)] * added)
         columns["version"].extend([version] * added)
         columns["started"].extend([row.started] * added)
         return Flag(flags)
 
-    def _note_readings(self, machine: str, case: int, samples: Any) -> None:
-        readings = self.readings[plain(machine)][case]
-        if len(readings) < _MOST_READINGS and isinstance(samples, list):
-            readings.update(sample for sample in samples if isinstance(sample, float))
+    def _facts(self, known: list[Facts], values: Sequence[Any]) -> dict[str, Iterable[Any]]:
+        """The columns of the points that are about to be added."""
+        for at, facts in enumerate(known, len(self.columns["value"])):
+            for name, peer in facts.peers.items():
+                if peer.number:
+                    self.peers[name][0].append(at)
+                    self.peers[name][1].append(peer.number)
+        pairs = zip(known, values, strict=True)
+        precisions = [facts.precision and facts.precision_at(value or 0) for facts, value in pairs]
+        return {
+            **{name: [f.amounts.get(name, math.nan) for f in known] for name in metrics.AMOUNTS},
+            "copy": [facts.copy_bandwidth or math.nan for facts in known],
+            "precision": [PRECISIONS.index(name) if name else -1 for name in precisions],
+            "ceiling": [
+                f.ceilings.get(p, math.nan) for f, p in zip(known, precisions, strict=True)
+            ],
+            "first_seconds": [facts.first_seconds or math.nan for facts in known],
+        }
 
     def _source(self, path: Path, file: ResultFile, flags: Flag) -> Source:
         run, described = file.run, self._described(path.parent)

@@ -1,9 +1,10 @@
 """Read back what Lookback adds to an asv result file: its companion rows and the key "lookback"."""
 
 import ast
+import functools
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -20,6 +21,7 @@ from .rows import Params
 Cells = dict[str, Any]  # one row, by column
 
 _KNOWN_FLAGS = sum(Flag)
+_NUMBERS = int, float
 _LARGEST = 2.0**63
 
 
@@ -186,26 +188,37 @@ def _decode_run_rows(own: Mapping[str, Cells], run: Run) -> dict[str, Any]:
 
 def _decode_cases(own: Mapping[str, Cells], shared: Mapping[str, Any]) -> dict[Params, Facts]:
     cases = {
-        params: Facts(Flag(int(bits) & _KNOWN_FLAGS), **shared)
+        params: Facts(_flags(bits), **shared)
         for params, bits in values_by_params(own[rows.FLAGS_ROW])
         if _number(bits) is not None
     }
     for method, row in own.items() if cases else ():  # if none, the whole sweep failed
-        for params, value in values_by_params(row):
-            case, number = cases.get(params), _number(value)
-            if case is None or value != value:
-                continue
-            if method.startswith(rows.PEER_ROWS):
-                case.peers[method.removeprefix(rows.PEER_ROWS)] = Value(number)
-            elif method.startswith(rows.REFERENCE_ROWS):
-                case.references[method.removeprefix(rows.REFERENCE_ROWS)] = Value(number)
-            elif number is not None and (kind := rows.FACT_ROWS.get(method)):
-                setattr(case, kind.fact, kind.read(number))
-            elif number and method.startswith(rows.CEILING_ROWS):
-                case.ceilings[method.removeprefix(rows.CEILING_ROWS)] = number
-            elif number and (amount := method.removeprefix(rows.CASE_ROWS)) in AMOUNTS:
-                case.amounts[amount] = number
+        if put := _setter(method):
+            for params, value in values_by_params(row):
+                if value == value and (case := cases.get(params)):
+                    put(case, _number(value))
     return cases
+
+
+@functools.lru_cache(maxsize=256)
+def _flags(bits: float) -> Flag:
+    return Flag(int(bits) & _KNOWN_FLAGS)
+
+
+@functools.lru_cache(maxsize=256)
+def _setter(row: str) -> Callable[[Facts, Any], None] | None:
+    """What puts one number of this row into a case's facts. None is a failure."""
+    if kind := rows.FACT_ROWS.get(row):
+        return lambda case, n: None if n is None else setattr(case, kind.fact, kind.read(n))
+    if (name := row.removeprefix(rows.PEER_ROWS)) != row:
+        return lambda case, n: case.peers.__setitem__(name, Value(n))
+    if (name := row.removeprefix(rows.REFERENCE_ROWS)) != row:
+        return lambda case, n: case.references.__setitem__(name, Value(n))
+    if (name := row.removeprefix(rows.CEILING_ROWS)) != row:
+        return lambda case, n: case.ceilings.__setitem__(name, n) if n else None
+    if (name := row.removeprefix(rows.CASE_ROWS)) in AMOUNTS:
+        return lambda case, n: case.amounts.__setitem__(name, n) if n else None
+    return None
 
 
 def _only_number(row: Cells) -> float | None:
@@ -213,4 +226,4 @@ def _only_number(row: Cells) -> float | None:
 
 
 def _number(value: object) -> float | None:
-    return value if isinstance(value, int | float) and math.isfinite(value) else None
+    return value if isinstance(value, _NUMBERS) and math.isfinite(value) else None

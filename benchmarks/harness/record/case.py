@@ -23,7 +23,7 @@ _HOST_BOUND_FACTOR = 1.25
 _SMALL_CALL = 100e-6  # seconds; the events add 2% to it
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # not frozen, which is slow for the millions that a report reads
 class Value:
     number: float | None = math.nan  # None is a failure, and NaN a skip
     samples: tuple[float, ...] = ()  # whose median it is
@@ -53,7 +53,7 @@ class Value:
         return not self.failed and not self.skipped
 
 
-@dataclass
+@dataclass(slots=True)
 class Facts:
     """What is known of one case besides its series."""
 
