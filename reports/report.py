@@ -1,6 +1,8 @@
 """From a results folder to a report folder."""
 
+from copy import copy
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from lookback_bench.harness.errors import UserError
@@ -8,6 +10,7 @@ from reports.analysis.entries import group_changes
 from reports.analysis.findings import analyse
 from reports.analysis.history import open_history
 from reports.dashboard.pages import GENERATOR
+from reports.dashboard.parallel import meanwhile
 from reports.dashboard.site import write_dashboard
 from reports.exports import write_changes, write_csv
 from reports.settings import find_settings
@@ -29,10 +32,10 @@ def make_report(
     history = open_history(results, find_settings(settings_start or results), repo)
     out.mkdir(parents=True, exist_ok=True)
     (out / _UNFINISHED).touch()
-    write_csv(history, out / "results.csv")
-    # Only the CSV needs the values as they were read, and they would set the peak of memory.
-    history.results = replace(history.results, points=history.results.points[:0].copy())
-    findings = analyse(history)
+    with meanwhile([partial(write_csv, copy(history), out / "results.csv")]):
+        # Only the CSV needs the values as they were read, and they would set the peak of memory.
+        history.results = replace(history.results, points=history.results.points[:0].copy())
+        findings = analyse(history)
     entries = group_changes(history, findings)
     index = write_dashboard(history, findings, entries, out)
     write_changes(history, findings, out / "changes.json")
