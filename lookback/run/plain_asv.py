@@ -6,6 +6,7 @@ import logging
 import os
 import re
 import signal
+import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -60,12 +61,33 @@ def _notes(output: str, value: object) -> list[str]:
     return notes
 
 
+def _environment(config: Any) -> Any:
+    from asv import util
+    from asv.environment import ExistingEnvironment
+
+    class WithDeadline(ExistingEnvironment):
+        """asv's own timeout starts again each time that a process prints."""
+
+        def run(self, arguments: list[str], **options: Any) -> Any:
+            if options.get("return_popen"):  # the fork server, which has a deadline
+                return super().run(arguments, **options)
+            with super().run(arguments, **options, return_popen=True) as process:
+                try:
+                    output, status = process.communicate(timeout=options["timeout"])[0], None
+                except subprocess.TimeoutExpired as late:
+                    os.killpg(process.pid, signal.SIGKILL)
+                    output = b"timed out after %g s" % late.timeout
+                    status = util.TIMEOUT_RETCODE
+            return output.decode(errors="replace"), "", status or process.returncode
+
+    return WithDeadline(config, "same", {}, {})
+
+
 def _measure(plan: PlainPlan) -> Iterator[tuple[str, int, Record]]:
     """Benchmarks run together only where they share a `setup_cache`."""
     from asv import runner
     from asv.benchmarks import Benchmarks
     from asv.config import Config
-    from asv.environment import ExistingEnvironment
 
     config, definitions = Config(), plan.definitions
     vars(config).update(plan.config)
@@ -78,7 +100,7 @@ def _measure(plan: PlainPlan) -> Iterator[tuple[str, int, Record]]:
         benchmarks.benchmark_selection.update(group)
         results = runner.run_benchmarks(
             benchmarks,
-            ExistingEnvironment(config, "same", {}, {}),
+            _environment(config),
             quick=plan.quick,
             record_samples=True,
             launch_method=config.launch_method,

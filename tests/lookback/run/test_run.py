@@ -258,3 +258,22 @@ def test_doctor_shows_each_part(empty_project, monkeypatch, tmp_path):
     topics = {line.split()[0] for line in output.splitlines() if line}
     assert status == 0 and topics >= {"GPU", "Driver", "CuPy", "Compiler", "Cache"}
     assert f"{tmp_path / 'cache'} (0 files" in output
+
+
+@pytest.mark.parametrize("method", ["track_steps(self, *cache)", "setup_cache(self)"])
+def test_printing_buys_a_plain_benchmark_no_time(project, no_report, method):
+    project.write("asv.conf.json", '{"version": 1, "repo": "."}')
+    suite = f"""
+        import time
+        class Solver:
+            timeout = 1
+            def track_steps(self, *cache): return 1
+            def {method}:
+                for step in range(200):
+                    print(step, flush=True)
+                    time.sleep(0.1)
+                return step
+    """
+    project.write("benchmarks/work.py", suite)
+    status, said = project.lookback("run", "--quick")
+    assert status == 1 and "timed out" in said
