@@ -22,6 +22,7 @@ from .config import (
 from .export import MissingSubmoduleError, export
 from .files import copy_files, files_and_links, files_outside_git, fingerprint_sources
 from .ignored import IgnoredFiles, is_compiled
+from .remote import is_remote, other_repository
 from .revisions import Revision, find_repository, list_revisions
 from .sources import Sources
 from .working_tree import ignored_files, snapshot
@@ -75,8 +76,9 @@ class Project(Sources):
         self.suite = (self.root / config.benchmark_dir).resolve()
         if not (self.suite / "__init__.py").is_file():
             raise UserError(f"{file} gives {self.suite} as benchmark_dir, which has no __init__.py")
-        named = self.root / config.repo
-        source = (named if named.is_dir() else self.root).resolve()
+        is_url = is_remote(self.root, config.repo)
+        named = other_repository(self.root, config) if is_url else self.root / config.repo
+        source = (named or self.root).resolve()
         asv_outputs = [DEFAULT_RESULTS, config.results_dir, config.html_dir, config.env_dir]
         written = [(self.root / path).resolve() for path in (*outputs, *asv_outputs)]
         # A folder that holds the project itself cannot be left out as mere output.
@@ -90,9 +92,9 @@ class Project(Sources):
                 self.notes.append(f"The results will belong to no commit: {error}")
         else:
             self._open_repository(self.repo, written)
-            # A URL is taken to be this checkout's. A monorepo may hold several whole projects.
+            # The URL is this checkout's. A monorepo may hold several whole projects.
             is_whole = any((source / name).is_file() for name in ("pyproject.toml", "setup.py"))
-            if not named.is_dir() and (config.repo_subdir or not is_whole):
+            if not named and (config.repo_subdir or not is_whole):
                 source = self.repo
         top = self.repo or source
         project = Path(os.path.normpath(source / config.repo_subdir))
@@ -100,7 +102,7 @@ class Project(Sources):
             raise UserError(f"{file} gives {project} as repo_subdir, which is no folder of {top}")
         self.layout.checkout, self.layout.subfolder = str(top), str(project.relative_to(top))
         self.layout.libraries = [str(top / name) for name in self.ignored.libraries]
-        if not named.is_dir() and self.root != project:
+        if not named and self.root != project:
             self.layout.more_roots = [str(self.root.relative_to(top))]
 
     def _open_folder(self, source: Path, written: list[Path]) -> None:

@@ -264,6 +264,7 @@ def test_a_url_as_repo_and_a_subfolder_find_the_project(project, monkeypatch):
     }
     project.write("asv/asv.conf.json", json.dumps(config | {"repo_subdir": "sub/project"}))
     project.git("add", "asv")
+    project.git("remote", "add", "upstream", "git@example.invalid:x")
     monkeypatch.chdir(project.root / "asv")
     assert answers(project, "from pkg import AGE as found", "HEAD~1", ".") == ["old", "new"]
     project.write("asv/asv.conf.json", json.dumps(config | {"repo_subdir": "nowhere"}))
