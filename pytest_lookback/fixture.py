@@ -12,8 +12,9 @@ from typing import Any
 
 import pytest
 
+from lookback_bench.harness import pytest_names
+
 from . import CASES
-from .params import axes_of
 from .turns import Turns
 
 _WATCHER = "lookback-watcher"
@@ -150,6 +151,11 @@ class Watcher:
             "modules": {name: file for name, file in files.items() if isinstance(file, str)},
             "files": sorted(_harness(".harness.record.versions").loaded_files()),
         }
+
+
+def axes_of(item: pytest.Item) -> dict[str, str]:
+    spec = getattr(item, "callspec", None)
+    return pytest_names.axes_of(spec.params, spec.id) if spec else {}
 
 
 def _asks_for_fixture(item: pytest.Item) -> bool:

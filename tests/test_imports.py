@@ -25,7 +25,7 @@ LAYERS = {
     ],
     "benchmarks": [
         "harness.__init__ harness.errors harness.text harness.sources harness.git harness.probe",
-        "harness.messages",
+        "harness.messages harness.pytest_names",
         "harness.record",
         "harness.timing harness.asv.packing harness.asv.rows harness.asv.reading",
         "harness",
@@ -60,7 +60,8 @@ MAY_USE["pytest_lookback"] = {"lookback"}
 # What writers and readers of results share.
 SHARED = tuple(
     f"benchmarks.harness.{name}"
-    for name in ["errors", "text", "git", "record.", "asv.packing", "asv.rows", "asv.reading"]
+    for name in ["errors", "text", "git", "pytest_names", "record."]
+    + ["asv.packing", "asv.rows", "asv.reading"]
 )
 FOREIGN = {
     "primitives": {"asv", "distributed", "jax", "torch", "warp"},

@@ -1,6 +1,5 @@
 """asv.conf.json: where it is, where its results go, and the variables that it sets."""
 
-import json
 import os
 import shutil
 import sys
@@ -10,6 +9,8 @@ from typing import Any
 from lookback_bench.harness.errors import UserError
 from lookback_bench.harness.git import git
 from lookback_bench.harness.sources import CONFIG_NAMES
+
+from .index import add_to_index, read_index
 
 DEFAULT_RESULTS = Path(".asv/results")
 
@@ -87,14 +88,9 @@ def _copy_earlier_results(old: Path, new: Path) -> None:
     absent = [name for name in _result_files(old) if not (new / name).exists()]
     if not absent:
         return
-    suite: dict[str, Any] = {}
-    for index in filter(Path.is_file, (old / "benchmarks.json", new / "benchmarks.json")):
-        try:
-            suite |= json.loads(index.read_bytes())
-        except (TypeError, ValueError) as error:
-            raise UserError(f"cannot copy the results in {old}: {index}: {error}") from None
+    suite = read_index(old) | read_index(new)
     new.mkdir(parents=True, exist_ok=True)
-    (new / "benchmarks.json").write_text(json.dumps(suite))
+    add_to_index(new, suite)
     for name in absent:
         (new / name).parent.mkdir(exist_ok=True)
         Path(shutil.copy(old / name, (new / name).with_suffix(".partial"))).replace(new / name)

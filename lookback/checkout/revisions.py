@@ -17,6 +17,7 @@ class Revision:
     parents: tuple[str, ...] = ()
     label: str | None = None  # set if `commit` is made up
     tree: str | None = None  # tells apart the contents that share a label
+    url: str = ""  # of its page, if a tool's file gave one
 
     @classmethod
     def throwaway(cls, label: str, tree: str, parents: tuple[str, ...] = ()) -> "Revision":

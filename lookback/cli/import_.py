@@ -16,11 +16,11 @@ if TYPE_CHECKING:
     from ..importing.filing import Filed
     from ..importing.timings import ToolRun
 
-MOST_FAILURES_SHOWN = 20
+MOST_SHOWN = 20  # failures, and files' paths
 
 
 def import_(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="The tools' JSON files.")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="The tools' files.")],
     commit: Annotated[
         str | None,
         typer.Option(
@@ -33,10 +33,18 @@ def import_(
         str | None,
         typer.Option(metavar="NAME", help="The hardware's name, where a file names no GPU."),
     ] = None,
+    suite: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The suite of a data.js that a plain list carries on."),
+    ] = None,
 ) -> None:
-    """Store results from nvbench, Google Benchmark or pytest-benchmark, for report and check."""
+    """Store other tools' results, for report and check.
+
+    It reads nvbench, Google Benchmark, pytest-benchmark and github-action-benchmark, and a plain
+    list of names, units and values.
+    """
     from ..checkout.config import results_folder
-    from ..importing.commits import revision_for
+    from ..importing.commits import Commits
     from ..importing.files import combine, read_file
     from ..importing.filing import file_run
 
@@ -44,25 +52,33 @@ def import_(
     runs = [run for path in files for run in read_file(path)]
     if machine is not None:
         runs = [_on_machine(run, machine) for run in runs]
+    if suite is not None:
+        runs = [_in_suite(run, suite) for run in runs]
     folder = results or results_folder(asv_folder().parent, writing=True)
-    groups: dict[tuple[object, ...], list[ToolRun]] = {}
-    for run in runs:
-        named = (run.commit, run.dirty) if commit is None else None
-        groups.setdefault((run.tool, run.hardware, named, *run.dependencies.items()), []).append(
-            run
-        )
-    planned = [
-        (run, *revision_for(run, commit, folder, files)) for run in map(combine, groups.values())
-    ]
-    notes = []
-    revisions: dict[str, Revision] = {}
-    for run, found, about_commit in planned:
-        revision = revisions.setdefault(found.commit, found)  # one date, whatever each file says
-        filed = file_run(folder, run, revision)
-        print("\n".join(map(text.plain, _describe(run, revision, filed))))
-        notes += [*run.notes, *about_commit, *filed.notes]
+    commits = Commits(commit, folder, files)
+    groups: dict[tuple[object, ...], tuple[Revision, list[ToolRun]]] = {}
+    for run, revision in zip(runs, commits.place(runs), strict=True):
+        key = run.tool, run.hardware, revision.commit, *run.dependencies.items()
+        groups.setdefault(key, (revision, []))[1].append(run)
+    notes = commits.notes
+    for revision, same in sorted(groups.values(), key=lambda group: group[0].date):
+        filed = file_run(folder, run := combine(same), revision)
+        lines = _describe(run, revision, filed)
+        print("\n".join(map(text.plain, lines[:-1] if len(groups) > MOST_SHOWN else lines)))
+        notes += [*run.notes, *filed.notes]
+    if len(groups) > MOST_SHOWN:
+        count = len({revision.commit for revision, _ in groups.values()})
+        notes.append(f"{folder} has the results of {text.count(count, 'commit')} from these files.")
     for note in dict.fromkeys(notes):
         print(text.plain(note))
+
+
+def _in_suite(run: "ToolRun", name: str) -> "ToolRun":
+    from ..importing import github_action
+
+    if run.tool != github_action.TOOL or run.commit:
+        raise UserError(f"--suite is for a plain list of values, and {run.file} is none")
+    return github_action.in_suite(run, name)
 
 
 def _on_machine(run: "ToolRun", name: str) -> "ToolRun":
@@ -87,7 +103,7 @@ def _describe(run: "ToolRun", revision: "Revision", filed: "Filed") -> list[str]
         f"{text.count(len(run.timings), 'case')}{details}.",
         *(
             f"  {timing.name} failed: {timing.record.main.error}"
-            for timing in failures[:MOST_FAILURES_SHOWN]
+            for timing in failures[:MOST_SHOWN]
         ),
         f"  {action} {filed.path}",
     ]

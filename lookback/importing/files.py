@@ -1,7 +1,7 @@
 """Read other tools' result files, whichever tool wrote each."""
 
 import json
-from collections import Counter
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,14 +11,17 @@ from lookback_bench.harness.record.case import Value
 from reports.results.files import decode_text
 from reports.text import plain
 
-from . import google_benchmark, nvbench, pytest_benchmark
+from ..store.sweeps import numbered_twins
+from . import github_action, google_benchmark, nvbench, pytest_benchmark
 from .timings import Timing, ToolRun
 
 _READERS = {
     "nvbench": nvbench,
     "Google Benchmark": google_benchmark,
     "pytest-benchmark": pytest_benchmark,
+    "github-action-benchmark": github_action,
 }
+_HASH = re.compile(r"(?<![0-9a-f])[0-9a-f]{7,64}(?![0-9a-z])")
 
 
 def read_file(path: Path) -> list[ToolRun]:
@@ -35,11 +38,11 @@ def _read(path: Path) -> list[ToolRun]:
     if not content.strip():
         raise ValueError("it is empty")
     try:
-        data = json.loads(content)
+        data = json.loads(github_action.SCRIPT.sub("", content))
     except (RecursionError, ValueError) as error:
         raise ValueError(f"it is cut short or not JSON ({error})") from None
     for tool, reader in _READERS.items():
-        if isinstance(data, dict) and reader.recognises(data):
+        if (isinstance(data, dict) or reader is github_action) and reader.recognises(data):
             try:
                 runs: list[ToolRun] = [run for run in reader.read(data) if run.timings]
             except KeyError as error:
@@ -48,19 +51,12 @@ def _read(path: Path) -> list[ToolRun]:
                 raise ValueError(f"it looks like {tool}'s, but is damaged ({error})") from None
             if not runs:
                 raise ValueError(f"it is {tool}'s, but holds no times")
-            return [replace(run, timings=numbered_twins(run.timings)) for run in runs]
-    raise ValueError("it is not a result file of nvbench, Google Benchmark or pytest-benchmark")
-
-
-def numbered_twins(timings: Sequence[Timing]) -> list[Timing]:
-    """Cases of one run that share a name and parameters may be different code."""
-    seen: Counter[object] = Counter()
-    numbered = []
-    for timing in timings:
-        seen[timing.key] += 1
-        suffix = f".{seen[timing.key]}" if seen[timing.key] > 1 else ""
-        numbered.append(replace(timing, benchmark=timing.benchmark + suffix))
-    return numbered
+            for run in runs:
+                run.timings, run.file = numbered_twins(run.timings), str(path)
+                run.hints += _HASH.findall(f"{path.name} {path.parent.name}")
+            return runs
+    *tools, last = _READERS
+    raise ValueError(f"it is not a result file of {', '.join(tools)} or {last}")
 
 
 def combine(runs: Sequence[ToolRun]) -> ToolRun:
@@ -71,8 +67,8 @@ def combine(runs: Sequence[ToolRun]) -> ToolRun:
             if timing not in (known := repeats.setdefault(timing.key, [])):
                 known.append(timing)
     notes = [note for run in runs for note in run.notes]
-    if shared := sum(len(timings) > 1 for timings in repeats.values()):
-        notes.append(f"Cases that are in several files, and so take their median: {shared}.")
+    if any(len(timings) > 1 for timings in repeats.values()):
+        notes.append("A case that was measured several times at one commit takes the median.")
     return replace(runs[0], timings=list(map(_median, repeats.values())), notes=notes)
 
 
@@ -83,6 +79,15 @@ def _median(repeats: list[Timing]) -> Timing:
     timed = [timing for timing in repeats if not timing.record.main.skipped] or repeats[:1]
     if len(timed) == 1:
         return timed[0]
-    middle = Value.of(sorted(timing.record.main.number or 0 for timing in timed))
-    first = timed[0].record
-    return replace(timed[0], record=replace(first, series=first.series | {first.tag: middle}))
+    values: dict[str, list[Value]] = {}
+    for timing in timed:
+        for tag, value in timing.record.series.items():
+            values.setdefault(tag, []).append(value)
+    middles = {tag: _middle(found) for tag, found in values.items()}
+    kinds = [kind for timing in timed for kind in timing.kinds]
+    return replace(timed[0], record=replace(timed[0].record, series=middles), kinds=kinds)
+
+
+def _middle(values: list[Value]) -> Value:
+    numbers = sorted(value.number or 0 for value in values if value.measured)
+    return Value.of(numbers) if numbers else values[0]

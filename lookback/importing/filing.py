@@ -1,7 +1,7 @@
-"""Arrange a tool's cases as asv's sweeps, and hand them to the store."""
+"""Hand a tool's cases to the store."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,19 +11,18 @@ from lookback_bench.harness.asv.rows import Definition, Params
 from lookback_bench.harness.errors import UserError
 from lookback_bench.harness.record import series
 from lookback_bench.harness.record.case import Value
-from reports.results.files import DamagedFile, read_json
 from reports.results.formats import MAX_FILE_VALUES
 
+from ..checkout.index import add_to_index, read_index, stored_axes
 from ..checkout.revisions import Revision
+from ..store import sweeps
 from ..store.definitions import Measured, Selection, cases_of
 from ..store.files import CommitFiles
 from ..store.platform import Platform
 from ..system import locks
+from . import units
+from .renaming import renamed_cases
 from .timings import Timing, ToolRun
-
-# asv stores every combination of a sweep's values. Where the combinations are this many, and
-# this many times the cases, as for a list of shapes, the parameters are joined into one.
-_LARGE_SWEEP, _SPARSE_SWEEP = 4096, 8
 
 
 @dataclass
@@ -51,12 +50,13 @@ def file_run(
         selection: Selection = {}
         changed: list[Measured] = []
         replaced = 0
-        sweeps = dict(_sweeps(run.timings, _stored_axes(folder)))
-        for name, timings in sweeps.items():
-            definitions[name] = _definition(name, timings, earlier)
-            definitions |= _other_rows(definitions[name], timings, earlier, run)
-        _require_readable(definitions, sweeps, earlier)
-        for name, timings in sweeps.items():
+        index = read_index(folder)
+        arranged = sweeps.arrange(run.timings, stored_axes(index))
+        for name, timings in arranged.items():
+            timings[:] = [_as_stored(name, timing, index) for timing in timings]
+            definitions |= {d["name"]: d for d in _definitions(name, timings, earlier, run)}
+        _require_readable(definitions, arranged, earlier)
+        for name, timings in arranged.items():
             positions = {params: i for i, params in enumerate(cases_of(definitions[name]))}
             kept = _StoredRows(earlier, definitions[name])
             for timing in timings:
@@ -66,90 +66,52 @@ def file_run(
                 if not kept.match(params, rows.rows_of(timing.record, bool(run.harness))):
                     replaced += kept.hold(params)
                     changed.append(case)
+        if renamed := dict(renamed_cases(index, arranged, run.settings)):
+            with locks.hold(folder / ".lock"):
+                add_to_index(folder, {n: index[n] | {rows.RENAMED: renamed[n]} for n in renamed})
         if changed:
             files.add(changed, quick=False)
     return Filed(files.path, definitions, selection, len(changed), replaced, files.notes)
 
 
-def _stored_axes(folder: Path) -> dict[str, list[str]]:
-    try:
-        described = read_json(folder / "benchmarks.json")
-    except DamagedFile:
-        return {}
-    return {
-        name: entry["param_names"]
-        for name, entry in described.items()
-        if isinstance(entry, dict) and isinstance(entry.get("param_names"), list)
-    }
-
-
-def _sweeps(
-    timings: Sequence[Timing], known: dict[str, list[str]]
-) -> Iterator[tuple[str, list[Timing]]]:
-    """By the name of their row. A row keeps the parameters that it was first stored with.
-
-    A series is known by its values alone, so under other names they would be taken for old ones.
-    """
-    groups: dict[tuple[str, frozenset[str]], list[Timing]] = {}
-    for timing in timings:
-        groups.setdefault((timing.benchmark, frozenset(timing.axes)), []).append(timing)
-    for (benchmark, _), group in groups.items():
-        axes = list(group[0].axes)
-        joined = [", ".join(sorted(axes))]
-        size = math.prod(len({timing.axes[axis] for timing in group}) for axis in axes)
-        is_sparse = size > max(_LARGE_SWEEP, _SPARSE_SWEEP * len(group))
-        wanted = joined if is_sparse else axes
-        name = rows.name_of(benchmark, series.TIME.tag)
-        if sorted(known.setdefault(name, wanted)) not in (joined, sorted(wanted)):
-            label = "_and_".join(sorted(axes)) or "nothing"
-            name = rows.name_of(
-                f"{benchmark}.{'at' if is_sparse else 'by'}_{label}", series.TIME.tag
-            )
-        order = known.setdefault(name, wanted)
-        yield name, [replace(timing, axes=_arranged(timing.axes, order)) for timing in group]
-
-
-def _arranged(axes: dict[str, str], order: list[str]) -> dict[str, str]:
-    if axes.keys() == set(order):
-        return {axis: axes[axis] for axis in order}
-    return {order[0]: f"({', '.join(axes[axis] for axis in sorted(axes))})"}
-
-
-def _definition(name: str, timings: list[Timing], earlier: list[dict[str, Any]]) -> Definition:
+def _definitions(
+    name: str, timings: list[Timing], earlier: list[dict[str, Any]], run: ToolRun
+) -> Iterator[Definition]:
+    """The row of their main series, and those that are no plain companions of it."""
     kept = [row for data in earlier if (row := reading.cells_of(data, name))]
     # A failure or a skip does not say how the case would have been timed.
     methods = [*(timing.method for timing in timings), *(row["version"] for row in kept)]
-    names = list(timings[0].axes)
-    sweeps = [row["params"] for row in kept if len(row["params"]) == len(names)]
-    sweeps += [[[value] for value in timing.axes.values()] for timing in timings]
-    return {
-        "name": name,
-        "type": "track",
-        "unit": "seconds",
-        "version": next(filter(None, methods), ""),
-        "param_names": names,
-        "params": [
-            list(dict.fromkeys(value for sweep in sweeps for value in sweep[axis]))
-            for axis in range(len(names))
-        ],
-        "lookback": {},  # it has companion rows, as a class of the harness does
-    }
-
-
-def _other_rows(
-    own: Definition, timings: list[Timing], earlier: list[dict[str, Any]], run: ToolRun
-) -> Iterator[tuple[str, Definition]]:
-    """The rows of the harness that are no plain companions of the time."""
-    written = {row for timing in timings for row in rows.rows_of(timing.record)}
+    version = next(filter(None, methods), "")
+    own = sweeps.define(name, timings, version, (row["params"] for row in kept))
+    kinds = {kind.tag: kind for timing in timings for kind in timing.kinds}
+    if main := kinds.pop(timings[0].tag, None):
+        own = sweeps.beside(own, main)
+        own["lookback"] |= {"measured": False, "method": rows.row_of(main.tag)}
+    yield own
+    tags = {tag for timing in timings for tag in timing.record.series}
     for kind in series.BESIDE:
-        name = _sibling(own["name"], row := rows.row_of(kind.tag))
-        if row in written or any(name in data["results"] for data in earlier):
-            yield name, own | {"name": name, "unit": kind.unit, "lookback": {"measured": True}}
-    for row in written & rows.RUN_ROWS.keys():
-        name, (_, unit, fields) = _sibling(own["name"], row), rows.RUN_ROWS[row]
-        axes = {"params": [[repr(run.probe[f])] for f in fields], "param_names": list(fields)}
-        version = rows.companion_version(own["version"])
-        yield name, own | axes | {"name": name, "unit": unit, "version": version}
+        sibling = _sibling(name, rows.row_of(kind.tag))
+        if kind.tag in tags or any(sibling in data["results"] for data in earlier):
+            yield sweeps.beside(own, kind)
+    yield from (sweeps.beside(own, kind) for kind in kinds.values())
+    written = {row for timing in timings for row in rows.rows_of(timing.record)}
+    yield from (sweeps.run_row(own, row, run.probe) for row in written & rows.RUN_ROWS.keys())
+
+
+def _as_stored(name: str, timing: Timing, index: Mapping[str, Definition]) -> Timing:
+    """A series keeps the unit and the direction that it was first stored with."""
+    values, kinds = dict(timing.record.series), []
+    for kind in timing.kinds:
+        entry = index.get(row := _sibling(name, rows.row_of(kind.tag)), {})
+        if old := entry and rows.series_of(row, entry):
+            (base, size), (old_base, old_size) = map(units.base_of, (kind.unit, old.unit))
+            value = values[kind.tag]
+            if base == old_base and size != old_size and value.number is not None:
+                values[kind.tag] = Value(value.number * size / old_size)
+            unit = old.unit if base in (old_base, "") else kind.unit
+            kind = replace(kind, unit=unit, better=kind.better or old.better)
+        kinds.append(kind)
+    return replace(timing, record=replace(timing.record, series=values), kinds=kinds)
 
 
 def _sibling(name: str, row: str) -> str:
@@ -158,7 +120,7 @@ def _sibling(name: str, row: str) -> str:
 
 def _require_readable(
     definitions: Mapping[str, Definition],
-    sweeps: Mapping[str, list[Timing]],
+    arranged: Mapping[str, list[Timing]],
     earlier: list[dict[str, Any]],
 ) -> None:
     sizes = {
@@ -166,7 +128,7 @@ def _require_readable(
         for data in earlier
         for name in data["results"]
     }
-    for name, timings in sweeps.items():
+    for name, timings in arranged.items():
         own = {_sibling(name, row) for timing in timings for row in rows.rows_of(timing.record)}
         sizes |= dict.fromkeys(own, math.prod(map(len, definitions[name]["params"])))
     if sum(sizes.values()) > MAX_FILE_VALUES:

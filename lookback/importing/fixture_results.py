@@ -11,6 +11,7 @@ from typing import Any
 
 from lookback_bench.harness.errors import UserError
 from lookback_bench.harness.git import git
+from lookback_bench.harness.pytest_names import name_of_test
 from lookback_bench.harness.record import machine, versions
 from lookback_bench.harness.record.case import Record
 from lookback_bench.harness.record.plain_data import rebuild
@@ -24,10 +25,10 @@ from ..checkout.working_tree import has_edits, snapshot
 from ..run.runner import describe_hardware, hardware_of
 from ..run.table import Table
 from ..store.platform import PYTHON
+from ..store.sweeps import numbered_twins
 from ..system import installation
-from .files import numbered_twins
 from .filing import file_run
-from .timings import Timing, ToolRun, name_of_test
+from .timings import Timing, ToolRun
 
 _SOURCE_FOLDERS = ("", "src", "python")  # where projects keep their packages
 
@@ -86,9 +87,13 @@ def _timings(test: Test, top: Path) -> Iterator[Timing]:
             record = rebuild(Record, case["record"])
             # If it is a warm one, its name already sets it apart.
             record.series = {TIME.tag: record.series.pop(record.tag), **record.series}
-            yield Timing(name, test["axes"], record)
+            timing = Timing(name, test["axes"], record)
         else:
-            yield Timing.without_time(name, test["axes"], "", failed=test["outcome"] != "skipped")
+            timing = Timing.without_time(
+                name, test["axes"], "", failed=test["outcome"] != "skipped"
+            )
+        timing.former = [{"id": repr(inside.partition("[")[2][:-1])}]
+        yield timing
 
 
 def _notes(tests: list[Test]) -> Iterator[str]:

@@ -1,14 +1,26 @@
 """Google Benchmark's JSON."""
 
+import math
 import re
 import statistics
+from dataclasses import replace
 from typing import Any
 
 from lookback_bench.harness.record.case import Value
+from lookback_bench.harness.record.counters import counter
 from lookback_bench.harness.record.machine import Hardware
 from reports import text
 
-from .timings import UNKNOWN_VERSION, Timing, ToolRun, date_of, program_name, quantity, time_record
+from .timings import (
+    UNKNOWN_VERSION,
+    Commit,
+    Timing,
+    ToolRun,
+    date_of,
+    program_name,
+    quantity,
+    time_record,
+)
 
 TOOL = "google-benchmark"
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
@@ -16,8 +28,14 @@ _RATES = {"bytes": "bytes_per_second", "items": "items_per_second"}
 _WALL_CLOCKS = {"real_time", "manual_time"}
 _ARGUMENT = re.compile(r"(?:(?P<name>.+):)?(?P<value>-?\d+(?P<fraction>\.\d+)?)")
 # Files from before 2018 mark an aggregate only by the end of its name.
-_OLD_AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|BigO|RMS)")
+_OLD_AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv|BigO|RMS)")
 _FITS = ("BigO", "RMS")  # of a whole family's complexity
+# A case's name holds these, but they say only for how long it ran.
+_SETTINGS = ("min_time", "min_warmup_time", "iterations", "repeats")
+_COMMIT_KEY = re.compile(
+    r"(git(hub)?)?(commit|rev|revision|sha)(hash|id|sha)?$|git(hash|head|describe|version)$"
+)
+_HASH = re.compile(r"(?:\S+-g)?([0-9a-fA-F]{7,64})(-dirty|\+)?")  # as `git describe` gives it too
 # Any other number in a row is one of the user's counters.
 _OWN_NUMBERS = {
     *("family_index", "per_family_instance_index", "repetitions", "repetition_index", "threads"),
@@ -37,25 +55,50 @@ def read(data: dict[str, Any]) -> list[ToolRun]:
     if (schema := context.get("json_schema_version", 1)) != 1:
         raise ValueError(f"it is in version {schema!r} of that JSON, and Lookback reads 1")
     version = str(context.get("library_version", UNKNOWN_VERSION)).removeprefix("v")
+    timings = timings_of(data["benchmarks"], program_name(context.get("executable", "")), version)
+    run = ToolRun(TOOL, _hardware(context), timings, {TOOL: version}, settings=_SETTINGS)
+    _add_commit(run, context)
+    return [run]
+
+
+def _add_commit(run: ToolRun, context: dict[str, Any]) -> None:
+    """From what --benchmark_context or AddCustomContext added, under any of the usual names."""
+    said = {re.sub("[^a-z]", "", key.lower()): str(value) for key, value in context.items()}
+    own = {key.removeprefix("git"): value for key, value in said.items()}
+    run.date = date_of(own.get("commitdate")) or date_of(context.get("date"))
+    flags = (own.get(key, "").lower() for key in ("dirty", "isdirty"))
+    states = (own.get(key, "").lower() for key in ("status", "cleanstatus"))
+    dirty = bool({*flags} & {"1", "true", "yes"}) or "dirty" in states
+    subjects = (own.get(f"commit{key}") for key in ("subject", "description", "message"))
+    subject = next(filter(None, subjects), "")
+    for key, value in said.items():
+        if (found := _HASH.fullmatch(value.strip())) and (named := _COMMIT_KEY.search(key)):
+            if named.start():  # as in `llvm_commit`
+                run.hints.append(found[1])
+            elif run.commit is None:
+                run.commit = Commit(found[1].lower(), dirty or bool(found[2]), subject)
+
+
+def timings_of(rows: list[Row], program: str = "", version: str = UNKNOWN_VERSION) -> list[Timing]:
     # The rows of one case, by the aggregate that they hold. Repetitions are under "".
     cases: dict[tuple[Any, ...], dict[str, list[Row]]] = {}
-    counters: set[str] = set()
-    for row in data["benchmarks"]:
+    for row in rows:
         name, aggregate = _identify(row)
         if aggregate not in _FITS:
             key = row.get("family_index", 0), row.get("per_family_instance_index", 0), name
             cases.setdefault(key, {}).setdefault(aggregate, []).append(row)
-            counters |= {k for k, value in row.items() if type(value) in (int, float)}
-
-    program = program_name(context.get("executable", ""))
     # Repetitions may be interleaved at random.
     ordered = sorted(cases, key=lambda key: key[:2])
     timings = [_timing(program, key[-1], cases[key], version) for key in ordered]
-    date = date_of(context.get("date"))
-    run = ToolRun(TOOL, _hardware(context), timings, {TOOL: version}, date=date)
-    if unread := sorted(counters - _OWN_NUMBERS):
-        run.notes.append(f"Counters are left out: {', '.join(unread)}.")
-    return [run]
+    bare = [
+        replace(timing, axes={k: v for k, v in timing.axes.items() if k not in _SETTINGS})
+        for timing in timings
+    ]
+    # Where only such a word tells two cases apart, it is an argument of the benchmark's own.
+    keys: dict[object, object] = {}
+    pairs = list(zip(timings, bare, strict=True))
+    kept = {full.benchmark for full, t in pairs if keys.setdefault(t.key, full.key) != full.key}
+    return [full if full.benchmark in kept else timing for full, timing in pairs]
 
 
 def _identify(row: Row) -> tuple[str, str]:
@@ -99,11 +142,9 @@ def _timing(program: str, run_name: str, rows: dict[str, list[Row]], version: st
     # Rates are over the CPU's time, unless the benchmark asked for another clock.
     clock = "real_time" if _WALL_CLOCKS & set(parts) else "cpu_time"
     amounts = {
-        amount: statistics.median(
-            quantity(row[rate], f"{rate} of {run_name}") * _seconds(row, clock) for row in chosen
-        )
+        amount: statistics.median(row[rate] * _seconds(row, clock) for row in chosen)
         for amount, rate in _RATES.items()
-        if all(rate in row for row in chosen)
+        if all(_is_finite(row.get(rate)) for row in chosen)
     }
     if not timed:  # the middle rate and the middle time may come from different repetitions
         amounts = {amount: round(n) if n > 1 else n for amount, n in amounts.items()}
@@ -113,7 +154,30 @@ def _timing(program: str, run_name: str, rows: dict[str, list[Row]], version: st
     # Before version 1.9, the time was divided by the number of threads.
     if "threads" in axes and [*map(int, re.findall(r"\d+", version))] < [1, 9]:
         method += " over threads"
-    return Timing(name, axes, time_record(time, amounts), method)
+    timing = Timing(name, axes, time_record(time, amounts), method)
+    for key in (key for key in chosen[0] if key not in _OWN_NUMBERS):
+        if values := [float(row[key]) for row in chosen if _is_finite(row.get(key))]:
+            kind = counter(key)
+            if not kind.unit and any(_is_rate(row, key, clock) for row in chosen):
+                kind = counter(key, "1/s")
+            timing.add(kind, Value.of(values) if len(set(values)) > 1 else Value(values[0]))
+    return timing
+
+
+def _is_finite(value: Any) -> bool:
+    return type(value) in (int, float) and math.isfinite(value)
+
+
+def _is_rate(row: Row, key: str, clock: str) -> bool:
+    """The file does not say, but a rate is a round amount over a time that is not round."""
+
+    def is_round(number: float) -> bool:
+        return math.isclose(number, float(f"{number:.9g}"), rel_tol=1e-14)
+
+    if not _is_finite(rate := row.get(key, math.nan)) or is_round(rate):
+        return False
+    amount = rate * _seconds(row, clock)
+    return amount != 0 and (is_round(amount) or is_round(amount * row["iterations"]))
 
 
 def _seconds(row: Row, clock: str) -> float:

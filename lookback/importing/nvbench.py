@@ -3,16 +3,20 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from lookback_bench.harness.record.case import Value
+from lookback_bench.harness.record.counters import counter
 from lookback_bench.harness.record.flags import Flag
 from lookback_bench.harness.record.machine import Hardware
+from lookback_bench.harness.record.series import Series
 
 from .timings import (
     UNKNOWN_VERSION,
     Timing,
     ToolRun,
+    number_of,
     program_name,
     quantity,
     time_record,
@@ -22,6 +26,7 @@ TOOL = "nvbench"
 #: nvbench turns an exception into a skip with this reason.
 _ERROR = "Unexpected error"
 _RATES = {"bytes": "bw/global/bytes_per_second", "items": "bw/item_rate"}
+_UNITS = {"duration": "seconds", "bytes": "B", "byte_rate": "B/s", "item_rate": "items/s"}
 _AXIS_TYPES = {"int64": int, "float64": float, "string": str}
 _NORMAL_QUARTILE = 0.6745  # in standard deviations from the mean
 
@@ -41,10 +46,13 @@ def read(data: dict[str, Any]) -> list[ToolRun]:
     for benchmark in data["benchmarks"] or ():
         name = ".".join(filter(None, [program, benchmark["name"]]))
         for state in benchmark["states"] or ():
-            # A state that is timed on the CPU may have no device.
-            device = state.get("device")
-            device = next(iter(models), None) if device in (None, -1) else device
-            if its := list(_timings(name, state)):
+            its, device = list(_timings(name, state)), state.get("device")
+            # For a state that has no device, nvbench writes whatever was in memory.
+            on_gpu = any(t.record.main.measured and not t.record.facts.flags for t in its)
+            listed = benchmark.get("devices", models) or ()
+            if device in (None, -1) or (device not in listed and not on_gpu):
+                device = next(iter(models), None)
+            if its:
                 timings.setdefault(device, []).extend(its)
             else:
                 untimed += 1
@@ -90,6 +98,7 @@ def _timings(name: str, state: dict[str, Any]) -> Iterator[Timing]:
         if entry["name"] == "value"
     }
     amounts: dict[str, float] = {}
+    counters = _counters(state["summaries"] or [])
     for kind, clock, suffix in (
         ("cold", "gpu", ""),
         ("cpu_only", "cpu", ""),
@@ -102,11 +111,28 @@ def _timings(name: str, state: dict[str, Any]) -> Iterator[Timing]:
         # Rates are over the mean, even where a median is given. A batch has none of its own.
         for amount, rate in _RATES.items():
             if (found := figures.get(f"nv/{kind}/{rate}")) is not None:
-                amounts[amount] = mean * quantity(found, f"{rate} of {name}")
+                amounts[amount] = mean * number_of(found, f"{rate} of {name}")
         count = int(figures.get(f"nv/{kind}/sample_size", 0))
         statistic, time = _time(figures, tag, mean, count)
         record = time_record(time, amounts, Flag.WALL if clock == "cpu" else 0)
-        yield Timing(name + suffix, axes, record, f"{kind} {statistic}")
+        timing = Timing(name + suffix, axes, record, f"{kind} {statistic}")
+        for own, value in counters:  # which the first time takes
+            timing.add(own, value)
+        yield timing
+
+
+def _counters(summaries: list[dict[str, Any]]) -> Iterator[tuple[Series, Value]]:
+    """The benchmark's own summaries, and CUPTI's."""
+    for summary in summaries:
+        tag, unit = summary["tag"], _UNITS.get(summary.get("hint", ""), "")
+        of_cupti = tag.startswith("nv/cupti/") and summary.get("hint") == "percentage"
+        for entry in summary.get("data") or () if of_cupti or not tag.startswith("nv/") else ():
+            if entry["name"] == "value" and entry["type"] != "string":
+                number = math.nan if entry["value"] is None else number_of(entry["value"], tag)
+                kind = counter(tag.removeprefix("nv/"), unit)
+                if math.isfinite(number):
+                    # Each is a rate of hits, an efficiency or a share of the peak.
+                    yield replace(kind, better="higher" if of_cupti else None), Value(number)
 
 
 def _time(figures: dict[str, Any], tag: str, mean: float, count: int) -> tuple[str, Value]:

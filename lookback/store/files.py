@@ -21,6 +21,7 @@ from lookback_bench.harness.errors import UserError
 from lookback_bench.harness.record.case import Value
 from lookback_bench.harness.record.flags import Flag
 
+from ..checkout.index import add_to_index, read_index, write_whole
 from ..checkout.revisions import Revision
 from ..system import locks
 from .definitions import Measured, Selection, Traced, cases_of, series_by_main, uses_harness
@@ -46,6 +47,7 @@ class CommitFiles:
         self._name = get_filename(self._machine, revision.commit, platform.environment)
         self._first: Path = folder / self._name
         self.notes: list[str] = []
+        read_index(folder)  # if it is damaged, stop before anything is measured
         #: The file that was last written, or else one that has results.
         self.path = next(iter(self.usable()), self._first)
 
@@ -158,7 +160,7 @@ class CommitFiles:
                     versions = case.dependencies if isinstance(case, Measured) else {}
                     header["dependencies"] = header.get("dependencies", {}) | versions
             self._describe_folder()
-            _write(self.path, data)
+            write_whole(self.path, json.dumps(data, separators=(",", ":")))
 
     def _file_for(self, batch: Batch, usable: Mapping[Path, dict[str, Any]]) -> Path:
         cards = {case.card for case in batch} - {""}
@@ -203,6 +205,7 @@ class CommitFiles:
             **{
                 key: getattr(self._revision, key) for key in ("label", "tree", "subject", "parents")
             },
+            **({"url": self._revision.url} if self._revision.url else {}),
             "quick": sorted(hasty | plain if quick else hasty - plain),
             "kernels": self._kernels(old.get("kernels", {}), batch),
         }
@@ -267,15 +270,9 @@ class CommitFiles:
     def _describe_folder(self) -> None:
         machine = {"machine": self._machine, "version": 1}
         hardware = {"backend": self._hardware.backend, "model": self._hardware.model}
-        _write(self.path.with_name("machine.json"), machine | hardware)
-        index = self._folder / "benchmarks.json"
-        try:
-            known = dict(json.loads(index.read_bytes()))  # it may give units to older results
-        except (FileNotFoundError, TypeError, ValueError):
-            known = {}
-        merged = {**known, **self.definitions, "version": 2}
-        if merged != known:
-            _write(index, merged)
+        text = json.dumps(machine | hardware, separators=(",", ":"))
+        write_whole(self.path.with_name("machine.json"), text)
+        add_to_index(self._folder, self.definitions)
 
 
 def _merge_row(results: Any, definition: Definition, cells: Cells) -> None:
@@ -303,12 +300,3 @@ def _merge_row(results: Any, definition: Definition, cells: Cells) -> None:
     if summaries:
         stats = {index: summary["stats"] for index, summary in summaries.items()}
         internals.set_statistics(results, name, len(cases), stats)
-
-
-def _write(path: Path, data: object) -> None:
-    partial = path.with_suffix(".partial")
-    try:
-        partial.write_text(json.dumps(data, separators=(",", ":")))
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -46,6 +46,8 @@ def order_commits(
     subjects = {s.commit: s.subject for s in measured if s.subject} | git.subjects
     side = _side_branches(git, real) | _gone(git, {commit: sources[commit] for commit in real})
     prefix = commit_url or git.commit_url
+    urls = {s.commit: s.url for s in measured if s.url and not commit_url}
+    urls = {commit: prefix + commit for commit in real if prefix} | urls
 
     commits: list[Commit] = []
     newest = None
@@ -61,7 +63,7 @@ def order_commits(
                 id=commit,
                 date=source.date,
                 subject=subjects.get(commit, ""),
-                url=prefix + commit if prefix and not source.throwaway else None,
+                url=urls.get(commit),
                 parents=parents.get(commit, ()),
                 previous=previous,
                 throwaway=source.throwaway,

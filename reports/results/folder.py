@@ -72,6 +72,7 @@ class Source:
     host: str = ""  # its CPU and system
     host_pace: float | None = None  # seconds for a fixed piece of its work
     tick: float = 0.0  # of the GPU's timer, in seconds, as all of the machine's samples show it
+    url: str = ""  # of its commit
 
 
 @dataclass(frozen=True)
@@ -242,6 +243,7 @@ class _Reader:
             driver=plain(run.hardware.driver) if run.hardware else "",
             subject=plain(run.subject or ""),
             parents=run.parents,
+            url=plain(run.url),
             copy_bandwidth=run.copy_bandwidth,
             started=max((row.started for row in file.rows), default=0.0),
             flags=flags,

@@ -85,6 +85,7 @@ class Suite:
         self._numbers: dict[tuple[str, tuple[str, ...]], int] = {}
 
     def number(self, benchmark: str, reprs: tuple[str, ...]) -> int:
+        benchmark, reprs = rows.present_name(benchmark, reprs, self._described)
         key = benchmark, tuple(_ADDRESS.sub("", value) for value in reprs)
         if key not in self._numbers:
             self._numbers[key] = len(self.cases)

@@ -36,6 +36,7 @@ class Run:
     label: str | None = None  # "HASH-dirty" or a version, if the commit is a throwaway one
     subject: str | None = None
     parents: tuple[str, ...] = ()
+    url: str = ""  # of the commit, if an imported file gave one
     copy_bandwidth: float | None = None
     ceilings: dict[str, float] = field(default_factory=dict)  # FLOP/s by precision
     has_kernels: bool = False
@@ -121,6 +122,7 @@ def _decode_header(header: Mapping[str, Any] | None) -> Run:
         label=str(label) if label else None,
         subject=str(subject) if subject else None,
         parents=tuple(map(str, header.get("parents", ()))),
+        url=url if (url := str(header.get("url"))).startswith(("https://", "http://")) else "",
         has_kernels=bool(header.get("kernels")),
     )
 

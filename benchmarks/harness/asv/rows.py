@@ -20,6 +20,9 @@ FORMAT = 1
 Definition = dict[str, Any]  # one entry of benchmarks.json
 Params = tuple[str, ...]  # as asv's repr strings
 
+#: A key of a time's definition: the family and parameters that its stored cases now have.
+RENAMED = "lookback_renamed"
+
 _TRACK, _COMPANION = "track_", f"lookback{FORMAT}:"
 CASE_ROWS, PEER_ROWS, REFERENCE_ROWS = "track_case_", "track_peer_", "track_reference_"
 ROWS_OF_A_CASE = CASE_ROWS, PEER_ROWS, REFERENCE_ROWS
@@ -107,7 +110,18 @@ def series_of(name: str, definition: Mapping[str, Any]) -> series.Series | None:
     # the series that came with the key.
     is_ours = plan.get("measured", known in (*series.MAIN, series.PEAK_MEMORY))
     unit = str(definition.get("unit") or "")
-    return known if known and is_ours and unit in ("", known.unit) else series.own_series(tag, unit)
+    own = series.own_series(tag, unit, plan.get("better"))
+    return known if known and is_ours and unit in ("", known.unit) else own
+
+
+def present_name(name: str, params: Params, definitions: Mapping[str, Any]) -> tuple[str, Params]:
+    """That of a stored series, whose case may have been given other parameters since."""
+    try:
+        renamed = definitions[name_of(family_of(name), series.TIME.tag)][RENAMED]
+        family, values = renamed[params_key(params)]
+        return name_of(family, tag_of(name)), tuple(map(str, values))
+    except (KeyError, TypeError, ValueError):
+        return name, params
 
 
 def main_of(name: str, definitions: Mapping[str, Any]) -> str:

@@ -54,6 +54,6 @@ BESIDE = WALL_TIME, PEAK_MEMORY, RETAINED_MEMORY
 BY_TAG = {series.tag: series for series in (*MAIN, *BESIDE)}
 
 
-def own_series(tag: str, unit: str) -> Series:
-    """A number that a class tracks by a method of its own."""
-    return Series(tag, tag, unit, better=None)
+def own_series(tag: str, unit: str, better: Literal["lower", "higher"] | None = None) -> Series:
+    """A number that a benchmark gives itself."""
+    return Series(tag, tag, unit, better=better)

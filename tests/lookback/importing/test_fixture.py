@@ -13,7 +13,7 @@ from lookback.importing import fixture_results
 from lookback.system.installation import HOME
 from lookback_bench.harness.record.case import Facts, Record, Value
 from lookback_bench.harness.record.kernels import Breakdown, Kernel
-from pytest_lookback.params import axes_of
+from pytest_lookback.fixture import axes_of
 from reports import load_results
 
 TESTS = """

@@ -7,38 +7,19 @@ from asv.results import Results
 
 from reports import load_results
 from reports.results.folder import read_folder
-from tests.lookback.importing.tools import case, google, nvbench, pytest_benchmark, row, state
-
-A, B = "a" * 40, "0" * 39 + "b"
-RESULTS = Path(".asv/results")
-
-
-@pytest.fixture
-def bring(empty_project, tmp_path, command):
-    """Imports files with these contents."""
-
-    def run(*contents, commit=A, options=(), status=0):
-        paths = [tmp_path / f"{number}.json" for number in range(len(contents))]
-        for path, content in zip(paths, contents, strict=True):
-            path.write_bytes(content if type(content) is bytes else json.dumps(content).encode())
-        done = command("import", *paths, *options, *(["--commit", commit] if commit else []))
-        assert done.status == status, done.err
-        return done.out + done.err
-
-    return run
-
-
-def stored(column="value", key=None):
-    table = load_results(RESULTS)
-    names = table["benchmark"].astype(str).str.removesuffix(".track_time")
-    names = names + " " + table["params"].astype(str)
-    keys = table[key] if key else names.str.strip()
-    assert len(set(keys)) == len(table)
-    return dict(zip(keys, table[column], strict=True))
-
-
-def on_disk():
-    return {path: path.read_bytes() for path in RESULTS.rglob("*") if path.is_file()}
+from tests.lookback.importing.tools import (
+    RESULTS,
+    A,
+    B,
+    case,
+    google,
+    nvbench,
+    on_disk,
+    pytest_benchmark,
+    row,
+    state,
+    stored,
+)
 
 
 def test_nvbench_axes_become_parameters_and_amounts_come_from_the_mean(bring):
@@ -103,9 +84,9 @@ def test_a_mean_is_never_compared_with_a_median(bring, command):
 
 
 def test_google_units_names_and_arguments(bring):
-    said = bring(
+    bring(
         google(
-            row("copy<std::pair<int, int>>/1024", 5, time_unit="ns", misses=3.0),
+            row("copy<std::pair<int, int>>/1024", 5, time_unit="ns"),
             row("Fixture/sort/n:8/-2/manual_time/threads:4", 5, time_unit="ms"),
             row("slow", 2, time_unit="s"),
             {"name": "copy_BigO", "run_type": "aggregate", "aggregate_name": "BigO"},
@@ -120,7 +101,6 @@ def test_google_units_names_and_arguments(bring):
         abs=0,
         rel=1e-9,
     )
-    assert "Counters are left out: misses." in said
 
 
 @pytest.mark.parametrize(("clock", "rate"), [("", 4e9), ("/real_time", 1e9), ("/manual_time", 1e9)])

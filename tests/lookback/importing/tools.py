@@ -1,4 +1,24 @@
-"""Small result files, as each tool writes them."""
+"""Small result files, as each tool writes them, and what is stored of them."""
+
+from pathlib import Path
+
+from reports import load_results
+
+A, B = "a" * 40, "0" * 39 + "b"
+RESULTS = Path(".asv/results")
+
+
+def stored(column="value", key=None):
+    table = load_results(RESULTS)
+    names = table["benchmark"].astype(str).str.removesuffix(".track_time")
+    names = names + " " + table["params"].astype(str)
+    keys = table[key] if key else names.str.strip()
+    assert len(set(keys)) == len(table)
+    return dict(zip(keys, table[column], strict=True))
+
+
+def on_disk():
+    return {path: path.read_bytes() for path in RESULTS.rglob("*") if path.is_file()}
 
 
 def nvbench(*benchmarks, devices=("NVIDIA H100",), program="bin/bench"):
