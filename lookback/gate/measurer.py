@@ -25,7 +25,8 @@ from lookback.store.definitions import case_name, cases_of, series_by_main
 from lookback_bench.harness.asv import rows
 from lookback_bench.harness.errors import SweepError
 from lookback_bench.harness.record.case import Record, Value
-from lookback_bench.harness.record.series import FIRST_CALL, Clock
+from lookback_bench.harness.record.flags import Flag
+from lookback_bench.harness.record.series import BESIDE, FIRST_CALL, Clock
 from lookback_bench.harness.record.ticks import tick_of
 from lookback_bench.harness.text import plain, printable
 from reports.analysis.history import Track
@@ -38,8 +39,10 @@ from reports.settings import Policy, Settings
 _NOISE_IN_TURNS = 0.015
 #: Each commit's workers are forked from one process, and so share some of that luck.
 _HOST_BIAS = 0.03
+_CAPPED_BIAS = 0.06  # the clock that a GPU holds at its power cap wanders by this much
 _JITTER_SECONDS = 0.08e-6  # of a GPU's time, from one process to the next on one card
-_FEWEST_TURNS = 8  # samples that are worth pairing one by one
+# A host's noise comes in bursts that only add, so of many batches the quieter ones are compared.
+_FEWEST_TURNS, _QUIET_SHARE = 8, 0.25
 _LACKS_MEMORY = re.compile("memory", re.IGNORECASE)
 
 Whole = tuple[str, tuple[str, ...]]  # a case, by its main benchmark and its parameters
@@ -64,6 +67,7 @@ class LocalMeasurer:
         self._fixed_addresses = fixed_addresses
         self._revisions: dict[str, Revision] = {}
         self._alone: set[Whole] = set()  # those that cannot be alive at both commits at once
+        self._time_only: frozenset[str] = frozenset()
         self._by_wall: set[Case] = set()
         self._progress = RoundProgress()
         self.notes: list[str] = []
@@ -91,6 +95,9 @@ class LocalMeasurer:
         wanted = {case.whole for case in cases} if cases else self._selected(commits)
         if not self._fixed_addresses and any(map(self._by_wall.__contains__, cases or ())):
             self._session.runner.renew_harnesses()  # so that their luck differs by round
+        # A wall time's loop takes long, and heats the GPU.
+        in_full = {case.whole for case in cases or () if case.beside and case.series != FIRST_CALL}
+        self._time_only = frozenset(case_name(*case) for case in wanted - in_full if cases)
         records: list[Records] = [{}, {}]
         if side_by_side := wanted - self._alone:
             try:
@@ -102,8 +109,6 @@ class LocalMeasurer:
         if alone := wanted & self._alone:
             again = self._run(commits, alone, kernels, in_turns=False)
             records = [old | new for old, new in zip(records, again, strict=True)]
-        for case in (records[0].keys() & records[1].keys()) - self._alone:
-            _pair_samples(records[0][case], records[1][case], self._backend)
         tick = tick_of(
             record.main.samples
             for side in records
@@ -138,7 +143,14 @@ class LocalMeasurer:
         with tempfile.TemporaryDirectory(prefix="lookback-") as scratch:
             folders, runs = [Path(scratch, side) for side in "ab"], []
             for revision, listing, folder in zip(revisions, listings, folders, strict=True):
-                request = Request(folder, force=True, kernels=kernels, only=only, turns=in_turns)
+                request = Request(
+                    folder,
+                    force=True,
+                    kernels=kernels,
+                    only=only,
+                    time_only=self._time_only,
+                    turns=in_turns,
+                )
                 collector = self._session.collector(revision, request)
                 collector.redefine(listing.definitions)
                 runs.append(self._session.steps(collector, self._progress))
@@ -161,7 +173,8 @@ class LocalMeasurer:
             series = [suite.cases[suite.number(name, params)] for name in together.get(main, ())]
             for case in series:
                 value = record.value(rows.tag_of(case.benchmark))
-                if not case.beside or record.main.measured:
+                is_left_out = case.series in BESIDE and case_name(main, params) in self._time_only
+                if not case.beside or (record.main.measured and not is_left_out):
                     yield case, self._reading(case, value, record, tick, in_turns)
             if seconds := record.main.measured and record.facts.first_seconds:
                 name = f"{series[0].family}.{FIRST_CALL.tag}"
@@ -173,7 +186,14 @@ class LocalMeasurer:
     ) -> Reading:
         if not value.measured or value.number is None:
             why = plain(printable(value.error or record.skip_reason))
-            return Reading(FAILED if value.failed else SKIPPED, math.nan, math.nan, why)
+            return Reading(
+                FAILED if value.failed else SKIPPED,
+                math.nan,
+                math.nan,
+                why,
+                absent=why == NO_SUCH_PARAMS,
+            )
+        number = value.number
         flags, size = record.facts.flags, abs(value.number) or math.inf
         clock = case.series.clock_on(self._backend, flags) if case.series else Clock.NONE
         noise = HOST_NOISE if case.unit == "seconds" else DEFAULT_NOISE
@@ -181,14 +201,21 @@ class LocalMeasurer:
             noise = math.hypot(GPU_NOISE, max(_JITTER_SECONDS, tick / 2) / size)
         elif clock == Clock.WALL and in_turns:
             noise = _NOISE_IN_TURNS
+            if len(value.samples) >= _FEWEST_TURNS:
+                number = float(np.quantile(value.samples, _QUIET_SHARE))
         if len(value.samples) > 2:
-            low, high = np.percentile(value.samples, [25, 75])
+            low, high = np.quantile(
+                value.samples, [0.25, 0.75] if number == value.number else [0, 0.5]
+            )
             noise = math.hypot(noise, 0.93 * (high - low) / math.sqrt(len(value.samples)) / size)
         # A whole tick may part two commits in every process.
         bias = {Clock.WALL: _HOST_BIAS, Clock.GPU: 1.01 * tick / size}.get(clock, 0.0)
+        if clock == Clock.WALL and Flag.CAPPED in flags:
+            bias = _CAPPED_BIAS
         doubt = next((text for flag, text in DOUBTS.items() if flag in flags), "")
         facts = record.kernels if clock else None, "" if case.beside else doubt, clock, bias
-        return Reading(OK, value.number, noise, "", bool(value.samples), *facts)
+        restless = clock == Clock.GPU and Flag.RESTED in flags
+        return Reading(OK, number, noise, "", bool(value.samples), *facts, restless=restless)
 
     def edits(self, commit: str) -> SuiteEdits:
         return self._session.runner.edits.get(self._revision(commit).commit, SuiteEdits())
@@ -216,15 +243,3 @@ def _show(activity: str) -> None:
 def _may_clash(case: Whole, sides: Sequence[Records]) -> bool:
     records = [side[case] for side in sides if case in side]
     return any(r.main.failed or _LACKS_MEMORY.search(r.skip_reason) for r in records)
-
-
-def _pair_samples(one: Record, other: Record, backend: str) -> None:
-    """Samples that took turns met the same machine, so the middle of their ratios is steadier than
-    the ratio of their middles."""
-    for tag in one.series.keys() & other.series.keys():
-        first, second = one.series[tag], other.series[tag]
-        count = min(len(first.samples), len(second.samples))
-        on_gpu = tag == one.tag and Clock.GPU in (one.clock_on(backend), other.clock_on(backend))
-        if count >= _FEWEST_TURNS and not on_gpu and first.number and min(first.samples) > 0:
-            ratios = np.divide(second.samples[:count], first.samples[:count])
-            other.series[tag] = replace(second, number=first.number * float(np.median(ratios)))
