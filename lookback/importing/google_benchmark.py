@@ -160,7 +160,7 @@ def _timing(program: str, run_name: str, rows: dict[str, list[Row]], version: st
             kind = counter(key)
             if not kind.unit and any(_is_rate(row, key, clock) for row in chosen):
                 kind = counter(key, "1/s")
-            timing.add(kind, Value.of(values) if len(set(values)) > 1 else Value(values[0]))
+            timing.add(kind, Value.of(values) if values[1:] else Value(values[0]))
     return timing
 
 
