@@ -1,6 +1,7 @@
 """`measure`, on the host and on a GPU."""
 
 import gc
+import resource
 import time
 
 import pytest
@@ -145,3 +146,17 @@ def test_a_matrix_product_lies_just_under_its_ceiling(torch):
     print(ceilings, found)
     assert 0.6 < found.tflop_per_s / ceilings["bfloat16"] < 1.02
     assert ceilings["float32"] < ceilings["tf32"] < ceilings["float16"]
+
+
+def test_no_depth_of_pythons_stack_makes_a_call_map_memory(on_host):
+    def faults_at(depth):
+        if depth:
+            return faults_at(depth - 1)
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        for _ in range(200):
+            (lambda: None)()
+        return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
+
+    worst = []
+    measure(lambda: worst.append(max(map(faults_at, range(300)))) if not worst else None)
+    assert worst[0] < 100

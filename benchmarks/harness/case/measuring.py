@@ -18,6 +18,7 @@ from ..timing.host import Host
 from ..timing.sampling import FULL, QUICK, Rule, Samples
 from . import extras
 from .benchmark import Benchmark, PeerMissingError
+from .stack import with_room
 from .steps import Steps, set_up
 
 _FLAG_NOTES = {
@@ -58,6 +59,7 @@ def measure_case(
     yield record
 
 
+@with_room
 def measure_own(
     steps: Steps, rule: Rule, record: Record, time_only: bool = False
 ) -> Samples | float:
@@ -122,6 +124,7 @@ def _check_again(steps: Steps, notes: list[str]) -> Flag:
     return Flag(0)
 
 
+@with_room
 def _add_peer(
     steps: Steps,
     name: str,
