@@ -25,6 +25,14 @@ def _harness(module: str) -> Any:
     return import_module(f"lookback_bench{module}")
 
 
+def series_of_call(name: str, options: dict[str, Any]) -> list[str]:
+    """The words that follow the test's name."""
+    __tracebackhide__ = True
+    if name and not str(name).isidentifier():
+        raise ValueError(f"name must be a word such as 'fused', not {name!r}")
+    return [*filter(None, [name, "warm" if options.get("cache") == "warm" else ""])]
+
+
 class Fixture:
     def __init__(self, item: pytest.Item, watcher: "Watcher") -> None:
         self._cases, self._watcher = watcher.cases_of(item), watcher
@@ -32,9 +40,7 @@ class Fixture:
     def __call__(self, call: Callable[[], Any], *, name: str = "", **options: Any) -> Any:
         """Takes the options of `measure`. `name` tells apart several calls in one test."""
         __tracebackhide__ = True
-        if name and not str(name).isidentifier():
-            raise ValueError(f"name must be a word such as 'fused', not {name!r}")
-        series = [*filter(None, [name, "warm" if options.get("cache") == "warm" else ""])]
+        series = series_of_call(name, options)
         if any(case["series"] == series for case in self._cases):
             raise ValueError("this test has timed a call already; give each its own name=...")
         case: dict[str, Any] = {"series": series}

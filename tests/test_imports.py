@@ -56,7 +56,7 @@ LAYERS = {
 # The benchmarks import `primitives` only by name, as each case starts, since the commit being
 # measured may lack it.
 MAY_USE = {"lookback": {"primitives", "benchmarks", "lookback_bench", "reports"}}
-MAY_USE["pytest_lookback"] = {"lookback"}
+MAY_USE["pytest_lookback"] = {"lookback", "benchmarks"}
 # What writers and readers of results share.
 SHARED = tuple(
     f"benchmarks.harness.{name}"

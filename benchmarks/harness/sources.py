@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 #: The harness's own copy of `primitives`, which records the kernels of every commit.
 OWN_PRIMITIVES = "_lookback_primitives"
-OWN_PACKAGES = ("lookback_bench", "_lookback_hooks", OWN_PRIMITIVES)
+OWN_PACKAGES = ("lookback_bench", "pytest_lookback", "_lookback_hooks", OWN_PRIMITIVES)
 #: Each takes from a tenth of a second to several to import, and does not start CUDA. Workers are
 #: forked from a process that has imported those which the suite needs.
 SLOW_LIBRARIES = (

@@ -11,6 +11,7 @@ from lookback_bench.harness.git import git
 from lookback_bench.harness.sources import CONFIG_NAMES
 
 from .index import add_to_index, read_index
+from .pytest_files import project_folder
 
 DEFAULT_RESULTS = Path(".asv/results")
 
@@ -20,6 +21,14 @@ Variables = dict[str, str | None]  # None unsets one
 def find_config(start: Path) -> Path | None:
     files = (folder / name for folder in (start, *start.parents) for name in CONFIG_NAMES)
     return next(filter(Path.is_file, files), None)
+
+
+def home_folder() -> Path:
+    """The one that holds `.asv`: beside asv.conf.json, or a pytest project's top, or else here."""
+    if config := find_config(Path.cwd()):
+        return config.parent
+    project = project_folder(Path.cwd())
+    return project if (project / ".asv").is_dir() and not Path(".asv").is_dir() else Path()
 
 
 def configs_below(folder: Path) -> list[Path]:

@@ -22,6 +22,8 @@ from .config import (
 from .export import MissingSubmoduleError, export
 from .files import copy_files, files_and_links, files_outside_git, fingerprint_sources
 from .ignored import IgnoredFiles, is_compiled
+from .index import read_index, stored_axes
+from .pytest_files import has_benchmarks, project_folder
 from .remote import is_remote, other_repository
 from .revisions import Revision, find_repository, list_revisions
 from .sources import Sources
@@ -29,7 +31,7 @@ from .working_tree import ignored_files, snapshot
 
 
 class Project(Sources):
-    """The nearest asv project above `start`, or else Lookback's own installed primitives."""
+    """The nearest asv project above `start`, or else its pytest suite, or else Lookback's own."""
 
     def __init__(self, start: Path, outputs: Sequence[Path], scratch: Path) -> None:
         from asv.config import Config
@@ -42,6 +44,9 @@ class Project(Sources):
         self.config = load_config(file) if file else Config()
         if file:
             self._open_configured(file, outputs)
+            self._read_options()
+        elif has_benchmarks(project := project_folder(start)):
+            self._open_tests(project, outputs)
             self._read_options()
         else:
             self._open_shipped()
@@ -61,7 +66,7 @@ class Project(Sources):
                 str(file.parent.relative_to(self.root)) for file in configs_below(self.root)
             ]:
                 advice = f"To use yours, run this in {' or '.join(below)}"
-        self._no_repo = f"an asv.conf.json in or above {self.root}. {advice}"
+        self._no_repo = f"an asv.conf.json in or above {self.root}, or pytest benchmarks. {advice}"
         self.notes.append(f"No asv.conf.json: measuring Lookback's own suite. {advice}.")
         home, self.tree = installation.HOME, self._scratch / "working-tree"
         self.files = _names(files_outside_git(home / "primitives"), home)
@@ -70,6 +75,14 @@ class Project(Sources):
         self.working_tree = Revision.throwaway(installation.own_version(), tree)
         self.suite = self._scratch / "lookback_bench"
         self.suite.symlink_to(installation.shipped_suite())
+
+    def _open_tests(self, project: Path, outputs: Sequence[Path]) -> None:
+        self.root, self.layout.is_pytest = project, True
+        self._open_source(project, [project / DEFAULT_RESULTS, *outputs])
+        self.layout.subfolder = str(project.relative_to(self.repo or project))
+        self.suite = self.tree / self.layout.subfolder
+        for folder in (project / DEFAULT_RESULTS, *outputs):
+            self.layout.axes |= stored_axes(read_index(folder))
 
     def _open_configured(self, file: Path, outputs: Sequence[Path]) -> None:
         config = self.config
@@ -80,9 +93,22 @@ class Project(Sources):
         named = other_repository(self.root, config) if is_url else self.root / config.repo
         source = (named or self.root).resolve()
         asv_outputs = [DEFAULT_RESULTS, config.results_dir, config.html_dir, config.env_dir]
-        written = [(self.root / path).resolve() for path in (*outputs, *asv_outputs)]
+        self._open_source(source, [self.root / path for path in (*outputs, *asv_outputs)])
+        # The URL is this checkout's. A monorepo may hold several whole projects.
+        is_whole = any((source / name).is_file() for name in ("pyproject.toml", "setup.py"))
+        if self.repo and not named and (config.repo_subdir or not is_whole):
+            source = self.repo
+        top = self.repo or source
+        project = Path(os.path.normpath(source / config.repo_subdir))
+        if not project.is_dir() or not project.is_relative_to(top):
+            raise UserError(f"{file} gives {project} as repo_subdir, which is no folder of {top}")
+        self.layout.subfolder = str(project.relative_to(top))
+        if not named and self.root != project:
+            self.layout.more_roots = [str(self.root.relative_to(top))]
+
+    def _open_source(self, source: Path, outputs: Sequence[Path]) -> None:
         # A folder that holds the project itself cannot be left out as mere output.
-        written = [path for path in written if not source.is_relative_to(path)]
+        written = [path for path in map(Path.resolve, outputs) if not source.is_relative_to(path)]
         try:
             self.repo = find_repository(source)
         except UserError as error:
@@ -92,18 +118,9 @@ class Project(Sources):
                 self.notes.append(f"The results will belong to no commit: {error}")
         else:
             self._open_repository(self.repo, written)
-            # The URL is this checkout's. A monorepo may hold several whole projects.
-            is_whole = any((source / name).is_file() for name in ("pyproject.toml", "setup.py"))
-            if not named and (config.repo_subdir or not is_whole):
-                source = self.repo
         top = self.repo or source
-        project = Path(os.path.normpath(source / config.repo_subdir))
-        if not project.is_dir() or not project.is_relative_to(top):
-            raise UserError(f"{file} gives {project} as repo_subdir, which is no folder of {top}")
-        self.layout.checkout, self.layout.subfolder = str(top), str(project.relative_to(top))
+        self.layout.checkout = str(top)
         self.layout.libraries = [str(top / name) for name in self.ignored.libraries]
-        if not named and self.root != project:
-            self.layout.more_roots = [str(self.root.relative_to(top))]
 
     def _open_folder(self, source: Path, written: list[Path]) -> None:
         found = files_outside_git(source)
@@ -121,7 +138,7 @@ class Project(Sources):
         self.working_tree = snapshot(repo, self.tree, written)
         self.files = files_and_links(self.tree)
         self.ignored = IgnoredFiles.sort(repo, ignored_files(repo, written))
-        if self.suite.is_relative_to(repo):
+        if not self.layout.is_pytest and self.suite.is_relative_to(repo):
             inside = self.suite.relative_to(repo)
             # All of the suite, even what git ignores of it, but nothing compiled from the project.
             ignored = [*self.ignored.code, *self.ignored.data, *self.ignored.versions]

@@ -16,6 +16,7 @@ from packaging.utils import canonicalize_name
 from lookback_bench.harness.errors import UserError
 from lookback_bench.harness.record import versions
 
+from ..system.installation import HOME
 from .hooks import origins
 
 HOOKS = Path(origins.__file__).parent
@@ -35,6 +36,7 @@ class Provenance:
         folder.mkdir()
         self._log.touch()
         (folder / "lookback_bench").symlink_to(harness)
+        (folder / "pytest_lookback").symlink_to(HOME / "pytest_lookback")
         (folder / "_lookback_hooks").symlink_to(HOOKS)
         self.asv_script.write_text("from _lookback_hooks.asv_script import main\nmain()\n")
         rules = {**rules, "log": str(self._log)}

@@ -22,6 +22,7 @@ from .config import Variables
 from .files import copy_files, files_outside_git
 from .ignored import KERNEL_SOURCE, IgnoredFiles
 from .provenance import InstalledProject, Provenance, inherited_path, library_folders
+from .pytest_files import TestFiles, find_tests, suite_files
 from .revisions import Revision
 
 EXPORTS_KEPT = 16
@@ -52,6 +53,7 @@ class Prepared:
     provenance: Provenance
     notes: list[str]
     edits: SuiteEdits
+    tests: TestFiles | None = None  # of a pytest suite, for which `suite` is the project's folder
 
     def shorten(self, message: str) -> str:
         """Paths as the user knows them, without the temporary folder."""
@@ -72,6 +74,8 @@ class Layout:
     build_variables: Variables = field(default_factory=dict)
     variables: Variables = field(default_factory=dict)
     variant: list[str] = field(default_factory=list)  # those not at their first listed value
+    is_pytest: bool = False  # its suite is the tests in `subfolder`
+    axes: dict[str, list[str]] = field(default_factory=dict)  # that tests' rows are stored with
 
 
 class Sources(abc.ABC):
@@ -115,12 +119,16 @@ class Sources(abc.ABC):
             copy_files(self.tree, self.files, tree)
         else:
             notes += self.export(revision, tree)
-        if suite.is_relative_to(self.tree):
+        tests = None
+        if layout.is_pytest:
+            suite, tests = tree / layout.subfolder, self._place_tests(tree, edits)
+        elif suite.is_relative_to(self.tree):
             suite = self._place_suite(tree, notes, edits)
         if edits.merged:
             notes.append(
-                f"{revision.name} is measured with its own code in {some(list(edits.merged))}. A "
-                "class that has a new `version` in the working tree would take its place."
+                f"{revision.name} is measured with its own code in {some(list(edits.merged))}."
+                + " A class that has a new `version` in the working tree would take its place."
+                * (tests is None)
             )
         if edits.replaced:
             notes.append(
@@ -132,7 +140,7 @@ class Sources(abc.ABC):
         project = tree / layout.subfolder
         roots, is_built = [project / "src", project], True
         roots += [tree / name for name in layout.more_roots]
-        rules = functools.partial(self._rules, revision, tree, suite)
+        rules = functools.partial(self._rules, revision, tree, suite, tests)
         harness = installation.shipped_suite()
         if layout.build:
             say(f"building {revision.name}")
@@ -161,7 +169,32 @@ class Sources(abc.ABC):
         # They last as long as the export, and never serve one commit the other's code.
         caches = {name: str(folder / "caches" / name) for name in _COMPILER_CACHES}
         env = _environment(caches | layout.variables | self.harness_variables, provenance.folder)
-        return Prepared(suite, env, provenance, notes, edits)
+        return Prepared(suite, env, provenance, notes, edits, tests)
+
+    def _place_tests(self, tree: Path, edits: SuiteEdits) -> TestFiles:
+        """As `_place_suite`, but file by file, since tests may lie among the code they time."""
+        folder = self.layout.subfolder
+        project, theirs = tree / folder, tree.with_name("own-suite")
+        for name, is_benchmarks in self._test_files:
+            own = project / name
+            # The commit may have a link on the way, which may lead anywhere.
+            if own.resolve() != own or (own.exists() and not (is_benchmarks and own.is_file())):
+                continue
+            if own.exists():
+                os.renames(own, theirs / name)
+            with contextlib.suppress(FileExistsError, NotADirectoryError):
+                own.parent.mkdir(parents=True, exist_ok=True)
+                copy_files(self.suite, [name], project)
+            if (theirs / name).exists():
+                _keep_own_code(theirs / name, project, Path(name), folder.strip("."), edits)
+        return find_tests(project)
+
+    @functools.cached_property
+    def _test_files(self) -> list[tuple[str, bool]]:
+        paths = (Path(name) for name in self.files)
+        folder = self.layout.subfolder
+        names = [str(path.relative_to(folder)) for path in paths if path.is_relative_to(folder)]
+        return list(suite_files(find_tests(self.suite, names), names))
 
     def _place_suite(self, tree: Path, notes: list[str], edits: SuiteEdits) -> Path:
         """Put the working tree's suite where the commit has its own, and keep the commit's code.
@@ -208,7 +241,13 @@ class Sources(abc.ABC):
         return InstalledProject((n for n in names if n and isinstance(n, str)), own_folders)
 
     def _rules(
-        self, revision: Revision, tree: Path, suite: Path, roots: list[Path], is_built: bool
+        self,
+        revision: Revision,
+        tree: Path,
+        suite: Path,
+        tests: TestFiles | None,
+        roots: list[Path],
+        is_built: bool,
     ) -> dict[str, Any]:
         layout = self.layout
         checkouts = {layout.checkout: str(tree)} if layout.checkout else {}
@@ -219,6 +258,10 @@ class Sources(abc.ABC):
         modules = [path for root in (current / "src", current) for path in root.glob("*.py")]
         homes = (current / name for name in PACKAGE_HOMES)
         packages = [path.parent for home in homes for path in home.glob("*/__init__.py")]
+        conftests = (
+            (n for n, _ in self._test_files if Path(n).name == "conftest.py") if tests else ()
+        )
+        own_tests = [*tests.sure, *conftests] if tests else []
         return {
             "revision": revision.name,
             "is_working_tree": revision.commit == self.working_tree.commit,
@@ -226,7 +269,8 @@ class Sources(abc.ABC):
             "folder": str(tree.parent),
             "tree": str(tree),
             "roots": [os.path.normpath(root) for root in roots],
-            "suite": str(suite),
+            "suite": "" if tests else str(suite),
+            "tests": {str(suite / name) for name in own_tests},
             "checkouts": checkouts,
             "libraries": [*library_folders(), *layout.libraries, str(self._scratch)],
             "tracked": set(self.files),

@@ -53,9 +53,8 @@ def find_results(given: Path | None) -> tuple[Path, Path]:
 
 
 def asv_folder() -> Path:
-    """`.asv` beside the nearest asv.conf.json, where `lookback run` writes, or else here."""
-    from lookback.checkout.config import find_config
+    """The one that `lookback run` writes to, unless there is one here."""
+    from lookback.checkout.config import home_folder
 
-    config = find_config(Path.cwd())
-    beside = config.parent / ".asv" if config and config.parent != Path.cwd() else None
-    return beside if beside and not Path(".asv").is_dir() else Path(".asv")
+    is_here = Path(".asv").is_dir() or (home := home_folder()) == Path.cwd()
+    return Path(".asv") if is_here else home / ".asv"

@@ -19,7 +19,7 @@ from ..checkout.revisions import Revision
 from ..checkout.sources import Layout, Sources
 from ..system import installation
 
-OWN_PACKAGES = ("lookback", "reports")
+OWN_PACKAGES = ("lookback", "pytest_lookback", "reports")
 LARGEST = 512 << 20  # bytes; the scheduler and the worker hold an archive in memory
 
 

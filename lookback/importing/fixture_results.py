@@ -18,7 +18,7 @@ from lookback_bench.harness.record.plain_data import rebuild
 from lookback_bench.harness.record.series import TIME
 from reports.text import plain
 
-from ..checkout.config import find_config, results_folder
+from ..checkout.config import home_folder, results_folder
 from ..checkout.provenance import installed_versions
 from ..checkout.revisions import Revision, find_repository, list_revisions
 from ..checkout.working_tree import has_edits, snapshot
@@ -151,8 +151,7 @@ def _require_own_code(repo: Path, modules: Mapping[str, str]) -> None:
 
 
 def _folder(*, writing: bool = False) -> Path:
-    config = find_config(Path.cwd())
-    return results_folder(config.parent if config else Path(), writing=writing)
+    return results_folder(home_folder(), writing=writing)
 
 
 if __name__ == "__main__":

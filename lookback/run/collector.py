@@ -5,12 +5,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from time import perf_counter
+from typing import cast
 
 from lookback_bench.harness.asv import rows
 from lookback_bench.harness.asv.rows import Definition, Params
 from lookback_bench.harness.record.case import Record
+from lookback_bench.harness.record.counters import counter
+from lookback_bench.harness.record.series import BY_TAG
 
 from ..checkout.revisions import Revision
+from ..store import sweeps
 from ..store.definitions import Measured, Selection, Traced, case_name, cases_of, uses_harness
 from ..store.files import CommitFiles
 from ..store.platform import Platform
@@ -118,12 +122,23 @@ class Collector:
     def add(self, case: Measured | Traced) -> None:
         if isinstance(case, Measured) and self._name(case.benchmark, case.index) in self._tried:
             return
+        if isinstance(case, Measured):
+            self._define_counters(case)
         self._batch.append(case)
         self._count(case)
         # Save often, but spend no more than a twentieth of the time on it.
         if (began := perf_counter()) >= self._next_save:
             self.save()
             self._next_save = began + 20 * (perf_counter() - began)
+
+    def _define_counters(self, case: Measured) -> None:
+        """A test's own numbers are known only once it has run."""
+        definitions = cast(dict[str, Definition], self.outcome.definitions)
+        main = definitions[case.benchmark]
+        for tag in case.record.series if "tests" in main.get("lookback", {}) else ():
+            if tag not in BY_TAG:
+                row = sweeps.beside(main, counter(tag))
+                definitions[row["name"]] = row
 
     def save(self) -> None:
         request, files = self.request, self._files

@@ -74,6 +74,7 @@ def _job(definition: Definition, index: int, time_only: Container[str]) -> Job:
         params,
         definition["timeout"],
         case_name(definition["name"], params) in time_only,
+        tuple(definition["lookback"].get("tests", {}).get(rows.params_key(params), ())),
     )
 
 

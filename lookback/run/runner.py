@@ -15,6 +15,7 @@ from lookback_bench.harness.record.case import Record
 from lookback_bench.harness.record.machine import Hardware, card_of
 
 from ..checkout.build import BuildError
+from ..checkout.index import stored_axes
 from ..checkout.provenance import installed_versions
 from ..checkout.revisions import Revision
 from ..checkout.sources import Layout, Prepared, Sources, SuiteEdits
@@ -112,7 +113,9 @@ class Runner:
             raise startup
         with contextlib.closing(startup):
             self.platform  # noqa: B018 (slow, and there is nothing else to do meanwhile)
-            listing = startup.finish()
+            current = self.listings.get(self._sources.working_tree.commit, Listing({}))
+            # So that a test's parameters are in one order at every commit.
+            listing = startup.finish(self._sources.layout.axes | stored_axes(current.definitions))
             if startup.harness:
                 self._harnesses[revision.commit], startup.harness = startup.harness, None
         listing.notes += startup.prepared.notes

@@ -3,6 +3,7 @@
 import json
 import sys
 import threading
+from collections.abc import Mapping
 from pathlib import Path
 
 from lookback_bench.harness.process.events import Plan
@@ -12,14 +13,17 @@ from ..checkout.hooks import origins
 from ..checkout.sources import Prepared
 from ..system.installation import HARNESS_MARK, last_error
 from ..system.processes import Guarded
-from . import launch
+from . import launch, pytest_suite
 from .suite import Listing
 
 POLL = 0.05  # seconds
 
 
-def _likely_harness(suite: Path) -> str | None:
+def _likely_harness(prepared: Prepared) -> str | None:
     """From the text alone, since a file may do its slow imports before it names the harness."""
+    if prepared.tests:
+        return pytest_suite.HARNESS
+    suite = prepared.suite
     if (suite / HARNESS_MARK).is_file():
         return f"{suite.name}.harness"
     sources = (path.read_bytes() for path in suite.rglob("*.py") if path.is_file())
@@ -31,12 +35,14 @@ class Startup:
 
     def __init__(self, prepared: Prepared, lock: int | None, *, with_harness: bool) -> None:
         self.prepared = prepared
-        self._package = _likely_harness(prepared.suite) if with_harness else None
+        self._package = _likely_harness(prepared) if with_harness else None
         self.harness = (
             launch.start_harness(prepared, self._package, lock) if self._package else None
         )
         self._output = prepared.provenance.folder / "found.json"
-        command = [prepared.provenance.asv_script, "discover", prepared.suite, self._output]
+        command: list[object] = [prepared.provenance.asv_script, "discover"]
+        command = ["-P", "-m", "pytest_lookback.suite"] if prepared.tests else command
+        command += [prepared.suite, self._output, *(prepared.tests.all if prepared.tests else ())]
         self._discovery = Guarded([sys.executable, *map(str, command)], prepared.env)
         self._preloaded: list[str] = []
         self._over = threading.Event()
@@ -57,7 +63,7 @@ class Startup:
                     self.harness.client.send(Plan(preload=(library,)))
                     self._preloaded.append(library)
 
-    def finish(self) -> Listing:
+    def finish(self, axes: Mapping[str, list[str]]) -> Listing:
         """When this returns, nothing is left running that could disturb a sample."""
         prepared = self.prepared
         status, log = self._discovery.finish()
@@ -67,7 +73,9 @@ class Startup:
             self._end_harness()
             return Listing({}, {"": prepared.shorten(last_error(log)) or f"exit status {status}"})
         found = json.loads(self._output.read_text())
-        used = {each["lookback"]["harness"] for each in found["definitions"] if "lookback" in each}
+        if prepared.tests:
+            found = pytest_suite.as_discovered(found, prepared, axes)
+        used = {each.get("lookback", {}).get("harness") for each in found["definitions"]} - {None}
         if self.harness and used == {self._package}:
             list(self.harness.client.run(Plan(preload=found["slow"])))
         else:
@@ -77,6 +85,7 @@ class Startup:
             {each["name"]: each for each in found["definitions"]},
             errors,
             found["lost"],
+            notes=found.get("notes", []),
             slow_imports=(*self._preloaded, *found["slow"]),
         )
 

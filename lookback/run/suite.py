@@ -38,9 +38,11 @@ def select(definitions: Mapping[str, Definition], bench: Sequence[str], quick: b
     patterns, selection = _patterns(bench), {}
     for name, series in series_by_main(definitions).items():
         definition = definitions[name]
+        tests = definition.get("lookback", {}).get("tests")
         indices = [
             index
             for index, params in enumerate(cases_of(definition))
+            if tests is None or rows.params_key(params) in tests
             if any(pattern.search(case_name(s, params)) for pattern in patterns for s in series)
         ]
         if quick and (chosen := definition.get("lookback", {}).get("quick")) is not None:

@@ -136,15 +136,7 @@ def measure(
     `restore()` runs, untimed, before each call. `bytes`, `items` and `flops` are those of one call.
     With `cache="warm"`, the GPU's L2 cache keeps what the call before left in it.
     """
-    if cache not in ("cold", "warm"):
-        raise ValueError(f"cache is {cache!r}, but must be 'cold' or 'warm'")
-    if not callable(call):
-        raise TypeError(
-            f"measure needs a function, not a {type(call).__name__}: write measure(lambda: f(x))"
-        )
-    members = {"bytes": bytes, "items": items, "flops": flops, "cache": cache}
-    steps = {"run": staticmethod(call)} | ({"restore": staticmethod(restore)} if restore else {})
-    cls: Any = type("The call", (Benchmark,), members | steps)
+    cls = class_for("The call", call, restore, bytes, items, flops, cache)
     backend, record = _backend(), Record({cls._main.tag: Value()})
     record.notes += [_SLOWED] * slows_launches()
     with keeping_torch_peak(), set_up(cls, (), backend) as ready:
@@ -156,6 +148,27 @@ def measure(
             record.kernels = trace.kernels
             record.notes += trace.notes
     return Measurement(record, "cuda" if backend.on_gpu else "host")
+
+
+def class_for(
+    name: str,
+    call: Callable[[], object],
+    restore: Callable[[], object] | None = None,
+    bytes: float | None = None,
+    items: float | None = None,
+    flops: float | None = None,
+    cache: str = "cold",
+) -> Any:
+    """A `Benchmark` with the one case. Notes call it by this name."""
+    if cache not in ("cold", "warm"):
+        raise ValueError(f"cache is {cache!r}, but must be 'cold' or 'warm'")
+    if not callable(call):
+        raise TypeError(
+            f"measure needs a function, not a {type(call).__name__}: write measure(lambda: f(x))"
+        )
+    members = {"bytes": bytes, "items": items, "flops": flops, "cache": cache}
+    steps = {"run": staticmethod(call)} | ({"restore": staticmethod(restore)} if restore else {})
+    return type(name, (Benchmark,), members | steps)
 
 
 @functools.cache

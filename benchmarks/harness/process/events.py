@@ -24,6 +24,8 @@ class Job:
     params: tuple[str, ...]  # as asv lists them
     timeout: float
     time_only: bool = False  # its other series are not wanted
+    #: Of a pytest case, whose module is a path that starts with ./: its key, and its call's name.
+    test: tuple[str, ...] = ()
 
     @property
     def owner(self) -> tuple[str, str]:

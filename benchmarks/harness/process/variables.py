@@ -24,7 +24,8 @@ class VariableWatch:
             frame = sys._getframe(1)
             while frame.f_back and frame.f_globals.get("__name__") in ("os", "collections.abc"):
                 frame = frame.f_back
-            if not is_installed(frame.f_code.co_filename):
+            for_suite = frame.f_globals.get("__name__", "").startswith(("pytest_env", "dotenv"))
+            if for_suite or not is_installed(frame.f_code.co_filename):
                 self._touched.add(os.fsdecode(name))
             usual(name, *value)
 

@@ -75,11 +75,7 @@ def serve(channel: connection.Connection, suite: Path, module: str) -> None:
     except SweepError as error:
         channel.send(Fatal(str(error)))
         return
-    worker.load(module)
-    supervisor = cast(Any, multiprocessing.parent_process()).sentinel
-    while supervisor not in connection.wait([channel, supervisor]):
-        request, arguments = channel.recv()
-        channel.send(Answer(getattr(worker, request)(*arguments)))
+    worker.load_and_serve(module)
 
 
 class _Worker:
@@ -100,19 +96,36 @@ class _Worker:
         if name in SLOW_LIBRARIES and os.getpid() == self._pid:
             self._channel.send(Importing(name))
 
-    def load(self, module: str) -> None:
+    def load_and_serve(self, module: str) -> None:
         sys.meta_path.insert(0, self)
+        is_test, loading = module.startswith("./"), contextlib.ExitStack()
+        owner = module.removeprefix("./") if is_test else module.partition(".")[2] or module
+        loading.enter_context(noting_warnings(owner, self._import_notes))
+        loading.enter_context(slow_imports.watching())
+
+        def serve(tests: Any = None) -> None:
+            loading.close()
+            self._tests = tests
+            self._serve()
+
         try:
-            with (
-                noting_warnings(module.partition(".")[2] or module, self._import_notes),
-                slow_imports.watching(),
-            ):
+            if is_test:  # pytest keeps control for as long as its session lasts
+                timing = importlib.import_module("pytest_lookback.suite.timing")
+                self._import_error = timing.open_file(self._suite, module, serve)
+            else:
                 self._import(module)
         except (Exception, SystemExit) as error:
             self._import_error = describe(error)
+        serve()
+
+    def _serve(self) -> None:
         self._baseline = Baseline()
         gc.freeze()  # or a collection during a sample would walk all of PyTorch
         self._channel.send(Answer())
+        supervisor = cast(Any, multiprocessing.parent_process()).sentinel
+        while supervisor not in connection.wait([self._channel, supervisor]):
+            request, arguments = self._channel.recv()
+            self._channel.send(Answer(getattr(self, request)(*arguments)))
 
     def _import(self, module: str) -> Any:
         """The suite's parent stays off the path: the project in it may not be the commit's."""
@@ -135,7 +148,7 @@ class _Worker:
 
     def build_peers(self, jobs: list[Job]) -> None:
         builds = []
-        for job in jobs:
+        for job in (job for job in jobs if not job.test):
             with contextlib.suppress(Exception):  # it fails again, and is reported, with its case
                 builds += self._class_of(job)._build_peers(self._backend)
         while pending := wait(builds, timeout=1).not_done:
@@ -180,6 +193,8 @@ class _Worker:
 
         if self._import_error:
             return None, report(Record.failure(job.tag, self._import_error))
+        if self._tests:
+            return Benchmark, report(self._tests.measure(job, plan, self._backend))
         try:
             cls = self._class_of(job)
             params = find_case(cls.params, job.params)
@@ -196,6 +211,8 @@ class _Worker:
 
     def trace(self, job: Job, longest: float) -> tuple[Trace, bool]:
         """With whether the context still works."""
+        if self._tests:
+            return self._tests.trace(job, self._backend, longest), self._recover()[0]
         cls = self._class_of(job)
         params = cast(tuple[Any, ...], find_case(cls.params, job.params))
         return trace_case(cls, params, cast(Gpu, self._backend), longest), self._recover()[0]

@@ -45,7 +45,8 @@ class Origins:
     folder: str  # holds `tree`, and whatever pip built from it
     tree: str
     roots: list[str]  # to import from
-    suite: str
+    suite: str  # the package of an asv suite
+    tests: set[str]  # or the files of a pytest suite
     checkouts: dict[str, str]  # each clone, with the folder in `tree` that stands for it
     libraries: list[str]  # folders that may lie in a clone, and are no part of the project
     tracked: set[str]  # the working tree's files that git does not ignore
@@ -194,6 +195,9 @@ class Origins:
     def _refuse(self, name: str, why: str) -> NoReturn:
         raise ImportError(f"cannot measure {self.revision}, because of the module {name}: {why}")
 
+    def is_in_suite(self, path: str) -> bool:
+        return _is_under(path, self.suite) if self.suite else path in self.tests
+
     def file_to_read(self, path: str) -> str:
         if os.path.basename(path) in self._file_names:
             copy = self.counterpart(os.path.realpath(path))
@@ -231,11 +235,10 @@ def _watch_loaded_sources(origins: Origins) -> None:
     def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
         if not name or name.partition(".")[0] not in OWN_PACKAGES:
             loader.path = origins.file_to_read(loader.path)
-        in_suite = _is_under(loader.path, origins.suite)
-        if in_suite and not origins.is_working_tree:
+        if origins.is_in_suite(loader.path) and not origins.is_working_tree:
             from .missing_names import compile_with_gaps
 
-            if _is_under(os.path.realpath(loader.path), origins.suite):  # not a linked harness
+            if origins.is_in_suite(os.path.realpath(loader.path)):  # not a linked harness
                 return compile_with_gaps(loader.get_data(loader.path), loader.path)
         if not (sys.dont_write_bytecode and _is_under(os.path.realpath(loader.path), own_folder)):
             return usual(loader, name)
