@@ -13,6 +13,7 @@ on:
     branches: ["main"]
   pull_request:
     types: [opened, synchronize, reopened, labeled]
+  merge_group: # a merge queue waits for `gate` too
 
 # The jobs on the GPU runner have no more than this.
 permissions:
@@ -146,14 +147,14 @@ jobs:
   compare-on-gpu:
     # A fork's code runs only at the moment a maintainer adds the label, and not on later pushes.
     if: >-
-      github.event_name == 'pull_request' &&
+      github.event_name == 'merge_group' || github.event_name == 'pull_request' &&
       ((github.event.action == 'labeled' && github.event.label.name == 'run-benchmarks') ||
       (github.event.action != 'labeled' &&
       github.event.pull_request.head.repo.full_name == github.repository))
     runs-on: ${{ vars.GPU_RUNNER || 'gpu' }}
     timeout-minutes: 90
     concurrency:
-      group: compare-${{ github.event.pull_request.number }}
+      group: compare-${{ github.event.pull_request.number || github.sha }}
       cancel-in-progress: true
     steps:
       - uses: actions/checkout@v5
@@ -172,8 +173,10 @@ jobs:
           echo "$RUNNER_TEMP/venv/bin" >> "$GITHUB_PATH"
           pip install --quiet "$GPU_INSTALL"
       - name: Check
+        env:
+          BASE: ${{ github.event.merge_group.base_sha || 'HEAD^1' }}
         run: |
-          lookback check HEAD^1 HEAD --run --format markdown |
+          lookback check "$BASE" HEAD --run --format markdown |
             tee "$RUNNER_TEMP/verdict.md" | tee -a "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
@@ -186,14 +189,14 @@ jobs:
   # GitHub counts a skipped job as passed, so the check to require is this one, which always runs.
   gate:
     needs: compare-on-gpu
-    if: ${{ always() && github.event_name == 'pull_request' }}
+    if: ${{ always() && github.event_name != 'push' }}
     runs-on: ubuntu-latest
     timeout-minutes: 180
     permissions:
       checks: read
     env:
       GH_TOKEN: ${{ github.token }}
-      COMMIT: ${{ github.event.pull_request.head.sha }}
+      COMMIT: ${{ github.event.pull_request.head.sha || github.sha }}
       RESULT: ${{ needs.compare-on-gpu.result }}
     steps:
       - name: Require a comparison that passed

@@ -17,6 +17,7 @@ from .files import files_outside_git
 _FIXTURES = {"benchmark", "benchmark_weave", "codspeed_benchmark", "lookback"}
 _MARK = re.compile(r"\bmark\.(codspeed_)?benchmark$")
 _TEST_FILE = re.compile(r"test_.*|.*_test")
+_TEST = re.compile("test|bench")
 _BENCHMARKS = re.compile(r"bench(es|marks?|marking)?|perf(ormance)?")
 _TESTS = re.compile(f"tests?|testing|{_BENCHMARKS.pattern}")
 _HINT = re.compile(r"test|bench|perf", re.IGNORECASE)
@@ -81,8 +82,11 @@ def find_tests(project: Path, names: Iterable[str] | None = None) -> TestFiles:
         is_test = _TEST_FILE.fullmatch(path.stem)
         if path.stem in ("conftest", "__init__"):
             continue
-        if (tests or is_marked) and (is_test or _has_tests(tree)):
-            found.sure[name] = [node.name for node in ast.walk(tree) if isinstance(node, _Function)]
+        # Any other file may be a helper, or a script that does its work as it is imported.
+        functions = [node for node in ast.walk(tree) if isinstance(node, _Function)]
+        timed = functions if is_marked else tests
+        if (is_test and (tests or is_marked)) or any(_TEST.match(f.name) for f in timed):
+            found.sure[name] = [function.name for function in functions]
         elif is_test and name in trees and not tree.body:  # it does not compile
             found.sure[name] = []
         elif is_test and (name in trees or "bench" in name):
@@ -137,9 +141,3 @@ def _fixture_names(function: ast.FunctionDef | ast.AsyncFunctionDef) -> set[str]
     words = (word for node in marks for word in getattr(node, "keywords", ()) if word.arg == "name")
     named = {str(word.value.value) for word in words if isinstance(word.value, ast.Constant)}
     return named or {function.name for _ in marks}
-
-
-def _has_tests(tree: ast.Module) -> bool:
-    """Or else it is a helper, or a script that does its work as it is imported."""
-    functions = (node for node in ast.walk(tree) if isinstance(node, _Function))
-    return any(node.name.startswith(("test", "bench")) for node in functions)

@@ -22,10 +22,14 @@ def init(
         ),
     ] = None,
 ) -> None:
-    """Add asv.conf.json, an example benchmark and a CI workflow to this repository."""
+    """Add asv.conf.json, an example benchmark and a CI workflow to this repository.
+
+    If it has benchmarks for pytest already, only the workflow is added.
+    """
     from lookback_bench.harness.git import git
 
     from ..checkout.config import DEFAULT_RESULTS, load_config
+    from ..checkout.pytest_files import has_benchmarks, project_folder
     from ..init import starter
     from ..system import installation
 
@@ -38,10 +42,13 @@ def init(
 
     config = starter.existing_config(top)
     folder, results, isolated = Path(), DEFAULT_RESULTS, False
+    suite: Path | None
     if config:
         theirs = load_config(config)
         folder, isolated = config.parent.relative_to(top), theirs.environment_type != "existing"
         suite, results = Path(theirs.benchmark_dir), Path(theirs.results_dir)
+    elif has_benchmarks(project := project_folder(Path.cwd())):
+        folder, suite = project.relative_to(top), None
     else:
         suite = Path(next((n for n in SUITE_NAMES if not (top / n).exists()), SUITE_NAMES[-1]))
     files = starter.starter_files(top, folder, suite, results, url, extra)

@@ -21,9 +21,12 @@ WORKFLOW = Path(".github/workflows/benchmarks.yml")
 
 
 def starter_files(
-    top: Path, folder: Path, suite: Path, results: Path, url: str, extra: str
+    top: Path, folder: Path, suite: Path | None, results: Path, url: str, extra: str
 ) -> dict[Path, str]:
-    """Their texts, by path from `top`. `suite` and `results` are as asv sees them from `folder`."""
+    """Their texts, by path from `top`. `suite` and `results` are as asv sees them from `folder`.
+
+    A pytest suite has no such folder, and needs only the workflow.
+    """
     config = {
         "version": 1,
         "project": top.name,
@@ -41,10 +44,13 @@ def starter_files(
         gpu_install=f"{installation.DISTRIBUTION}{gpu_extras} @ {url}",
         report_install=f"{installation.DISTRIBUTION} @ {url}",
         install_project=True,
+        pytest=suite is None,
         branch=main_branch(top),
         folder=str(folder),
         results=os.path.normpath(folder / results),
     )
+    if suite is None:
+        return {WORKFLOW: workflow}
     return {
         folder / "asv.conf.json": json.dumps(config, indent=4) + "\n",
         folder / suite / "__init__.py": "",

@@ -210,3 +210,21 @@ def test_a_value_with_a_lasting_name_is_a_parameter(request, value, label):
 @pytest.mark.parametrize("value", [closure(), object(), {"a", "b"}, "x" * 99], ids=list("abcd"))
 def test_pytests_id_stands_for_any_other_value(request, value):
     assert axes_of(request.node) == {"id": repr(request.node.callspec.id)}
+
+
+def test_a_run_of_the_same_tests_gives_the_same_names(empty_project, no_report, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    suite = """
+        import numpy, pytest
+        @pytest.mark.parametrize("b", [numpy.int64(2)])
+        @pytest.mark.parametrize("a", [numpy.dtype("int8"), [0] * 99])
+        def test_a(lookback, a, b): lookback(int, name="ours", cache="warm")
+    """
+    empty_project.write("tests/test_ops.py", suite)
+    empty_project.git("init", "--quiet")
+    empty_project.commit("Tests")
+    assert empty_project.lookback("run", "--quick", "--results", "../ran")[0] == 0
+    assert run_pytest("--lookback-store")[0] == 0
+    ran, stored = (load_results(f)[["benchmark", "params"]] for f in ("../ran", ".asv/results"))
+    assert ran.values.tolist() == stored.values.tolist()
+    assert set(ran["params"]) == {"a=int8, b=2", "id=a1 of 99-2"}

@@ -89,7 +89,7 @@ def test_the_workflow_installs_a_package_after_all_that_its_build_needs(project,
     monkeypatch.setattr(install, "_pip", lambda _, *words: calls.append(words))
     install.install()
     assert (project.root / "built").exists()
-    assert calls == [
+    assert calls[:3] == [
         ("extra==1.2", "lib", "tool", f"--requirement={project.root}/requirements.txt"),
         ("late",),
         ("--no-build-isolation", str(project.root)),
@@ -101,9 +101,50 @@ def test_the_workflow_imports_loose_modules_from_the_checkout(project, tmp_path,
     config = {"version": 1, "repo": ".", "matrix": {"env_nobuild": {"A": "1"}}}
     project.write("asv.conf.json", json.dumps(config))
     monkeypatch.setenv("GITHUB_ENV", str(tmp_path / "env"))
+    monkeypatch.setattr(install, "_pip", lambda *_: None)
     install.install()
     path = f"{project.root}/src:{project.root}"
     assert (tmp_path / "env").read_text() == f"A=1\nASV_PYTHONPATH={path}\n"
+
+
+def test_a_pytest_suite_gets_only_a_workflow_that_installs_what_its_tests_need(
+    repository, monkeypatch
+):
+    repository.write("py/tests/test_speed.py", "def test_a(benchmark): benchmark(int)")
+    lists = """
+        [project.optional-dependencies]
+        benchmarks = ["a"]
+        docs = ["b"]
+        [dependency-groups]
+        base = ["c"]
+        tests = [{include-group = "base"}, "d"]
+        dev = ["e"]
+    """
+    repository.write("py/pyproject.toml", lists)
+    repository.write("py/requirements-test.txt", "")
+    repository.commit("Start")
+    monkeypatch.chdir("py/tests")
+    assert repository.lookback("init", "--from", URL)[0] == 0
+    assert repository.git("status", "--short") == "?? .github/"
+    workflow = yaml.safe_load((repository.root / starter.WORKFLOW).read_text())
+    *_, measure, upload = workflow["jobs"]["measure"]["steps"]
+    assert (measure["run"], upload["with"]["path"]) == ("lookback run HEAD", "py/.asv/results")
+    assert workflow["defaults"]["run"]["working-directory"] == "py"
+
+    calls, folder = [], repository.root / "py"
+    builder = SimpleNamespace(build_system_requires=[], get_requires_for_build=lambda _: [])
+    monkeypatch.setattr(install, "ProjectBuilder", lambda _: builder)
+    monkeypatch.setattr(install, "_pip", lambda _, *words: calls.append(words))
+    versions = {"cupti-python": "13.4.0", "nvidia-cuda-cupti": "13.2.86"}
+    monkeypatch.setattr(
+        install, "metadata", SimpleNamespace(**vars(metadata) | {"version": versions.get})
+    )
+    install.install()
+    assert [call for call in calls if call] == [
+        ("pytest", "pytest-benchmark", "c", "d", f"--requirement={folder}/requirements-test.txt"),
+        ("--no-build-isolation", f"{folder}[benchmarks]"),
+        ("cupti-python", "nvidia-cuda-cupti==13.2.86"),
+    ]
 
 
 def test_init_needs_a_repository(empty_project, monkeypatch):

@@ -16,6 +16,7 @@ TEXT = starter.render_workflow(
     gpu_install=".[cuda13,profile]",
     report_install=".",
     install_project=False,
+    pytest=False,
     folder=".",
     branch="main",
     results=".asv/results",
@@ -65,6 +66,12 @@ def test_a_fork_reaches_the_gpu_runner_only_when_a_maintainer_asks():
         assert gpu_jobs("pull_request", "labeled", source, "bug") == []
     for action in ("opened", "synchronize", "reopened"):
         assert gpu_jobs("pull_request", action, "fork", "run-benchmarks") == []
+
+
+def test_a_merge_queue_is_measured_and_gets_its_verdict():
+    assert "merge_group" in WORKFLOW[True]  # as YAML reads `on`
+    assert gpu_jobs("merge_group", "checks_requested", source="") == ["compare-on-gpu"]
+    assert "github.event_name != 'push'" in WORKFLOW["jobs"]["gate"]["if"]
 
 
 def test_results_gather_on_their_own_branch(tmp_path):
