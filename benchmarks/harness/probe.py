@@ -2,6 +2,7 @@
 
 A script that needs only the standard library, because it also picks what to install:
 `probe.py` prints a JSON description, and `probe.py --extra` prints cuda12, cuda13 or nothing.
+`probe.py --pins` prints what pip must be told to keep.
 """
 
 import ctypes
@@ -9,6 +10,7 @@ import functools
 import json
 import os
 import platform
+import re
 import subprocess
 import sys
 import uuid
@@ -17,6 +19,8 @@ from importlib import metadata
 from pathlib import Path
 
 ON_HOST = "Set LOOKBACK_BACKEND=host to measure the host path instead."
+ON_WINDOWS = "Lookback cannot measure on Windows; use WSL. Here it can import and check results."
+OLDEST_FOR_CUDA_13 = 75  # a compute capability
 CUDA_ERROR_STUB_LIBRARY = 34
 CUDA_ERROR_NO_DEVICE = 100
 
@@ -27,7 +31,8 @@ class Probe:
     model: str
     driver: str = ""
     cupy: str = ""
-    extra: str = ""  # the extra that suits this driver
+    extra: str = ""  # the extra that suits the driver, the card, and PyTorch or JAX
+    capability: str = ""  # as in sm_90
     reason: str = ""  # why the host is used
     problem: str = ""  # why nothing can be measured, with the remedy
     gpus: str = ""  # the UUIDs of the visible GPUs, with commas between; the first is used
@@ -38,6 +43,8 @@ class Probe:
 
 def examine() -> Probe:
     """Initialises CUDA, which does not survive a fork: call `probe` instead."""
+    if os.name == "nt":
+        return Probe("host", "", reason="this is Windows", problem=ON_WINDOWS)
     wanted = os.environ.get("LOOKBACK_BACKEND", "")
     if wanted == "host":
         return Probe("host", _cpu_model(), reason="LOOKBACK_BACKEND is host")
@@ -80,10 +87,50 @@ def _examine_gpu() -> Probe:
         found.problem = f"The driver supports only CUDA {major}.{minor}; update it. {ON_HOST}"
         return found
     found.gpus = ",".join(_uuids(cuda))
-    found.extra = "cuda12" if major == 12 else "cuda13"
+    found.capability = _capability(cuda, device)
+    is_old = int(found.capability or OLDEST_FOR_CUDA_13) < OLDEST_FOR_CUDA_13
+    found.extra = "cuda12" if major == 12 or is_old or _framework_cuda()[0] == 12 else "cuda13"
     if not found.cupy:
         found.problem = f"{found.model} is present, but CuPy is not installed. {remedy(found)}"
+    elif is_old and _version("cupy-cuda13x"):
+        found.problem = f"CUDA 13 cannot compile for {found.model}. {remedy(found)}"
     return found
+
+
+def _capability(cuda: ctypes.CDLL, device: ctypes.c_int) -> str:
+    major, minor = ctypes.c_int(), ctypes.c_int()
+    if hasattr(cuda, "cuDeviceComputeCapability"):
+        cuda.cuDeviceComputeCapability(ctypes.byref(major), ctypes.byref(minor), device)
+    return f"{major.value}{minor.value}" if major.value else ""
+
+
+def _framework_cuda() -> tuple[int, int]:
+    """The CUDA that the installed PyTorch or JAX was built for, or zeros. Neither is imported."""
+    if _version("torch"):
+        about = Path(str(metadata.distribution("torch").locate_file("torch/version.py")))
+        if found := re.search(r"^cuda\b.*= ['\"](\d+)\.(\d+)", _read(about), re.MULTILINE):
+            return int(found[1]), int(found[2])
+    return next(((major, 0) for major in (13, 12) if _version(f"jax-cuda{major}-plugin")), (0, 0))
+
+
+def pins() -> list[str]:
+    """Unless it is named, pip may replace the CUDA libraries that PyTorch needs."""
+    return [f"torch=={version}" for version in [_version("torch")] if version]
+
+
+def has_profiler(extra: str) -> bool:
+    """cupti-python is for CUDA 13, and has wheels for Python 3.14 only from 13.2 on."""
+    is_held_back = _version("torch") and (13, 0) <= _framework_cuda() < (13, 2)
+    return extra == "cuda13" and not (is_held_back and sys.version_info >= (3, 14))
+
+
+def install_command(extra: str) -> str:
+    other = f"cupy-cuda{12 if extra == 'cuda13' else 13}x"  # both are the module `cupy`
+    first = f"pip uninstall {other} && " * bool(_version(other))
+    extras = extra + ",profile" * has_profiler(extra)
+    if extra == "cuda12" and _version("torch") and _framework_cuda()[0] > 12:
+        return f'{first}pip install ".[{extras}]", with a PyTorch that is built for CUDA 12'
+    return " ".join([f'{first}pip install ".[{extras}]"', *pins()])
 
 
 def _uuids(cuda: ctypes.CDLL) -> list[str]:
@@ -100,7 +147,7 @@ def _uuids(cuda: ctypes.CDLL) -> list[str]:
 
 
 def remedy(found: Probe) -> str:
-    return f'In a clone of Lookback, run: pip install ".[{found.extra}]"\n{ON_HOST}'
+    return f"In a clone of Lookback, run: {install_command(found.extra)}\n{ON_HOST}"
 
 
 def _without_driver(why: str) -> Probe:
@@ -139,12 +186,14 @@ def _driver_version() -> str:
 
 
 def _cupy_version() -> str:
-    for name in ("cupy-cuda13x", "cupy-cuda12x", "cupy"):
-        try:
-            return metadata.version(name)
-        except metadata.PackageNotFoundError:
-            continue
-    return ""
+    return _version("cupy-cuda13x") or _version("cupy-cuda12x") or _version("cupy")
+
+
+def _version(distribution: str) -> str:
+    try:
+        return metadata.version(distribution)
+    except metadata.PackageNotFoundError:
+        return ""
 
 
 def _cpu_model() -> str:
@@ -170,4 +219,7 @@ def _read(path: Path) -> str:
 
 
 if __name__ == "__main__":
-    print(_examine_gpu().extra if "--extra" in sys.argv else json.dumps(asdict(examine())))
+    if "--pins" in sys.argv:
+        print(*pins())
+    else:
+        print(_examine_gpu().extra if "--extra" in sys.argv else json.dumps(asdict(examine())))

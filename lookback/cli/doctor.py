@@ -10,6 +10,7 @@ from pathlib import Path
 
 import typer
 
+from lookback_bench.harness import probe
 from lookback_bench.harness.errors import UserError
 
 # Run in other processes, so that a broken library can neither crash this one nor stay loaded.
@@ -28,7 +29,26 @@ with primitives.profiler.record_activity() as recording:
     cupy.ones(1)
 print(recording.blind_spot or "CUPTI records every kernel")
 """
-TRY_NVML = "import pynvml; pynvml.nvmlInit(); print('throttling and other processes are flagged')"
+TRY_TIMING = """
+import cupy
+from lookback_bench import measure
+ones = cupy.ones(1000)
+print(f"a small call takes {1e6 * measure(lambda: ones + ones).seconds:.1f} us")
+"""
+TRY_CUBLAS = """
+import cupy
+ones = cupy.ones((64, 64))
+assert float((ones @ ones)[0, 0]) == 64, "a test product gave a wrong answer"
+print("cuBLAS gives its ceilings")
+"""
+TRY_NVML = """
+import cupy
+from lookback_bench.harness.timing.monitor import Monitor
+cupy.cuda.runtime.free(0)  # makes a context, which NVML should then list
+monitor = Monitor(cupy.cuda.Device().pci_bus_id)
+seen = {"throttling": monitor.throttling() is not None, "other processes": monitor.processes()}
+print("; ".join(f"{what}: {'flagged' if can else 'NOT seen'}" for what, can in seen.items()))
+"""
 
 
 def doctor() -> None:
@@ -49,7 +69,7 @@ def doctor() -> None:
 def _examine(found: dict[str, str], problems: list[str]) -> Iterator[tuple[str, str]]:
     on_gpu = found["backend"] == "cuda"
     extra = found["extra"] or "cuda13"
-    install = f'In a clone of Lookback, run: pip install ".[{extra}]"'
+    install = f"In a clone of Lookback, run: {probe.install_command(extra)}"
 
     def attempt(code: str, otherwise: str = "") -> str:
         """A failure is a problem, unless there is something to say `otherwise`."""
@@ -64,6 +84,8 @@ def _examine(found: dict[str, str], problems: list[str]) -> Iterator[tuple[str, 
         yield "GPU", found["model"]
         yield "Driver", found["driver"] or "not working"
         yield "CuPy", found["cupy"] or "not installed"
+        if found["extra"]:
+            yield "Extra", f"{extra} suits this machine: {probe.install_command(extra)}"
     else:
         yield "GPU", f"none used ({found['reason'] or 'see below'})"
         yield "Driver", "not needed on the host"
@@ -75,7 +97,11 @@ def _examine(found: dict[str, str], problems: list[str]) -> Iterator[tuple[str, 
     except UserError as error:
         yield "Cache", f"not available: {error}"
     if on_gpu and not found["problem"]:
-        yield "Kernels", attempt(TRY_GPU)
+        yield "Timing", attempt(TRY_TIMING)
+        is_old = 0 < int(found["capability"] or 0) < probe.OLDEST_FOR_CUDA_13
+        only_yours = "Lookback's own need sm_75 or newer, but yours can be timed"
+        yield "Kernels", attempt(TRY_GPU, only_yours * is_old)
+        yield "Roofline", attempt(TRY_CUBLAS, "no cuBLAS for CuPy, so only PyTorch gives ceilings")
         yield (
             "NVML",
             attempt(TRY_NVML, "not working, so throttling and other processes go unflagged"),

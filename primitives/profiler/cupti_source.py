@@ -33,6 +33,12 @@ _KERNEL = ["name", "registers_per_thread", "static_shared_memory", "dynamic_shar
 _SHAPE = [f"{part}_{axis}" for part in ("grid", "block") for axis in "xyz"]
 
 
+def _layout(cupti: Any, record: str, oldest: int) -> Any:
+    """A record grows at its end, and a release of cupti-python may have only its newest layout."""
+    names = [f"activity_{record}{number}_dtype" for number in range(oldest, oldest + 10)]
+    return getattr(cupti, next((name for name in names if hasattr(cupti, name)), names[0]))
+
+
 class CuptiSource:
     blind_spot = ""
 
@@ -63,10 +69,10 @@ class CuptiSource:
     def _start(self) -> ExitStack:
         cupti, kinds = self._cupti, self._cupti.ActivityKind
         layouts = {
-            kinds.CONCURRENT_KERNEL: cupti.activity_kernel10_dtype,
-            kinds.MEMCPY: cupti.activity_memcpy6_dtype,
-            kinds.MEMCPY2: cupti.activity_memcpy_pto_p4_dtype,
-            kinds.MEMSET: cupti.activity_memset4_dtype,
+            kinds.CONCURRENT_KERNEL: _layout(cupti, "kernel", 10),
+            kinds.MEMCPY: _layout(cupti, "memcpy", 6),
+            kinds.MEMCPY2: _layout(cupti, "memcpy_pto_p", 4),
+            kinds.MEMSET: _layout(cupti, "memset", 4),
         }
         with ExitStack() as undo:
             cupti.get_timestamp()  # loads the library

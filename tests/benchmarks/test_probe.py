@@ -10,6 +10,7 @@ import pytest
 
 from benchmarks.harness import probe
 from benchmarks.harness.record.flags import Flag
+from benchmarks.harness.timing import monitor
 from benchmarks.harness.timing.monitor import Monitor
 
 DRIVER = """
@@ -19,6 +20,9 @@ extern "C" {
 int cuInit(unsigned) { return atoi(getenv("INIT_STATUS")); }
 int cuDeviceGet(int* device, int) { return *device = 0; }
 int cuDeviceGetName(char* name, int, int) { return strcpy(name, "Test GPU") == nullptr; }
+int cuDeviceComputeCapability(int* major, int* minor, int) {
+  return *major = atoi(getenv("MAJOR")), *minor = 0;
+}
 int cuDriverGetVersion(int* version) { return (*version = atoi(getenv("CUDA_VERSION"))) == 0; }
 }
 """
@@ -33,7 +37,7 @@ def run_probe(tmp_path_factory):
     subprocess.run(command, input=DRIVER, text=True, check=True)
 
     def run(*args, **env):
-        env = {"INIT_STATUS": "0", "CUDA_VERSION": "13000", "LD_LIBRARY_PATH": folder, **env}
+        env = {"INIT_STATUS": "0", "CUDA_VERSION": "13000", "MAJOR": "9", **env}
         env["LD_LIBRARY_PATH"] = f"{folder}:{os.environ.get('LD_LIBRARY_PATH', '')}"
         # -S hides installed packages, so there is no CuPy.
         command = [sys.executable, "-S", "-P", probe.__file__, *args]
@@ -43,12 +47,42 @@ def run_probe(tmp_path_factory):
     return run
 
 
-@pytest.mark.parametrize(("version", "extra"), [("12040", "cuda12"), ("13010", "cuda13")])
-def test_a_gpu_without_cupy_is_a_problem_that_names_the_right_extra(run_probe, version, extra):
-    found = run_probe(CUDA_VERSION=version)
+def installed(folder, distributions):
+    for name, version in distributions.items():
+        about = folder / f"{name.replace('-', '_')}-{version}.dist-info"
+        about.mkdir()
+        (about / "METADATA").write_text(f"Name: {name}\nVersion: {version}")
+    (folder / "torch").mkdir()
+    built_for = {"2.10.0": "12.8", "2.16.0": "13.2"}.get(distributions.get("torch"))
+    (folder / "torch/version.py").write_text(f"debug = False\ncuda: Optional[str] = {built_for!r}")
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("env", "present", "command"),
+    [
+        ({}, {}, '".[cuda13,profile]"\n'),
+        ({"CUDA_VERSION": "12040"}, {}, '".[cuda12]"\n'),
+        ({}, {"torch": "2.16.0"}, '".[cuda13,profile]" torch==2.16.0\n'),
+        ({}, {"torch": "2.10.0"}, '".[cuda12]" torch==2.10.0\n'),
+        ({}, {"jax-cuda12-plugin": "0.8"}, '".[cuda12]"\n'),
+        ({"MAJOR": "7"}, {}, '".[cuda12]"\n'),
+        ({"MAJOR": "7"}, {"torch": "2.16.0"}, '".[cuda12]", with a PyTorch that is built for'),
+        ({"MAJOR": "7"}, {"cupy-cuda13x": "14"}, 'cupy-cuda13x && pip install ".[cuda12]"'),
+    ],
+)
+def test_the_extra_suits_the_driver_the_card_and_the_framework(
+    run_probe, tmp_path, env, present, command
+):
+    env = env | {"PYTHONPATH": installed(tmp_path, present)}
+    found = run_probe(**env)
     assert (found["backend"], found["model"]) == ("cuda", "Test GPU")
-    assert f'pip install ".[{extra}]"' in found["problem"]
-    assert run_probe("--extra", CUDA_VERSION=version) == extra
+    assert command in found["problem"] and f"[{run_probe('--extra', **env)}" in command
+
+
+def test_an_old_card_is_ready_with_cuda_12(run_probe, tmp_path):
+    found = run_probe(MAJOR="7", PYTHONPATH=installed(tmp_path, {"cupy-cuda12x": "14"}))
+    assert (found["problem"], found["capability"]) == ("", "70")
 
 
 @pytest.mark.parametrize(
@@ -83,9 +117,30 @@ def test_the_monitor_flags_throttling_and_company_but_not_idling(
     answers = {
         "nvmlInit": None,
         "nvmlDeviceGetHandleByPciBusId": object(),
+        "nvmlDeviceGetMigMode": [0, 0],
         "nvmlDeviceGetCurrentClocksEventReasons": reasons,
         "nvmlDeviceGetComputeRunningProcesses": [object()] * processes,
     }
     for name, answer in answers.items():
         monkeypatch.setattr(pynvml, name, lambda *args, answer=answer: answer)
     assert Monitor("0000:01:00.0").disturbances() == flags
+
+
+@pytest.mark.parametrize(("in_slice", "flags"), [(1, Flag(0)), (2, Flag.SHARED)])
+def test_on_a_mig_slice_only_its_own_processes_are_company(monkeypatch, in_slice, flags):
+    pynvml = pytest.importorskip("pynvml")
+    processes = {"whole": [0] * 7, "MIG-abc": [0] * in_slice}
+    monkeypatch.setattr(monitor, "probe", lambda: probe.Probe("cuda", "H100", gpus="abc"))
+    monkeypatch.setattr(pynvml, "nvmlInit", lambda: None)
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetHandleByPciBusId", lambda _: "whole")
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetHandleByUUID", str)
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetMigMode", lambda _: [1, 1])
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetComputeRunningProcesses", processes.get)
+
+    def refuse(_):
+        raise pynvml.NVMLError(pynvml.NVML_ERROR_NOT_SUPPORTED)
+
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetCurrentClocksEventReasons", refuse)
+    found = Monitor("0000:01:00.0")
+    assert found.disturbances() == flags
+    assert found.throttling() is None  # NVML gives no answer, which doctor then reports

@@ -8,7 +8,8 @@ import functools
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
-Arguments, Result = ParamSpec("Arguments"), TypeVar("Result")
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 # Chunks double until a frame fits, so one of just over 512 KiB leaves nearly as much again.
 _FRAME_WORDS = 1 << 16

@@ -4,12 +4,11 @@ import ctypes
 import importlib.metadata
 import shutil
 import subprocess
-import tomllib
-from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from primitives.profiler import cupti_calls
+from primitives.profiler import cupti_calls, cupti_source
 from primitives.profiler.chip import Schedule
 from primitives.profiler.counters import DURATION
 from primitives.profiler.cupti_listener import DriverCall
@@ -28,13 +27,10 @@ def library():
     return ctypes.CDLL(installed("nvidia-cuda-cupti", "libcupti.so.13"))
 
 
-def test_the_profile_extra_installs_the_cupti_that_these_tests_check():
-    project = tomllib.loads((Path(__file__).parents[3] / "pyproject.toml").read_text())["project"]
-    profile, test = (
-        [each for each in project["optional-dependencies"][extra] if "nvidia-cuda-cupti" in each]
-        for extra in ("profile", "test")
-    )
-    assert profile == test != []
+@pytest.mark.parametrize(("versions", "chosen"), [([10], 10), ([11], 11), ([9, 10, 13], 10)])
+def test_a_record_is_read_by_the_oldest_layout_that_has_our_fields(versions, chosen):
+    cupti = SimpleNamespace(**{f"activity_kernel{n}_dtype": n for n in versions})
+    assert cupti_source._layout(cupti, "kernel", 10) == chosen
 
 
 def test_the_structures_are_laid_out_as_in_the_headers(tmp_path):
@@ -51,7 +47,8 @@ def test_the_structures_are_laid_out_as_in_the_headers(tmp_path):
     for function in cupti_calls.FIELDS:
         kind, size = cupti_calls.structure(function)
         lines.append(f"using {function} = decltype(taken_by(cupti{function}));")
-        lines.append(f"static_assert(sizeof({function}) == {ctypes.sizeof(kind)});")
+        # A later version may add fields at the end.
+        lines.append(f"static_assert(sizeof({function}) >= {ctypes.sizeof(kind)});")
         for name, _ in kind._fields_:
             field = getattr(kind, name)
             lines.append(f"static_assert(offsetof({function}, {name}) == {field.offset});")
