@@ -15,7 +15,6 @@ import pytest
 from lookback_bench.harness import pytest_names
 
 from . import CASES
-from .turns import Turns
 
 _WATCHER = "lookback-watcher"
 
@@ -84,7 +83,11 @@ class Watcher:
         self._positions: dict[pytest.Item, int] = {}
         # xdist gives each worker a folder inside one that they share.
         own = hasattr(config, "workerinput") and config.getoption("basetemp", None)
-        self._turns = Turns(Path(own).parent) if own else None
+        self._turns = None
+        if own and sys.platform != "win32":
+            from .turns import Turns
+
+            self._turns = Turns(Path(own).parent)
 
     def cases_of(self, item: pytest.Item) -> list[dict[str, Any]]:
         return self._cases.setdefault(item.nodeid, [])
@@ -96,6 +99,8 @@ class Watcher:
 
         with self._turns.measuring() if self._turns else contextlib.nullcontext():
             found = _harness(".harness.probe").probe()
+            if found.problem:
+                pytest.fail(found.problem, pytrace=False)
             device = locks.device_name(found.backend, found.gpus)
             with locks.hold(locks.device_lock(device), self._say_waiting):
                 yield

@@ -2,11 +2,13 @@
 
 import contextlib
 import os
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from lookback_bench.harness.errors import UserError
+from lookback_bench.harness.probe import ON_WINDOWS
 from reports.settings import read_settings, settings_file
 
 from ..system import installation
@@ -55,6 +57,8 @@ class Project(Sources):
     @contextlib.contextmanager
     def open(cls, start: Path | None = None, outputs: Sequence[Path] = ()) -> Iterator["Project"]:
         """`outputs` are folders that the run writes, which do not make the tree dirty."""
+        if sys.platform == "win32":
+            raise UserError(ON_WINDOWS)
         start = (start or Path.cwd()).resolve()
         with tempfile.TemporaryDirectory(prefix="lookback-") as scratch:
             yield cls(start, [path.resolve() for path in outputs], Path(scratch))

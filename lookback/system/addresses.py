@@ -6,6 +6,7 @@ commit inherits that luck.
 
 import contextlib
 import ctypes
+import sys
 from collections.abc import Iterator
 
 _QUERY, _ADDR_NO_RANDOMIZE = 0xFFFFFFFF, 0x0040000
@@ -14,7 +15,8 @@ _QUERY, _ADDR_NO_RANDOMIZE = 0xFFFFFFFF, 0x0040000
 @contextlib.contextmanager
 def fixed_addresses() -> Iterator[bool]:
     """Yields whether the system allows it, which a container may not."""
-    personality = getattr(ctypes.CDLL(None), "personality", lambda _: -1)
+    libc = ctypes.CDLL(None) if sys.platform == "linux" else None
+    personality = getattr(libc, "personality", lambda _: -1)
     usual = personality(ctypes.c_ulong(_QUERY))
     allowed = usual >= 0 and personality(ctypes.c_ulong(usual | _ADDR_NO_RANDOMIZE)) >= 0
     try:

@@ -1,12 +1,15 @@
 """Locks between processes. The kernel frees one when its holder ends, so none goes stale."""
 
 import contextlib
-import fcntl
 import os
+import sys
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from lookback_bench.harness.errors import UserError
+
+_NO_LINKS = getattr(os, "O_NOFOLLOW", 0)
 
 
 def device_name(backend: str, gpus: str) -> str:
@@ -31,26 +34,44 @@ def hold(path: Path, on_wait: Callable[[], object] | None = None) -> Iterator[in
         with contextlib.ExitStack() as stack:
             descriptor = _open(path)
             stack.callback(os.close, descriptor)
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+            if not _lock(descriptor, wait=False):
                 if on_wait:
                     on_wait()
                     on_wait = None
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
+                _lock(descriptor, wait=True)
             if _is_at(path, descriptor):  # or else the last holder has removed it meanwhile
                 stack.callback(_remove, path)
                 yield descriptor
                 return
 
 
+def _lock(descriptor: int, *, wait: bool) -> bool:
+    if sys.platform == "win32":
+        import msvcrt
+
+        while True:  # its own way to wait gives up after ten seconds
+            with contextlib.suppress(PermissionError):
+                msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+                return True
+            if not wait:
+                return False
+            time.sleep(0.05)
+    import fcntl
+
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB * (not wait))
+    except BlockingIOError:
+        return False
+    return True
+
+
 def _open(path: Path) -> int:
     try:
-        return os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)  # NFS needs O_RDWR
+        return os.open(path, os.O_RDWR | os.O_CREAT | _NO_LINKS, 0o666)  # NFS needs O_RDWR
     except PermissionError:
         if not path.exists():
             raise
-        return os.open(path, os.O_RDONLY | os.O_NOFOLLOW)  # another user's
+        return os.open(path, os.O_RDONLY | _NO_LINKS)  # another user's
 
 
 def _is_at(path: Path, descriptor: int) -> bool:
