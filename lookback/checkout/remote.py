@@ -9,6 +9,7 @@ from lookback_bench.harness.errors import UserError
 from lookback_bench.harness.git import ask_git, git
 
 from ..system import locks
+from .config import find_config, load_config
 from .sources import PACKAGE_HOMES
 
 _ADDRESS = re.compile(r"^(?:\w+://)?(?:[^/@]*@)?|(?:\.git)?/*$")
@@ -20,8 +21,17 @@ def is_remote(root: Path, repo: str) -> bool:
     return not folder.is_dir() or "true" in ask_git(folder, "rev-parse", "--is-bare-repository")
 
 
-def clone_path(root: Path, repo: str) -> Path:
+def _clone_path(root: Path, repo: str) -> Path:
     return root / ".asv" / f"repo-{hashlib.sha256(repo.encode()).hexdigest()[:8]}"
+
+
+def existing_clone(start: Path) -> Path | None:
+    """The one that a run has made, in which the names of commits are then to be looked up."""
+    file = find_config(start)
+    clone = file and _clone_path(file.parent, load_config(file).repo)
+    return (
+        clone if file and clone and clone.exists() and not _shares_commits(start, clone) else None
+    )
 
 
 def other_repository(root: Path, config: Any) -> Path | None:
@@ -29,7 +39,7 @@ def other_repository(root: Path, config: Any) -> Path | None:
     top = ask_git(root, "rev-parse", "--show-toplevel").rstrip("\n")
     if _is_evidently_it(Path(top or root), root, config):
         return None
-    clone = clone_path(root, config.repo)
+    clone = _clone_path(root, config.repo)
     if clone.exists() and _shares_commits(root, clone):
         return None
     clone.parent.mkdir(exist_ok=True)

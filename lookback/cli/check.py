@@ -55,6 +55,9 @@ def check(
 
     Exits with 1 if it is or if a case newly fails, and with 2 if that cannot be ruled out.
     """
+    from lookback.checkout.remote import existing_clone
+
+    clone = None if results else existing_clone(Path.cwd())
     results, start = find_results(results)
     settings = settings_for(start, threshold)
     if run and machine:
@@ -67,9 +70,12 @@ def check(
         raise UserError("--keep goes with --run, since a check of stored results measures nothing")
     else:
         from lookback.gate.stored import compare_stored
+        from reports.analysis.ancestry import resolve_name
         from reports.analysis.history import open_history
 
-        history = open_history(results, settings)
+        if clone:
+            base, head = (resolve_name(clone, name) or name for name in (base, head))
+        history = open_history(results, settings, clone)
         comparison = compare_stored(history, base, head, bench or [], machine or [])
     from lookback.gate import render
 

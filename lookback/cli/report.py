@@ -28,14 +28,16 @@ def report(
     show: Annotated[bool, typer.Option("--open", help="Open the dashboard in a browser.")] = False,
 ) -> None:
     """Write the dashboard, results.csv, changes.json and summary.md."""
+    from lookback.checkout.remote import existing_clone
     from reports.report import make_report
 
     if sample:
         if results:
             raise UserError("--sample and --results both name the results; give one of them")
         results, out = SAMPLE, out or asv_folder() / "sample-report"
+    clone = None if results else existing_clone(Path.cwd())
     results, start = find_results(results)
-    index = make_report(results, out or asv_folder() / "report", settings_start=start)
+    index = make_report(results, out or asv_folder() / "report", repo=clone, settings_start=start)
     print(f"Report: {index}")
     if show and not webbrowser.open(index.resolve().as_uri()):
         print("No browser was found here. Copy the report's folder to a machine that has one.")

@@ -74,6 +74,8 @@ def _google_row(bench: Bench) -> dict[str, Any]:
 
 
 def _timing(bench: Bench, better: Literal["lower", "higher"] | None) -> Timing:
+    if bench["name"] in (None, ""):
+        raise ValueError(f"the entry with the value {bench['value']!r:.40} has no name")
     name, axes = str(bench["name"]), {}
     if ".py::" in name:
         case = name.partition("::")[2].partition("[")[2].removesuffix("]")
@@ -82,9 +84,9 @@ def _timing(bench: Bench, better: Literal["lower", "higher"] | None) -> Timing:
     unit = str(bench.get("unit") or "").partition("\t")[0].strip()
     # JSON has null for what is not finite.
     number = math.nan if bench["value"] is None else number_of(bench["value"], f"value of {name}")
-    value = Value(number if math.isfinite(number) else math.nan)
+    value = Value(number)
     if seconds := units.seconds_in(unit):
-        value, kind = Value(seconds * (value.number or 0)), own_series(TIME.tag, TIME.unit)
+        value, kind = Value(float(f"{seconds * number:.15g}")), own_series(TIME.tag, TIME.unit)
         if better != "higher":
             return Timing(name, axes, time_record(value, {}))
     else:

@@ -38,13 +38,15 @@ def as_discovered(
         for case in listed["cases"]
     ]
     arranged = sweeps.arrange(sweeps.numbered_twins(cases), axes)
+    # Any other file may only mention benchmarks, and need not even be importable here.
     errors, skipped = (
-        {f: t for f, t in listed[k].items() if f in sure} for k in ("errors", "skipped")
+        {file: text for file, text in listed[kind].items() if file in sure or "bench" in file}
+        for kind in ("errors", "skipped")
     )
     return {
         "definitions": [d for row, its in arranged.items() for d in _rows(row, its, probe)],
         "errors": {name(file): text for file, text in errors.items()},
-        "lost": {name(file): sure[file] for file in errors},
+        "lost": {name(file): sure.get(file, []) for file in errors},
         "notes": [f"{file} is skipped: {reason}" for file, reason in skipped.items()],
         "slow": listed["slow"],
     }

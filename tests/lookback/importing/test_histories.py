@@ -138,6 +138,7 @@ def test_a_plain_list_tracks_any_number(bring):
     )
     assert list(stored("unit").values()) == ["seconds", "K", "%", "KiB", "seconds"]
     assert "value of x must be a number" in bring([bench("x", "1,5", "ms")], status=2)
+    assert "has no name" in bring([bench(None, 1, "ms")], status=2)
     assert "plain list" in bring(google(row("k", 1)), options=["--suite", "A"], status=2)
 
 

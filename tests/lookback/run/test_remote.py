@@ -27,6 +27,7 @@ def test_another_repository_is_cloned_and_kept_up_to_date(project, tmp_path, no_
 
     second = upstream.commit("Next", {"more.py": ""})
     assert head()[1] == second
+    assert f"no values for '{second}'" in project.lookback("check", "HEAD~1", "HEAD")[1]
     upstream.git("branch", "stable", first)
     configure(project, (tmp_path / "upstream").as_uri(), branches=["stable"])
     assert head()[1] == first
