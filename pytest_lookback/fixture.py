@@ -12,9 +12,9 @@ from typing import Any
 
 import pytest
 
+from lookback_bench.harness import pytest_names
+
 from . import CASES
-from .params import axes_of
-from .turns import Turns
 
 _WATCHER = "lookback-watcher"
 
@@ -24,6 +24,14 @@ def _harness(module: str) -> Any:
     return import_module(f"lookback_bench{module}")
 
 
+def series_of_call(name: str, options: dict[str, Any]) -> list[str]:
+    """The words that follow the test's name."""
+    __tracebackhide__ = True
+    if name and not str(name).isidentifier():
+        raise ValueError(f"name must be a word such as 'fused', not {name!r}")
+    return [*filter(None, [name, "warm" if options.get("cache") == "warm" else ""])]
+
+
 class Fixture:
     def __init__(self, item: pytest.Item, watcher: "Watcher") -> None:
         self._cases, self._watcher = watcher.cases_of(item), watcher
@@ -31,9 +39,7 @@ class Fixture:
     def __call__(self, call: Callable[[], Any], *, name: str = "", **options: Any) -> Any:
         """Takes the options of `measure`. `name` tells apart several calls in one test."""
         __tracebackhide__ = True
-        if name and not str(name).isidentifier():
-            raise ValueError(f"name must be a word such as 'fused', not {name!r}")
-        series = [*filter(None, [name, "warm" if options.get("cache") == "warm" else ""])]
+        series = series_of_call(name, options)
         if any(case["series"] == series for case in self._cases):
             raise ValueError("this test has timed a call already; give each its own name=...")
         case: dict[str, Any] = {"series": series}
@@ -77,7 +83,11 @@ class Watcher:
         self._positions: dict[pytest.Item, int] = {}
         # xdist gives each worker a folder inside one that they share.
         own = hasattr(config, "workerinput") and config.getoption("basetemp", None)
-        self._turns = Turns(Path(own).parent) if own else None
+        self._turns = None
+        if own and sys.platform != "win32":
+            from .turns import Turns
+
+            self._turns = Turns(Path(own).parent)
 
     def cases_of(self, item: pytest.Item) -> list[dict[str, Any]]:
         return self._cases.setdefault(item.nodeid, [])
@@ -89,6 +99,8 @@ class Watcher:
 
         with self._turns.measuring() if self._turns else contextlib.nullcontext():
             found = _harness(".harness.probe").probe()
+            if found.problem:
+                pytest.fail(found.problem, pytrace=False)
             device = locks.device_name(found.backend, found.gpus)
             with locks.hold(locks.device_lock(device), self._say_waiting):
                 yield
@@ -150,6 +162,11 @@ class Watcher:
             "modules": {name: file for name, file in files.items() if isinstance(file, str)},
             "files": sorted(_harness(".harness.record.versions").loaded_files()),
         }
+
+
+def axes_of(item: pytest.Item) -> dict[str, str]:
+    spec = getattr(item, "callspec", None)
+    return pytest_names.axes_of(spec.params, spec.id) if spec else {}
 
 
 def _asks_for_fixture(item: pytest.Item) -> bool:

@@ -25,7 +25,7 @@ LAYERS = {
     ],
     "benchmarks": [
         "harness.__init__ harness.errors harness.text harness.sources harness.git harness.probe",
-        "harness.messages",
+        "harness.messages harness.pytest_names",
         "harness.record",
         "harness.timing harness.asv.packing harness.asv.rows harness.asv.reading",
         "harness",
@@ -56,11 +56,12 @@ LAYERS = {
 # The benchmarks import `primitives` only by name, as each case starts, since the commit being
 # measured may lack it.
 MAY_USE = {"lookback": {"primitives", "benchmarks", "lookback_bench", "reports"}}
-MAY_USE["pytest_lookback"] = {"lookback"}
+MAY_USE["pytest_lookback"] = {"lookback", "benchmarks"}
 # What writers and readers of results share.
 SHARED = tuple(
     f"benchmarks.harness.{name}"
-    for name in ["errors", "text", "git", "record.", "asv.packing", "asv.rows", "asv.reading"]
+    for name in ["errors", "text", "git", "pytest_names", "record."]
+    + ["asv.packing", "asv.rows", "asv.reading"]
 )
 FOREIGN = {
     "primitives": {"asv", "distributed", "jax", "torch", "warp"},

@@ -28,14 +28,16 @@ def report(
     show: Annotated[bool, typer.Option("--open", help="Open the dashboard in a browser.")] = False,
 ) -> None:
     """Write the dashboard, results.csv, changes.json and summary.md."""
+    from lookback.checkout.remote import existing_clone
     from reports.report import make_report
 
     if sample:
         if results:
             raise UserError("--sample and --results both name the results; give one of them")
         results, out = SAMPLE, out or asv_folder() / "sample-report"
+    clone = None if results else existing_clone(Path.cwd())
     results, start = find_results(results)
-    index = make_report(results, out or asv_folder() / "report", settings_start=start)
+    index = make_report(results, out or asv_folder() / "report", repo=clone, settings_start=start)
     print(f"Report: {index}")
     if show and not webbrowser.open(index.resolve().as_uri()):
         print("No browser was found here. Copy the report's folder to a machine that has one.")
@@ -53,9 +55,8 @@ def find_results(given: Path | None) -> tuple[Path, Path]:
 
 
 def asv_folder() -> Path:
-    """`.asv` beside the nearest asv.conf.json, where `lookback run` writes, or else here."""
-    from lookback.checkout.config import find_config
+    """The one that `lookback run` writes to, unless there is one here."""
+    from lookback.checkout.config import home_folder
 
-    config = find_config(Path.cwd())
-    beside = config.parent / ".asv" if config and config.parent != Path.cwd() else None
-    return beside if beside and not Path(".asv").is_dir() else Path(".asv")
+    is_here = Path(".asv").is_dir() or (home := home_folder()) == Path.cwd()
+    return Path(".asv") if is_here else home / ".asv"
