@@ -197,7 +197,8 @@ def _caveats(comparison: Comparison) -> Iterator[str]:
     yield from comparison.obstacles
     if comparison.edited:
         advice = (
-            " If that changed a benchmark's work on purpose, give its class a new `version`."
+            " If that changed a benchmark's work on purpose, give its class a new `version`,"
+            " or its test a new name."
             * bool(comparison.counts["slower"])
         )
         yield f"The benchmarks were edited between the commits: {some(comparison.edited)}.{advice}"

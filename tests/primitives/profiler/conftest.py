@@ -81,6 +81,7 @@ def made_up(monkeypatch):
     gpu = MadeUpGpu()
     monkeypatch.setattr(recording, "open_source", gpu.open)
     monkeypatch.setattr(gpus, "synchronize", gpu.synchronize)
+    monkeypatch.setattr(recording.recorder, "_saw_graph", False)  # a made-up graph must not last
     yield gpu
     profiler.disable()
 
@@ -121,5 +122,6 @@ def stand_in(monkeypatch):
     monkeypatch.setattr(gpus, "current_device", int)
     monkeypatch.setattr(gpus, "primary_context", lambda *_, **__: nullcontext(1))
     monkeypatch.setattr(listener, "_names", {})
+    monkeypatch.setattr(recording.recorder, "_saw_graph", False)
     yield SimpleNamespace(module=module, library=library)
     profiler.disable()
