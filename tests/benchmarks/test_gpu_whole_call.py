@@ -139,6 +139,18 @@ def test_what_each_call_keeps_is_retained_and_a_cache_is_not(torch, library):
     kept.clear()
 
 
+def test_garbage_that_is_freed_meanwhile_hides_no_leak(torch):
+    garbage, kept = [torch.ones(2**28, device="cuda")], []
+
+    def call():
+        kept.append(torch.ones(2048, device="cuda"))
+        if len(kept) == 3:
+            garbage.clear()
+
+    assert measure(call).retained_memory == 8192
+    kept.clear()
+
+
 def test_the_first_call_is_timed_to_the_end_of_its_work(torch):
     cycles = [int(4e8)]
     assert measure(lambda: torch.cuda._sleep(cycles.pop() if cycles else 1000)).first_seconds > 0.1

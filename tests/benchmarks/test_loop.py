@@ -86,6 +86,8 @@ def test_a_loop_that_meets_the_power_cap_says_so_and_leaves_the_gpu_cool(world):
     ("held_after", "retained"),
     [
         (lambda calls: 8192 * calls, 8192),
+        (lambda calls: 8192 * calls + 2**30 * (calls < 3), 8192),
+        (lambda calls: 2**30 * (calls < 3), 0),
         (lambda calls: 8192 * min(calls, 1), 0),
         (lambda calls: 8192 * min(calls, 3000), 0),
         (lambda calls: 2**20 * (calls // 8), 2**17),

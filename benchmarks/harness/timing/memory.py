@@ -87,7 +87,9 @@ def retained_memory(
     `calls` makes so many and waits. Rounds start at `number` calls and double, so a cache that
     fills once has its chance to, and memory that is taken in lumps is met in each round.
     """
-    if not _growth(since, held()):
+    now = held()
+    # A fall is no proof either: older garbage that was freed meanwhile can outweigh a leak.
+    if (now.pooled, now.other) == (since.pooled, since.other):
         return 0
     gc.collect()  # what only cycles hold is no leak
     start = before = held()
