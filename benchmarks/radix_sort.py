@@ -70,6 +70,8 @@ class RadixSortSkew(_RadixSort):
 
     def setup(self, dtype: str, distribution: str, size: int) -> None:
         self.prepare_keys(dtype, distribution, size)
+        if distribution == "constant":  # once the keys are read, nothing needs to move
+            self.bytes = self.originals[0].nbytes
 
 
 class RadixSortWidth(_RadixSort):

@@ -116,7 +116,7 @@ class Gpu(Host):
         self, call: Action, restore: Action | None, spin: float, samples: Samples
     ) -> bool:
         """Whether it reads clearly longer once the lines that outlive a flush are gone too. The
-        stopwatch then goes on dropping them. Doing so always would add 0.15 us to any call."""
+        stopwatch then goes on dropping them. Any other call is sampled without that."""
         median = statistics.median(samples.values)
         limit = median + max(LASTING_SECONDS, LASTING_SHARE * median)
         self._watch.resets = True

@@ -13,6 +13,7 @@ from .jax_work import jax_memory
 #: Growth is a leak once it has gone on for this long, or has taken this share of what was free.
 LEAK_SECONDS, LEAK_SHARE = 0.5, 1 / 8
 FEWEST_ROUNDS = 2
+DRIVER_PAGE = 2 << 20
 SLOWING = 0.9  # of the round before; a cache that filled up during a round grew less in it
 
 
@@ -110,7 +111,9 @@ def retained_memory(
 
 
 def _growth(before: Held, after: Held) -> int:
-    return max(after.pooled - before.pooled, 0) + max(after.other - before.other, 0)
+    pooled, other = max(after.pooled - before.pooled, 0), max(after.other - before.other, 0)
+    # The driver rounds a growing pool up to whole pages, and the rest of one is no further leak.
+    return pooled if pooled and other <= DRIVER_PAGE else pooled + other
 
 
 def _torch() -> Any:

@@ -1,10 +1,9 @@
-"""What release 1b02c1f stored and printed. Later ones may add columns and keys, and no more.
+"""What release 1b02c1f stored and printed.
 
 `results/` is `lookback run --quick` on each commit of history.py, and `outputs/` is what that
 release made of it. `sample/` is its report on the shipped sample.
 """
 
-import csv
 import json
 import lzma
 import shutil
@@ -17,6 +16,7 @@ from lookback.system import installation
 from reports import load_results
 from tests.released import history
 from tests.released.history import make_repository
+from tests.released.outputs import assert_extends, rows
 
 HERE = history.HERE / "1b02c1f"
 
@@ -29,16 +29,6 @@ def commits(tmp_path, monkeypatch):
     monkeypatch.chdir(root)
     monkeypatch.setenv("LOOKBACK_BACKEND", "host")
     return hashes
-
-
-def rows(text):
-    return list(csv.DictReader(text.splitlines()))
-
-
-def assert_extends(found, released):
-    assert len(found) == len(released)
-    for new, old in zip(found, released, strict=True):
-        assert list(new.items())[: len(old)] == list(old.items())
 
 
 def test_the_sample_gives_the_same_files(tmp_path, monkeypatch, command):
