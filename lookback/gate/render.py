@@ -198,8 +198,7 @@ def _caveats(comparison: Comparison) -> Iterator[str]:
     if comparison.edited:
         advice = (
             " If that changed a benchmark's work on purpose, give its class a new `version`,"
-            " or its test a new name."
-            * bool(comparison.counts["slower"])
+            " or its test a new name." * bool(comparison.counts["slower"])
         )
         yield f"The benchmarks were edited between the commits: {some(comparison.edited)}.{advice}"
     if comparison.unmeasured:
