@@ -118,6 +118,7 @@ class Session:
 
 def collect(files: Sequence[str], then: Callable[[Session], object]) -> str:
     """Calls `then` and ends the process. If it returns, it gives the reason why pytest stopped."""
+    os.environ.pop("PYTEST_XDIST_WORKER", None)  # an outer pytest's, which turns benchmarks off
     session, cache = Session(then), tempfile.mkdtemp(prefix="pytest-cache-")
     status = pytest.main([*_ARGUMENTS, "-o", f"cache_dir={cache}", *files], [session])
     endings = filter(None, [*session.uncollected.values(), session.failure])

@@ -75,12 +75,12 @@ def _choose_plots(pages: Pages, rows: Rows, steps: list[Change], recent: bool) -
     history, gallery = pages.history, pages.gallery
     moved = {(step.series.track, history.cases[step.series.case].benchmark) for step in steps}
     moved = moved if gallery.left["heat"] > 0 else set()
-    tracks = np.unique(history.column("track")[rows]).tolist()
-    if not recent and not moved:
-        return {track: Plots([], _TOO_OLD) for track in tracks}
     sweeps = _sweeps(pages, rows)
     swept = {track for track, _ in sweeps}
-    chosen = {track: Plots([], "" if track in swept else _NO_SWEEP) for track in tracks}
+    chosen = {
+        track: Plots([], "" if track in swept else _NO_SWEEP)
+        for track in np.unique(history.column("track")[rows]).tolist()
+    }
     for (track, name), members in sweeps.items():
         wanted = recent and gallery.may_have(name, track, int(history.column("commit")[rows[0]]))
         plots = gallery.sweeps(pages.measures.take(members)) if wanted else []
