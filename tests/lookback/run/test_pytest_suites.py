@@ -243,9 +243,22 @@ def in_a_loop(call, wait):
     return statistics.median(returned) / 10, statistics.median(done) / 10
 
 
+@pytest.fixture
+def torch(monkeypatch):
+    """With one thread, since two wait for each other while another test has a core."""
+    module = pytest.importorskip("torch")
+    threads = module.get_num_threads()
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    module.set_num_threads(1)
+    yield module
+    module.set_num_threads(threads)
+
+
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def test_a_pytest_benchmark_suite_of_pytorch_calls_has_the_right_times(tests, monkeypatch, device):
-    torch, on_gpu = pytest.importorskip("torch"), device == "cuda"
+def test_a_pytest_benchmark_suite_of_pytorch_calls_has_the_right_times(
+    tests, monkeypatch, torch, device
+):
+    on_gpu = device == "cuda"
     pytest.importorskip("pytest_benchmark")
     size = 2**27 if on_gpu else 2**22
     tests.write("pytest.ini", "[pytest]\naddopts = -p pytest_benchmark.plugin --benchmark-disable")
