@@ -16,7 +16,7 @@ from lookback.system import installation
 from reports import load_results
 from tests.released import history
 from tests.released.history import make_repository
-from tests.released.outputs import assert_extends, rows
+from tests.released.outputs import assert_extends, assert_report_extends, rows
 
 HERE = history.HERE / "1b02c1f"
 
@@ -56,10 +56,7 @@ def test_the_sample_gives_the_same_files(tmp_path, monkeypatch, command):
 
 def test_stored_results_and_settings_give_the_same_files(commits, tmp_path, command):
     out = tmp_path / "report"
-    result = command("report", "--out", out)
-    assert (result.status, result.err) == (0, "")
-    for name, parse in (("results.csv", rows), ("changes.json", json.loads)):
-        assert_extends(*(parse((f / name).read_text()) for f in (out, HERE / "outputs")))
+    assert_report_extends(command, out, HERE / "outputs")
     assert len(load_results(".asv/results")) == len(rows((out / "results.csv").read_text()))
 
 

@@ -15,7 +15,7 @@ import pytest
 from benchmarks.harness.asv import reading
 from benchmarks.harness.asv.rows import RUN_ROWS, companions_of, entry_of, family_of
 from tests.released import history
-from tests.released.outputs import assert_extends, rows
+from tests.released.outputs import assert_extends, assert_report_extends, rows
 
 HERE = history.HERE / "e2103d8"
 GPU_FILES = sorted(HERE.glob("results/*HBM3/*-*.json"))
@@ -32,10 +32,7 @@ def commits(tmp_path, monkeypatch):
 
 def test_stored_results_and_settings_give_the_same_files(commits, tmp_path, command):
     out = tmp_path / "report"
-    result = command("report", "--out", out)
-    assert (result.status, result.err) == (0, "")
-    for name, parse in (("results.csv", rows), ("changes.json", json.loads)):
-        assert_extends(*(parse((f / name).read_text()) for f in (out, HERE / "outputs")))
+    assert_report_extends(command, out, HERE / "outputs")
 
 
 def test_stock_asvs_results_give_the_same_table(commits, tmp_path, command):
