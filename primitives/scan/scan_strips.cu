@@ -3,7 +3,8 @@
 // 16-byte words, and is scanned there an element at a time.
 //
 // Traits: T, OP, THREADS, BLOCKS, IN_STEP (the two arrays' rows are aligned alike), GAPLESS (a tile
-// is one piece of each), IN_RANK and OUT_RANK.
+// is one piece of each), IN_RANK, OUT_RANK, SHORT (a tile has whole columns, several for each
+// thread), and LENGTH (of such columns, if they are unrolled, or 0).
 #include "block/lanes.cuh"
 #include "block/tile_copy.cuh"
 #include "core/column.cuh"
@@ -59,7 +60,18 @@ struct Extent { int rows, columns; };
 DEVICE void load_rows(T* staged, const T* in, const Params& p, Extent tile, bool at_edge) {
   const int first = p.by_words.divide(threadIdx.x), step = p.by_words.divide(THREADS);
   const int at = (threadIdx.x - first * (int)p.words) * V, pitch = p.pitch;
-  if (at_edge) {
+  if (SHORT && at_edge) {
+#pragma unroll 1
+    for (int row = 0; row < tile.rows; ++row) {
+      const T* from = in + row * p.in_step;
+      T* to = staged + row * pitch;
+      const int head = lesser(elements_to_alignment<16>(from), tile.columns);
+      const int words = (tile.columns - head) / V, i = threadIdx.x;
+      if (i < words) async_copy((Word16*)(to + head) + i, (const Word16*)(from + head) + i);
+      const int loose = i + (i < head ? 0 : words * V);
+      if (loose < tile.columns) to[loose] = from[loose];
+    }
+  } else if (at_edge) {
     for (int row = threadIdx.x / 32; row < tile.rows; row += THREADS / 32)
       for (int i = lane_index(); i < tile.columns; i += 32)
         async_copy(staged + row * pitch + i, in + row * p.in_step + i);
@@ -119,7 +131,7 @@ lookback_scan_strips(Call call, Params p) {
   const u32 tile = blockIdx.x / (u32)p.strips, strip = blockIdx.x % (u32)p.strips;
   const u32 line = strip / (u32)p.row_strips;
   const i64 left = (strip - line * p.row_strips) * p.share, top = tile * p.lanes * p.rows;
-  const int rows = lesser(p.length - top, p.lanes * p.rows), pitch = p.pitch;
+  const int rows = LENGTH ? LENGTH : lesser(p.length - top, p.lanes * p.rows), pitch = p.pitch;
   const int columns = lesser(p.width - left, p.across);
   const i64 in_at = p.in(line) + top * p.in_step + left;
   const T* in = (const T*)call.array[0] + in_at;
@@ -138,17 +150,23 @@ lookback_scan_strips(Call call, Params p) {
     load_rows(staged, in, p, {rows, columns}, at_edge);
   }
 
-  const int lane = threadIdx.x / (u32)p.across, x = threadIdx.x - lane * (u32)p.across;
-  const int own_rows = left + x < p.width ? lesser<int>(rows - lane * p.rows, p.rows) : 0;
-  T* column = staged + lane * (int)p.rows * pitch + x;
-  Sum own{};
+  if constexpr (SHORT) {
+#pragma unroll(LENGTH ? 2 : 1)
+    for (int x = threadIdx.x; x < columns; x += THREADS)
+      scan_in_place(staged + x, rows, pitch, Sum{}, p.inclusive, true);
+  } else {
+    const int lane = threadIdx.x / (u32)p.across, x = threadIdx.x - lane * (u32)p.across;
+    const int own_rows = left + x < p.width ? lesser<int>(rows - lane * p.rows, p.rows) : 0;
+    T* column = staged + lane * (int)p.rows * pitch + x;
+    Sum own{};
 #pragma unroll 8
-  for (int row = 0; row < own_rows; ++row) own += convert<Sum>(column[row * pitch]);
-  Sum base = sum_of_lanes<THREADS>(own, x, p.across, lane);
-  if (p.tree.leaves) base = sum_above(call, p, tile, strip, x, lane, base + own) + base;
+    for (int row = 0; row < own_rows; ++row) own += convert<Sum>(column[row * pitch]);
+    Sum base = sum_of_lanes<THREADS>(own, x, p.across, lane);
+    if (p.tree.leaves) base = sum_above(call, p, tile, strip, x, lane, base + own) + base;
 
-  scan_in_place(column, greater(own_rows, 0), pitch, base, p.inclusive,
-                top == 0 && lane == 0 && own_rows > 0);
+    scan_in_place(column, greater(own_rows, 0), pitch, base, p.inclusive,
+                  top == 0 && lane == 0 && own_rows > 0);
+  }
 
   if constexpr (GAPLESS) {
     store_skewed_tile<THREADS>(out, staged, rows * pitch);

@@ -54,6 +54,8 @@ def select(scan: Scan) -> Iterator[str]:
     usual = columns.shape(scan)
     if scan.alike and not _has_wide_loads(scan, usual) and _are_short_and_many(scan):
         yield "scan_slabs"
+    if _are_short_and_broad(scan) and not _has_wide_loads(scan, usual):
+        yield "scan_strips"
     if _are_tall(scan, usual) and not _walks_wide_strips(scan, usual) and _fill_rings(scan):
         yield "scan_rings"
     if scan.alike and _fill_strips(scan) and not _columns_match_strips(scan, usual):
@@ -74,6 +76,10 @@ def _has_wide_loads(scan: Scan, usual: columns.Shape) -> bool:
 def _are_short_and_many(scan: Scan) -> bool:
     table = scan.device.tuning["slab_scan"]
     return scan.along.size <= table.length and scan.source.nbytes >= table.least_bytes
+
+
+def _are_short_and_broad(scan: Scan) -> bool:
+    return strips.are_short(scan) and scan.source.nbytes >= scan.device.tuning["strip"].least_bytes
 
 
 def _are_tall(scan: Scan, usual: columns.Shape) -> bool:

@@ -7,6 +7,7 @@ from ..dtypes import accumulator_bytes, is_float
 from ..runtime.device import Kernel, Launch, Params
 from ..runtime.indexing import Axis, index_map, size_of, small_divisor, vector_elements
 from ..runtime.launch import Plan
+from ..runtime.layout import VECTOR_BYTES
 from ..runtime.shapes import (
     LINE_BYTES,
     SECTOR_BYTES,
@@ -14,9 +15,12 @@ from ..runtime.shapes import (
     Tree,
     bank_conflicts,
     ceil_div,
+    power_below,
     slot_allowance,
 )
 from .lines import IN, OUT, Scan
+
+_LEAST_WORDS = 16  # in a row of a tile of short columns
 
 
 class _Strips(NamedTuple):
@@ -43,10 +47,22 @@ class _Strips(NamedTuple):
         return cls(count, share, share + overlap, gapless, words, pitch)
 
 
+def are_short(scan: Scan) -> bool:
+    """Whether a tile should have whole columns, and many for each thread."""
+    table, size = scan.device.tuning["strip"], scan.source.dtype.itemsize
+    broad = scan.lines[-1].size * size >= table.short_row_bytes
+    return bool(broad and size <= table.short_size and scan.along.size <= table.short_length)
+
+
 def _shapes(scan: Scan) -> Iterator[tuple[int, int, int, int]]:
     """Threads, bytes of a tile, columns and tree bits. Later tiles are taller, with fewer sums."""
     table, size = scan.device.tuning["strip"], scan.source.dtype.itemsize
     width, length = scan.lines[-1].size, scan.along.size
+    if are_short(scan):
+        # A row's words keep all the threads busy, or half of them, and so on.
+        fitting = max(table.short_tile_bytes // (length * VECTOR_BYTES), _LEAST_WORDS)
+        words = min(power_below(fitting), table.short_threads)
+        yield table.short_threads, table.short_tile_bytes, (words - 1) * vector_elements(size), 1
     if width <= table.slim_columns and scan.along.steps == (width, width):
         yield table.slim_threads, table.slim_tile_bytes, width, table.slim_tree_bits
     if width <= min(table.bytes // size, table.narrow_threads):
@@ -81,10 +97,14 @@ def plan(scan: Scan) -> Plan | None:
     ragged = target.phase or any(axis.steps[OUT] % sector for axis in (*outer, along))
     overlap = sector if ragged and not in_place else 0
 
+    short = are_short(scan)
     for threads, tile_bytes, widest, bits in _shapes(scan):
         tile = tile_bytes // size
         cut = _Strips.cut(width, along, size, widest, overlap)
         lanes, strips = threads // cut.across, size_of(outer) * cut.in_row
+        if short:
+            lanes, rows, tiles, tree = 1, along.size, 1, Tree.over(1, bits, 0)
+            break
         filling = ceil_div(tuning["scan"].small_tiles * device.multiprocessors, strips)
         filling = min(filling, along.size // (tuning["strip"].least_rows * lanes))
         tiles = max(ceil_div(along.size, tile // cut.pitch // lanes * lanes), filling)
@@ -107,7 +127,9 @@ def plan(scan: Scan) -> Plan | None:
         T=dtype,
         OP=scan.op,
         THREADS=threads,
-        BLOCKS=tuning.shared_bytes // tile_bytes,
+        BLOCKS=tuning["strip"].short_blocks if short else tuning.shared_bytes // tile_bytes,
+        SHORT=short,
+        LENGTH=along.size * (short and along.size <= tuning["strip"].unrolled),
         IN_STEP=in_step or cut.gapless,
         GAPLESS=cut.gapless,
         IN_RANK=in_map.rank,

@@ -16,11 +16,13 @@ lookback_segment_reduce(Call call, Params p) {
   constexpr int NONE = -V;
   int put_off = NONE;
   Sum sum{}, lead{};
+  // Otherwise most warps would take both ways.
+  const bool heads_are_rare = tile.offset_count * RARE <= tile.count;
   tile.along_run([&](int at) {
     const Values terms = load_vector<V>(tile.values + at);
     const Heads heads = tile.heads_at(at);
-    if (!heads.any()) return (void)add_vector(sum, terms);
-    if (put_off == NONE) put_off = at, lead = sum;
+    if (heads_are_rare && !heads.any()) return (void)add_vector(sum, terms);
+    if (put_off == NONE && heads.any()) put_off = at, lead = sum;
     const Values totals = add_vector(sum, terms, heads);
     if (at != put_off) store_vector(tile.values + at, totals);
   });
@@ -31,14 +33,16 @@ lookback_segment_reduce(Call call, Params p) {
   }
   __syncthreads();
 
-  // The very first offset ends no segment.
   T* const out = (T*)call.array[2];
   const i64 first = tile.component * p.segments + tile.cut.offset - 1;
-  const int first_start = tile.cut.start < tile.cut.element ? -1 : 0;
+  const auto write = [&](int i, bool is_empty) {
+    const T total = tile.values[tile.target(i)];
+    out[p.out(first + i)] = is_empty ? convert<T>(sum_of_nothing<Sum>()) : total;
+  };
 #pragma unroll 4
-  for (int i = threadIdx.x + !tile.cut.offset; i < tile.offset_count; i += THREADS) {
-    const int start = i ? tile.target(i - 1) : first_start, end = tile.target(i);
-    const T total = tile.values[end];
-    out[p.out(first + i)] = start == end ? convert<T>(sum_of_nothing<Sum>()) : total;
-  }
+  for (int i = threadIdx.x + 1; i < tile.offset_count; i += THREADS)
+    write(i, tile.offsets[i - 1] == tile.offsets[i]);
+  // The very first offset ends no segment.
+  if (threadIdx.x == THREADS - 1 && tile.offset_count && tile.cut.offset)
+    write(0, tile.cut.start == tile.offsets[0]);
 }

@@ -36,6 +36,11 @@ struct Heads {
   }
 };
 
+// The sum before this lane, given those before its warp and within it.
+DEVICE Sum joined(Sum outside, Sum within, u32 restarting) {
+  return restarting & lanes_before() ? within : lane_index() ? outside + within : outside;
+}
+
 struct Tile {
   u32 index, component;
   Cut cut;
@@ -77,8 +82,15 @@ struct Tile {
     load_tile<THREADS>(values, in, p.in, first, count, [&] {
       pad();
       load_tile<THREADS, 1>(offsets, all, p.offsets, cut.offset, offset_count);
-#pragma unroll 4
-      for (int i = threadIdx.x; i < offset_count; i += THREADS) heads[skew + target(i)] = 1;
+      int i = threadIdx.x;
+#pragma unroll 1
+      for (; BATCHED && i + 3 * THREADS < offset_count; i += 4 * THREADS) {
+        const int at[] = {target(i), target(i + THREADS), target(i + 2 * THREADS), target(i + 3 * THREADS)};
+#pragma unroll
+        for (const int each : at) heads[skew + each] = 1;
+      }
+#pragma unroll(BATCHED ? 1 : 4)
+      for (; i < offset_count; i += THREADS) heads[skew + target(i)] = 1;
     });
   }
 
@@ -107,6 +119,32 @@ struct Tile {
   // from the run's last head, if it `restarts`. Unless the result is `needed`, no block waits.
   DEVICE Sum before_run(const Call& call, const Params& p, Sum own, bool restarts,
                         bool needed) const {
+    if constexpr (LOOKS > 0) {
+    // Short segments are bound by instructions, so one warp does all that is not a thread's own.
+    constexpr int WARPS = THREADS / 32;
+    struct Tails { Sum sum[WARPS]; bool restarts[WARPS]; };
+    Tails& tails = static_shared<Tails>();
+    const int lane = lane_index(), warp = threadIdx.x / 32;
+    const u32 restarting = __ballot_sync(ALL_LANES, restarts);
+    const Sum in_warp = warp_inclusive_scan(own, reach_of(restarting));
+    if (lane == 31) tails.sum[warp] = in_warp, tails.restarts[warp] = restarting;
+    const Sum before = shuffle_up(in_warp, 1);
+    __syncthreads();
+    if (warp == 0) {
+      const u32 fresh = __ballot_sync(ALL_LANES, lane < WARPS && tails.restarts[lane]);
+      const Sum tail = warp_inclusive_scan(lane < WARPS ? tails.sum[lane] : Sum{}, reach_of(fresh));
+      const i64 began = place_of(cut.offset - 1, cut.start);
+      const u32 first = cut.offset ? p.tile_items.divide(began).whole : index;
+      const Sum earlier = look_back<greater(LOOKS, 1)>(
+          call.slots + VERDICT_SLOTS + component * Words<Sum>::COUNT, call.tag, p.tree,
+          TilePlace{index, first, offset_count > 0, needed}, tail, lane == WARPS - 1, lane, 32,
+          [](const Sum& part) { return warp_total(part); });
+      const Sum base = joined(earlier, shuffle_up(tail, 1), fresh);
+      if (lane < WARPS) tails.sum[lane] = base;
+    }
+    __syncthreads();
+    return joined(tails.sum[warp], before, restarting);
+    }
     const BlockScan<Sum> scan = block_scan<THREADS, true>(own, restarts);
     const i64 began = place_of(cut.offset - 1, cut.start);
     const u32 first = cut.offset ? p.tile_items.divide(began).whole : index;

@@ -137,7 +137,7 @@ template <bool CUT> struct BucketSort {
 
   // A barrier must come between the constructor and this. Returns false if the keys crowd, and then
   // leaves the pairs in shared memory as they came.
-  template <class Scale> DEVICE bool sort(const Scale& scale) {
+  template <class Scale, class Work = NoWork> DEVICE bool sort(const Scale& scale, Work placed = {}) {
     const u32 index_bits = this->index_bits();
     const auto counter = [&](u32 tag) { return shared.counters + __umulhi(tag, BUCKETS); };
     const auto stage = [&, thread = Rank::thread()](int i) {
@@ -149,7 +149,7 @@ template <bool CUT> struct BucketSort {
       for_items([&](int i) {
         stage(i);
         const Ordered ordered = order(key[i]);
-        key[i] = scale(ordered) & ~index_bits;
+        key[i] = scale(ordered, i) & ~index_bits;
         if (!CUT || scale.holds(ordered)) atomicAdd(counter(key[i]), 1);
       });
       sync_group<WARPS>();
@@ -158,6 +158,7 @@ template <bool CUT> struct BucketSort {
       for_items(stage);
     }
     sync_group<WARPS>();
+    placed();
     if (fullest > RUN) return false;
 
     u32 place[ITEMS], thread = Rank::thread();

@@ -7,6 +7,8 @@
 #include "sort/cells.cuh"
 
 constexpr u32 GROUP_PLACE = FLOAT_KEYS ? 4 : 2, TOP_DIGITS = 0b11 << GROUP_PLACE;
+// The histogram of the second lowest digit. Floats count it once more, beside their groups' digits.
+constexpr u32 LOW_PLACE = FLOAT_KEYS ? GROUP_PLACE + 2 : 1;
 
 // `Control::route` is zero until the first pass has chosen. Its low byte is then the number of
 // steps of sort_pass.cu that have work.
@@ -22,11 +24,11 @@ DEVICE bool leaves_groups(const Call& call, const Params& p) {
   const float mean = (u32)pair_count(call, p) / RADIX;
   // Within eight standard deviations.
   const auto by_chance = [&](float excess) { return excess <= 0 || excess * excess <= 64 * mean; };
-  bool uneven = digits_in(in_scratch<Control>(call, p.control)->varying) != 0b1111;
-  uneven |= FLOAT_KEYS && !has_cells(call, p);
+  bool uneven = FLOAT_KEYS ? !has_cells(call, p)
+                           : digits_in(in_scratch<Control>(call, p.control)->varying) != 0b1111;
   for (int bin = threadIdx.x; bin < RADIX; bin += THREADS) {
     // Keys that repeat would crowd the buckets. They make a low digit less even than chance does.
-    uneven |= !by_chance(histograms[RADIX + bin] - mean);
+    uneven |= !by_chance(histograms[LOW_PLACE * RADIX + bin] - mean);
     // A group is then at most 1/200 of the pairs with its top digit, and fits with room to spare.
     uneven |= !by_chance(histograms[GROUP_PLACE * RADIX + bin] - 1.25f * mean);
     uneven |= histograms[(GROUP_PLACE + 1) * RADIX + bin] > 180 * (u32)p.group;

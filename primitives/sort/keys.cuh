@@ -31,6 +31,12 @@ struct KeyOrder {
   }
 };
 
+// The float that `KeyOrder::unfolded` turns into `key`.
+DEVICE Ordered float_bits(Ordered key) {
+  constexpr Ordered SIGN = ~(~(Ordered)0 >> 1);
+  return key & SIGN ? key ^ SIGN : ~key;
+}
+
 // One digit of the ordered key, in two instructions for an integer.
 struct Digit {
   const KeyOrder& order;

@@ -56,6 +56,7 @@ class SortPlanner:
         self._group = 0  # `Params::group`, if sort_groups.cu is launched
         least = self._sort.float_group_count if order.infinity else self._sort.group_count
         self._may_group = key_bytes == order.digits == 4 and count >= least
+        self._may_group &= not order.infinity or order.range == 2**32 - 1  # for cells.cuh
         self._cells_bytes = CELLS_BYTES * (self._may_group and bool(order.infinity))
         self._count_place = 2  # after the arrays
 
@@ -156,10 +157,15 @@ class SortPlanner:
         resident = max(self._resident(warps, items, 1, True), 1)
         shape = resident * self._device.multiprocessors, 32 * warps, self._team_bytes(warps, items)
         traits = self._team_traits(warps, items) | {"BLOCKS": resident, "TILE": 1, "TIE_REACH": 0}
+        traits |= {"AHEAD": self._sort.ahead, "DENSE": bool(self._sort.dense and stage.spreads)}
+        shape = shape[0] * self._sort.group_waves, *shape[1:]
         histogram, first, second, *others = self._long(stage)
         groups = self._launch("sort_groups", stage, *shape, **traits)
-        sample = [self._launch("sort_sample", stage, 1, 1024, TILE=1)] if stage.spreads else []
-        return self._plan([*sample, histogram, first, second, groups, *others])
+        launches = [histogram, first, second, groups, *others]
+        if stage.spreads:
+            sample = self._launch("sort_sample", stage, 1, 1024, 0, self._sort.repeats, TILE=1)
+            launches = [sample, self._histogram(stage, of_cells=True), *launches]
+        return self._plan(launches)
 
     def _few(self, stage: Stage, indices: dict[str, Any]) -> Plan:
         warps = self._class_warps[-1]
@@ -182,7 +188,7 @@ class SortPlanner:
         shape = _OVERLAP_STAGES * blocks, _OVERLAP_THREADS, 0, stage.segments
         # It never touches a pair, so one build serves every dtype.
         traits = {**indices, "Key": _U32, "Value": _U32, "FLOAT_KEYS": False, "HAS_VALUES": False}
-        return self._launch("sort_overlap", stage, *shape, **traits, TILE=1)
+        return self._launch("sort_overlap", stage, *shape, **traits, TILE=1, BATCH=self._segments.overlap_batch)
 
     def _tiny(self, stage: Stage | None, segments: int, indices: dict[str, Any]) -> Launch:
         table, processors, warps = self._segments, self._device.multiprocessors, 4
@@ -190,7 +196,7 @@ class SortPlanner:
         shared = warps * (table.tiny_slots * slot_bytes + 32)
         filling = min(ceil_div(segments, warps), 6 * processors)
         blocks = min(max(ceil_div(segments, 32 * warps), filling), 64 * processors)
-        traits = {"TINY": table.tiny_length, "SLOTS": table.tiny_slots, **indices}
+        traits = {"FILL": table.fill, "TINY": table.tiny_length, "SLOTS": table.tiny_slots, **indices}
         return self._launch("sort_segments", stage, blocks, 32 * warps, shared, segments, **traits)
 
     def _lay_out(self, *stages: Stage) -> SortScratch:
@@ -313,8 +319,7 @@ class SortPlanner:
             items = self._most_items(threads, table.tile_bytes, table.registers)
             return _PassShape(threads, items, table.blocks)
         threads = table.flat_threads
-        registers = table.flat_registers - _CELL_REGISTERS * bool(self._cells_bytes)
-        items = self._most_items(threads, table.flat_tile_bytes, registers)
+        items = self._most_items(threads, table.flat_tile_bytes, table.flat_registers)
         if share > min(threads * items, table.mid_share):
             return self._large_shape(items, share)
         # One wave of tiles, as small as they can be: the time is all latency.
@@ -328,9 +333,11 @@ class SortPlanner:
     def _large_shape(self, items: int, share: int) -> _PassShape:
         """Larger tiles write longer runs, but the last wave of them should be nearly full."""
         threads, blocks = self._sort.flat_threads, self._sort.flat_blocks
+        registers = self._sort.flat_registers - _CELL_REGISTERS * bool(self._cells_bytes)
+        most = self._most_items(threads, self._sort.flat_tile_bytes, registers)
         if self._count_is == CountIs.AT_LAUNCH:  # the last wave is not known
-            return _PassShape(threads, items, blocks)
-        choices = (items, items * 7 // 8, items * 3 // 4, items // 2)
+            return _PassShape(threads, most, blocks)
+        choices = (min(n, most) for n in (items, items * 7 // 8, items * 3 // 4, items // 2))
         best = min(choices, key=lambda n: ceil_div(share, threads * blocks * n) * (n + items / 4))
         return _PassShape(threads, best, blocks)
 
@@ -338,7 +345,7 @@ class SortPlanner:
         shape = self._pass_shape(flat)
         return shape.threads * shape.items
 
-    def _histogram(self, stage: Stage) -> Launch:
+    def _histogram(self, stage: Stage, of_cells: bool = False) -> Launch:
         bins_bytes, processors = self._key_bytes * RADIX * 4, self._device.multiprocessors
         copies, threads, share = 1, 512, 0
         if stage.segments:
@@ -350,9 +357,9 @@ class SortPlanner:
             share = max(ceil_div(self._count, 16 * processors) * 16, 2048)
             blocks = ceil_div(self._count, share)
         traits = {"COPIES": copies, "TILE": stage.tile if stage.segments else 1}
-        traits["MAY_GROUP"] = bool(self._group)
-        shared = copies * bins_bytes
-        shape = blocks, threads, shared + stage.spreads * (shared // 2 + CELLS_BYTES), share
+        traits |= {"MAY_GROUP": bool(self._group), "OF_CELLS": of_cells}
+        shared = copies * 3 * RADIX * 4 + CELLS_BYTES if of_cells else copies * bins_bytes
+        shape = blocks, threads, shared, share
         return self._launch("sort_histogram", stage, *shape, **traits)
 
     def _passes(self, stage: Stage) -> list[Launch]:
@@ -362,6 +369,7 @@ class SortPlanner:
         shared += stage.spreads * CELLS_BYTES
         traits = {
             "BLOCKS": resident,
+            "LOOK_UPS": self._sort.look_ups if stage.spreads else 1,
             "MAY_GROUP": bool(self._group),
             "BY_RUNS": bool(stage.segments) or stage.spreads or stage.tile >= self._sort.run_tile,
             "LOOK_BACK": self._sort.look_back * (1 + one_wave),

@@ -17,9 +17,8 @@ NO_SCRATCH: Params = {
     **dict.fromkeys(("third_keys", "third_values", "control", "histograms"), 0),
     "status": [0] * 2,
     "tiles": 0,
-    "tile_capacity": 0,
-    "local": [0] * 9,
-    "long_ones": [0] * 3,
+    "local": [0] * 6,
+    "long_ones": 0,
     "marks": 0,
 }
 
@@ -32,7 +31,7 @@ class Stage:
     tile: int
     segments: int = 0  # at most; 0 for a whole array
     bounds: tuple[int, ...] = ()  # the longest segment that is not listed, then each class's
-    spreads: bool = False  # its keys get the two further digits of cells.cuh
+    spreads: bool = False  # its keys get the three further histograms of groups.cuh
 
     def most_longer_than(self, length: int) -> int:
         return min(self.segments, self.count // (length + 1))
@@ -57,7 +56,7 @@ class SortScratch:
         cleared = [
             [
                 self._take(_CONTROL_BYTES),
-                self._take(stage.long_segments * (key_bytes + 2 * stage.spreads) * RADIX * 4),
+                self._take(stage.long_segments * (key_bytes + 3 * stage.spreads) * RADIX * 4),
                 self._take(stage.tiles * RADIX * 4),
             ]
             for stage in stages
@@ -96,10 +95,9 @@ class SortScratch:
     def _own(self, stage: Stage, control: int, histograms: int, status: int) -> Params:
         params: Params = {"control": control, "histograms": histograms}
         params["status"] = status, self._take(stage.tiles * RADIX * 4)
-        params |= {"tiles": self._take(stage.tiles * _TILE_BYTES), "tile_capacity": stage.tiles}
+        params["tiles"] = self._take(stage.tiles * _TILE_BYTES)
         local = []
         for shorter, longest in pairwise(stage.bounds or (0,) * 4):
-            capacity = stage.most_longer_than(shorter)
-            local += [self._take(capacity * _SEGMENT_BYTES), capacity, longest]
+            local += [self._take(stage.most_longer_than(shorter) * _SEGMENT_BYTES), longest]
         long_ones = self._take(stage.long_segments * _LONG_SEGMENT_BYTES)
-        return params | {"local": local, "long_ones": (long_ones, stage.long_segments, stage.count)}
+        return params | {"local": local, "long_ones": long_ones}

@@ -44,17 +44,20 @@ lookback_sort_groups(Call call, Params p) {
   Shared& shared = *(Shared*)dynamic_shared();
   const Pairs home = buffer(call, p, HOME);
   const u32 count = pair_count(call, p);
-  // Past the end lies one more group.
   const u32* cells = in_scratch<u32>(call, p.cells);
-  const auto key_at = [&](u32 at) { return p.order(home.keys[lesser(at, count - 1)]); };
-  const auto group_at = [&](u32 at) {
-    const u32 key = key_at(at);
-    return ((FLOAT_KEYS ? spread(cell_of(cells, key), key) : key) >> 16) + (at >= count);
+  const auto key_at = [&](u32 at) { return home.keys[lesser(at, count - 1)]; };
+  const auto group_of = [&](u32 key) {
+    const u32 bits = canonical_float(key);
+    return (FLOAT_KEYS ? spread(cell_of(cells, bits), bits) : p.order(key)) >> 16;
   };
-  // The least key of `group`, which is the one at `at`.
-  const auto least_of = [&](u32 group, u32 at) {
-    return FLOAT_KEYS ? least_in_group(cell_of(cells, key_at(at)), key_at(at), group) : group << 16;
+  // The least ordered key of `group`, which is that of `key` or the next.
+  const auto least_of = [&](u32 group, u32 key) -> u32 {
+    if (!FLOAT_KEYS) return group << 16;
+    const u32 bits = canonical_float(key);
+    return (p.order(key) & ~IN_CELL) + start_in_cell(cell_of(cells, bits), bits, group);
   };
+  // Past the end lies one more group.
+  const auto group_at = [&](u32 at) { return group_of(key_at(at)) + (at >= count); };
 
   // A group belongs to the share that holds its last pair.
   const u32 share = count / gridDim.x + 1;
@@ -66,11 +69,25 @@ lookback_sort_groups(Call call, Params p) {
 
   while (true) {
     const u32 reach = lesser(start + CAPACITY, end);
-    const u32 group = group_at(start), stop = group_at(reach);
-    const u32 least = least_of(group, start), most = least_of(stop, reach) - 1;
+    // Two threads find the groups at the ends, while the pairs travel.
+    const u32 at = threadIdx.x ? reach : start, key = threadIdx.x < 2 ? key_at(at) : 0;
     const Pairs pairs{home.keys + start, home.values + start};
     BucketSort<true> buckets(shared, p.order, pairs.keys, pairs.values, reach - start);
+    const auto fetch_ahead = [&](u32 from) {
+      if (threadIdx.x != THREADS - 1) return;
+      prefetch(home.keys, from, CAPACITY, end);
+      if (HAS_VALUES && AHEAD != 3) prefetch(home.values, from, CAPACITY, end);
+    };
+    if (AHEAD == 2) fetch_ahead(reach);
+    struct alignas(16) Ends { u32 group[2], least[2]; };
+    Ends& ends = static_shared<Ends>();
+    if (threadIdx.x < 2) {
+      ends.group[threadIdx.x] = group_of(key) + (at >= count);
+      ends.least[threadIdx.x] = least_of(ends.group[threadIdx.x], key);
+    }
     __syncthreads();
+    const u32 group = ends.group[0], stop = ends.group[1];
+    const u32 least = ends.least[0], most = ends.least[1] - 1;
     if (group == stop) {
       const u32 length = start_of(group + 1, reach, end, group_at) - start;
 #pragma unroll 1
@@ -81,7 +98,9 @@ lookback_sort_groups(Call call, Params p) {
       if (group_at(start) == end_group) return;
       continue;
     }
-    if (!buckets.sort(IntegerScale(least, most)))
+    const auto placed = [&] { if (AHEAD % 2) fetch_ahead(start + buckets.length); };
+    if (!(DENSE ? buckets.sort(DenseScale(least, most, ITEMS, buckets.index_bits()), placed)
+                : buckets.sort(IntegerScale(least, most), placed)))
       sort_by_digits(shared, pairs.keys, pairs.values, buckets.length, p.order);
     start += buckets.length;
     if (stop == end_group) return;

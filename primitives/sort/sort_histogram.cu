@@ -1,17 +1,20 @@
 // One read of the keys of the long segments: counts every digit, notes which bits vary, and
 // describes each tile for the passes.
 //
-// Traits: THREADS, COPIES (of each counter, which lanes take in turn to avoid each other's banks).
+// Floats that may be sorted in groups get two launches, of which one is nearly always idle. The
+// first counts what sort/groups.cuh needs, and the second the keys' own digits if that says no.
+//
+// Traits: THREADS, COPIES (of each counter, which lanes take in turn to avoid each other's banks),
+// OF_CELLS (it is the first of those two), and those of sort/groups.cuh.
 #include "core/vector.cuh"
 #include "sort/groups.cuh"
 
-constexpr bool SPREADS = MAY_GROUP && FLOAT_KEYS;
-constexpr int BINS = (DIGITS + 2 * SPREADS) * RADIX, V = 16 / sizeof(Key), UNROLL = 4;
+constexpr int PLACES = OF_CELLS ? 3 : DIGITS, BINS = PLACES * RADIX;
+constexpr int V = 16 / sizeof(Key), UNROLL = 4;
 
 DEVICE u32* shared_cells() { return (u32*)dynamic_shared() + BINS * COPIES; }
 
 // Adds keys [begin, end) to one segment's histogram. Returns their differences from `model`.
-template <bool WITH_CELLS = false>
 DEVICE Ordered count_keys(const Key* keys, u32 begin, u32 end, Ordered model, const KeyOrder& order,
                           u32* histogram) {
   u32* counters = (u32*)dynamic_shared();
@@ -22,17 +25,21 @@ DEVICE Ordered count_keys(const Key* keys, u32 begin, u32 end, Ordered model, co
 
   Ordered varying = 0;
   u32* own = counters + threadIdx.x % COPIES;
-  const auto add = [&](Key key) {
-    const Ordered ordered = order(key);
-    varying |= ordered ^ model;
+  // In bytes, or the compiler spends four instructions on each address.
+  const auto count = [&](int place, u32 word, int byte) {
+    const u32 offset = __byte_perm(word, 0, 0x4440 + byte) * (4 * COPIES);
+    atomicAdd((u32*)((char*)own + offset) + place * RADIX * COPIES, 1);
+  };
+  // The digits to count. A look-up cannot pass a count, so those of a vector go first.
+  const auto digits_of = [&](Key key) -> Ordered {
+    if (!OF_CELLS) return order(key);
+    const u32 bits = canonical_float(key);
+    return __byte_perm(spread(cell_of(shared_cells(), bits), bits), bits, 0x532);
+  };
+  const auto add = [&](Ordered digits) {
+    varying |= digits ^ model;
 #pragma unroll
-    for (int place = 0; place < DIGITS; ++place)
-      atomicAdd(own + (place * RADIX + ((u32)(ordered >> 8 * place) & 255)) * COPIES, 1);
-    if constexpr (WITH_CELLS) {
-      const u32 group = spread(cell_of(shared_cells(), ordered), ordered) >> 16;
-      atomicAdd(own + (GROUP_PLACE * RADIX + group % RADIX) * COPIES, 1);
-      atomicAdd(own + ((GROUP_PLACE + 1) * RADIX + group / RADIX) * COPIES, 1);
-    }
+    for (int place = 0; place < PLACES; ++place) count(place, digits >> place / 4 * 32, place % 4);
   };
   const u32 head = lesser<u32>(elements_to_alignment<16>(keys + begin), end - begin);
   const u32 vectors = (end - begin - head) / V, loose = end - begin - vectors * V;
@@ -45,11 +52,15 @@ DEVICE Ordered count_keys(const Key* keys, u32 begin, u32 end, Ordered model, co
 #pragma unroll
     for (int u = 0; u < UNROLL; ++u) {
       if (first + u * THREADS >= vectors) break;
+      Ordered digits[V];
 #pragma unroll
-      for (int i = 0; i < V; ++i) add(held[u].get(i));
+      for (int i = 0; i < V; ++i) digits[i] = digits_of(held[u].get(i));
+#pragma unroll
+      for (int i = 0; i < V; ++i) add(digits[i]);
     }
   }
-  if (threadIdx.x < loose) add(keys[begin + threadIdx.x + (threadIdx.x < head ? 0 : vectors * V)]);
+  if (threadIdx.x < loose)
+    add(digits_of(keys[begin + threadIdx.x + (threadIdx.x < head ? 0 : vectors * V)]));
   __syncthreads();
 
   if (FLAT) wait_for_earlier_kernel();
@@ -78,23 +89,26 @@ extern "C" __global__ void __launch_bounds__(THREADS) lookback_sort_histogram(Ca
       store_relaxed(&control->route, 0u);
       __threadfence();
     }
-    if constexpr (SPREADS) {
+    if constexpr (MAY_GROUP && FLOAT_KEYS) {
       wait_for_earlier_kernel();
+      if (OF_CELLS ? !has_cells(call, p) : leaves_groups(call, p)) return;
+    }
+    if constexpr (OF_CELLS) {
       copy_cells(shared_cells(), call, p);
+      histograms += GROUP_PLACE * RADIX;
     }
     // `step` is a block's share of the keys.
     const i64 count = pair_count(call, p);
     const i64 begin = COUNT ? lesser(blockIdx.x * p.step, count) : blockIdx.x * p.step;
     const i64 end = lesser(begin + p.step, count);
-    if (SPREADS && has_cells(call, p))
-      varying = count_keys<SPREADS>(keys, begin, end, p.order(keys[0]), p.order, histograms);
-    else varying = count_keys(keys, begin, end, p.order(keys[0]), p.order, histograms);
+    varying = count_keys(keys, begin, end, p.order(keys[0]), p.order, histograms);
+    if (OF_CELLS) return;
   } else {
-    const LongSegment* list = in_scratch<LongSegment>(call, p.long_ones.offset);
-    const u32 segments = lesser<i64>(control->long_segments >> 40, p.long_ones.capacity);
+    const LongSegment* list = in_scratch<LongSegment>(call, p.long_ones);
+    const u32 segments = control->long_segments >> 40;
     if (!segments) return;
     const LongSegment last = list[segments - 1];
-    const u32 tiles = lesser<i64>(last.first_tile + tiles_in(last.length), p.tile_capacity);
+    const u32 tiles = last.first_tile + tiles_in(last.length);
     if (blockIdx.x == 0 && threadIdx.x == 0) control->tiles = tiles;
 
     // Each block takes an equal range of tiles, and finds the segment that it begins in.

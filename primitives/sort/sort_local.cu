@@ -20,10 +20,8 @@ lookback_sort_local(Call call, Params p) {
   } else if constexpr (FLAT) {
     sort_segment(shared, pairs.keys, pairs.values, pair_count(call, p), p.order);
   } else {
-    const List list = p.local[CLASS];
-    const u32 listed =
-        lesser<i64>(in_scratch<Control>(call, p.control)->listed[CLASS], list.capacity);
-    const Segment* segments = in_scratch<Segment>(call, list.offset);
+    const u32 listed = in_scratch<Control>(call, p.control)->listed[CLASS];
+    const Segment* segments = in_scratch<Segment>(call, p.local[CLASS].offset);
     for (u32 index = group * gridDim.x + blockIdx.x; index < listed;) {
       const Segment segment = segments[index];
       // A block has time for only a few long ones, so it draws them, and fetches one ahead.

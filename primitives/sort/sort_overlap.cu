@@ -5,7 +5,7 @@
 // whether the segments are in order, in which case that is all. The second clears a bit for each
 // pair, the third marks those where a segment starts, and the last looks for a mark within each.
 //
-// Traits: THREADS, and those of sort/bounds.cuh.
+// Traits: THREADS, BATCH, and those of sort/bounds.cuh.
 #include "sort/bounds.cuh"
 
 enum { ORDER, CLEAR, MARK, SEARCH, STAGES };
@@ -20,26 +20,57 @@ struct Level {
   DEVICE u32 word_of(int bit) const { return load_relaxed(words + bit / 32); }
 };
 
-// Returns whether that bit was set already.
-DEVICE bool mark(Level level, u32 bit) {
-  u32 before = atomicOr(level.words + bit / 32, 1u << bit % 32);
-  const bool taken = before >> bit % 32 & 1;
-  while (!before && level.size > 1) {
-    level = level.above();
-    bit /= 32;
-    before = atomicOr(level.words + bit / 32, 1u << bit % 32);
-  }
-  return taken;
-}
+// A thread takes BATCH segments at a time through the levels, so that their waits overlap.
+struct Batch {
+  int first[BATCH], last[BATCH];  // bits of a level; there are none once `first` is the greater
+  int faulty = -1;                // which of them overlaps another
 
-DEVICE bool any_marked(Level level, int first, int last) {
-  for (; first <= last; level = level.above(), first = first / 32 + 1, last = last / 32 - 1) {
-    const u32 low = level.word_of(first) & ~0u << first % 32;
-    const u32 high = level.word_of(last) & ~0u >> (31 - last % 32);
-    if (first / 32 == last / 32 ? low & high : low | high) return true;
+  DEVICE bool goes_on() const {
+    bool any = false;
+#pragma unroll
+    for (int i = 0; i < BATCH; ++i) any |= first[i] <= last[i];
+    return any;
   }
-  return false;
-}
+
+  // Sets each one's first bit, which must not be set already.
+  DEVICE void mark(Level level) {
+    for (bool lowest = true; goes_on(); lowest = false, level = level.above()) {
+      u32 before[BATCH];
+#pragma unroll
+      for (int i = 0; i < BATCH; ++i) {
+        const u32 bit = 1u << first[i] % 32;
+        before[i] = first[i] <= last[i] ? atomicOr(level.words + first[i] / 32, bit) : ~bit;
+      }
+#pragma unroll
+      for (int i = 0; i < BATCH; ++i) {
+        if (lowest && before[i] >> first[i] % 32 & 1) faulty = i;
+        first[i] /= 32;
+        last[i] = before[i] || level.size == 1 ? -1 : first[i];
+      }
+    }
+  }
+
+  // Looks for a mark on any but each one's first bit.
+  DEVICE void search(Level level) {
+#pragma unroll
+    for (int i = 0; i < BATCH; ++i) ++first[i];
+    for (; goes_on(); level = level.above()) {
+      u32 low[BATCH], high[BATCH];
+#pragma unroll
+      for (int i = 0; i < BATCH; ++i) {
+        low[i] = first[i] <= last[i] ? level.word_of(first[i]) : 0;
+        high[i] = first[i] <= last[i] ? level.word_of(last[i]) : 0;
+      }
+#pragma unroll
+      for (int i = 0; i < BATCH; ++i) {
+        low[i] &= ~0u << first[i] % 32;
+        high[i] &= ~0u >> (~last[i] & 31);
+        if (first[i] / 32 == last[i] / 32 ? low[i] & high[i] : low[i] | high[i]) faulty = i;
+        first[i] = first[i] / 32 + 1, last[i] = last[i] / 32 - 1;
+      }
+    }
+  }
+};
 
 DEVICE void wait_for_blocks(const Control* control, u32 blocks) {
   if (threadIdx.x == 0) {
@@ -78,11 +109,17 @@ lookback_sort_overlap(Call call, Params p) {
     if (stage == CLEAR) {
       for (i64 word = first; word < count / 31 + 16; word += stride) bits.words[word] = 0;
     } else if (!load_relaxed(&control->refused)) {
-      for (i64 index = first; index < p.step; index += stride) {
-        const auto [start, end] = bounds_at(call, p, index);
-        if (start == end) continue;
-        if (stage == MARK ? mark(bits, start) : any_marked(bits, start + 1, end - 1))
-          faulty = index;
+      for (i64 index = first; index < p.step; index += BATCH * stride) {
+        Batch batch;
+#pragma unroll
+        for (int i = 0; i < BATCH; ++i) {
+          const auto [start, end] = bounds_at(call, p, lesser(index + i * stride, p.step - 1));
+          const bool exists = index + i * stride < p.step && start < end;
+          batch.first[i] = exists ? start : 0, batch.last[i] = exists ? end - 1 : -1;
+        }
+        if (stage == MARK) batch.mark(bits);
+        else batch.search(bits);
+        if (batch.faulty >= 0) faulty = index + batch.faulty * stride;
       }
     }
   }

@@ -70,12 +70,16 @@ DEVICE void load_keys(Ordered (&held)[ITEMS], const Pairs& from, const Tile& til
 
 // Items past the end take the highest digit, which puts them last. They spoil its count, but only
 // in a segment's last tile, whose status nobody uses.
-template <class DigitOf>
+template <int BATCH, class DigitOf>
 DEVICE void count_digits(Shared& shared, const Ordered (&held)[ITEMS], int live,
                          u32 (&digits)[(ITEMS + 3) / 4], const DigitOf& digit_of) {
+  u32 found[BATCH];  // a look-up in shared memory cannot pass a count, so several go first
 #pragma unroll
   for (int i = 0; i < ITEMS; ++i) {
-    const u32 own = 32 * i < live ? digit_of(held[i]) : RADIX - 1;
+#pragma unroll
+    for (int j = i; BATCH > 1 && i % BATCH == 0 && j < lesser(i + BATCH, ITEMS); ++j)
+      found[j - i] = digit_of(held[j]);
+    const u32 own = 32 * i >= live ? RADIX - 1 : BATCH > 1 ? found[i % BATCH] : digit_of(held[i]);
     shared.rank.count(own);
     digits[i / 4] = i % 4 ? digits[i / 4] + (own << i % 4 * 8) : own;
     if (i % 4 == 3) forget(digits[i / 4]);
@@ -94,12 +98,12 @@ DEVICE void order_tile(Shared& shared, const Call& call, const Params& p, u32 st
   u32 digits[(ITEMS + 3) / 4];
   if (SPREADS && digit.place >= GROUP_PLACE) {
     const u32 byte = 0x4442 + digit.place - GROUP_PLACE;
-    count_digits(shared, held, live, digits, [&](Ordered key) {
-      key = p.order(key);
+    count_digits<LOOK_UPS>(shared, held, live, digits, [&](Ordered key) {
+      key = canonical_float(key);
       return __byte_perm(spread(cell_of(shared_cells(), key), key), 0, byte);
     });
   } else {
-    count_digits(shared, held, live, digits, digit);
+    count_digits<1>(shared, held, live, digits, digit);
   }
 
   // Tell later tiles the counts before the slow part, so that they seldom wait.
@@ -134,8 +138,6 @@ DEVICE void order_tile(Shared& shared, const Call& call, const Params& p, u32 st
     store_relaxed(status + index * RADIX, KNOWN | (begin + count));
   }
   count = lesser(count, tile.count - offset);
-  // Overlapping segments can change under their histograms.
-  if constexpr (!FLAT) begin = lesser<u32>(begin, p.count - count);
   shared.tile.runs[threadIdx.x] = {begin, (u16)offset, (u16)count};
 }
 

@@ -56,18 +56,31 @@ DEVICE int write_ranked(const Stage& stage, Staged own, int pairs, const Pairs& 
   return ranks;
 }
 
+// A word of `owner` is filled by the segment of its first pair, and then mended by any that follow.
+DEVICE void note_owners(Stage& stage, Staged own) {
+  const int begin = own.first_pair(), end = begin + own.length(), aligned = (begin + 3) & ~3;
+#pragma unroll 1
+  for (int at = aligned; at < end; at += 4) *(u32*)(stage.owner + at) = lane_index() * 0x01010101;
+  __syncwarp();
+#pragma unroll
+  for (int i = 0; i < 3; ++i)
+    if (begin + i < lesser(aligned, end)) stage.owner[begin + i] = lane_index();
+  __syncwarp();
+}
+
 // `pairs_end` is the number of pairs up to and including this lane's, or of all, in later lanes.
 DEVICE void stage_pairs(Stage& stage, Staged own, int pairs_end, int pairs, const Pairs& from,
                         const KeyOrder& order) {
+  if (FILL) note_owners(stage, own);
   for (int base = 0; base < pairs; base += 32) {
     const int pair = base + lane_index();
-    int owner = 0;
+    int owner = FILL && pair < pairs ? stage.owner[pair] : 0;
 #pragma unroll
-    for (int jump = 16; jump; jump /= 2)
+    for (int jump = FILL ? 0 : 16; jump; jump /= 2)
       if (__shfl_sync(ALL_LANES, pairs_end, owner + jump - 1) <= pair) owner += jump;
     const u32 at = __shfl_sync(ALL_LANES, own.start - own.first_pair(), owner) + pair;
     if (pair >= pairs) continue;
-    stage.owner[pair] = owner;
+    if (!FILL) stage.owner[pair] = owner;
     async_copy(stage.keys + pair, from.keys + at);
     if constexpr (HAS_VALUES) async_copy(stage.values + pair, from.values + at);
   }

@@ -27,7 +27,7 @@ struct alignas(8) Segment { u32 start, length; };
 struct alignas(16) LongSegment { u32 start, length; u64 first_tile; };
 struct alignas(16) Tile { u32 first, count, segment, is_first; };
 
-struct List { i64 offset, capacity, longest; };
+struct List { i64 offset, longest; };
 
 // Addresses are byte offsets into the scratch.
 struct Params {
@@ -38,8 +38,9 @@ struct Params {
   i64 control;
   i64 histograms;  // [segment][digit place][RADIX], zero at first
   i64 status[2];   // [tile][RADIX], used by turns; the first is zero at first
-  i64 tiles, tile_capacity;
-  List local[LOCAL_CLASSES], long_ones;
+  i64 tiles;
+  List local[LOCAL_CLASSES];
+  i64 long_ones;
   i64 marks;  // of sort_overlap.cu
   i64 step;   // each kernel says what it means by this
   i64 group;  // the most pairs that a block of sort_groups.cu holds
@@ -73,14 +74,11 @@ DEVICE Pairs buffer(const Call& call, const Params& p, int which) {
 
 DEVICE u32 tiles_in(u32 length) { return (length + (TILE - 1)) / TILE; }
 
-// Only overlapping segments can overfill a list, and those that do are dropped.
 DEVICE void list_long_segment(const Call& call, const Params& p, Segment segment) {
   u64* listed = &in_scratch<Control>(call, p.control)->long_segments;
-  if ((i64)(load_relaxed(listed) >> 40) >= p.long_ones.capacity) return;
   const u64 before = atomicAdd(listed, 1ull << 40 | tiles_in(segment.length));
-  if ((i64)(before >> 40) < p.long_ones.capacity)
-    in_scratch<LongSegment>(call, p.long_ones.offset)[before >> 40] = {
-        segment.start, segment.length, before & ((1ull << 40) - 1)};
+  in_scratch<LongSegment>(call, p.long_ones)[before >> 40] = {segment.start, segment.length,
+                                                              before & ((1ull << 40) - 1)};
 }
 
 // Puts each lane's segment, unless it is empty, on the list for its length. All lanes must call it.
@@ -95,8 +93,7 @@ DEVICE void list_segments(const Call& call, const Params& p, Segment segment) {
     u32 index = lane_index() ? 0 : atomicAdd(&control->listed[size], __popc(fitting));
     index = __shfl_sync(ALL_LANES, index, 0) + __popc(fitting & lanes_before());
     if (!fits) continue;
-    if (index < p.local[size].capacity)
-      in_scratch<Segment>(call, p.local[size].offset)[index] = segment;
+    in_scratch<Segment>(call, p.local[size].offset)[index] = segment;
     segment.length = 0;
   }
   if (segment.length) list_long_segment(call, p, segment);

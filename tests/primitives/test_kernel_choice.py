@@ -9,7 +9,7 @@ from primitives.precompile.dry_device import DryDevice
 from primitives.runtime.layout import dense_strides
 from primitives.runtime.tuning import HOPPER
 from tests.primitives.backends import open_backend
-from tests.primitives.samples import assert_same, summands
+from tests.primitives.samples import assert_same, exact, summands
 from tests.primitives.test_reduce import check as check_sum
 from tests.primitives.test_scan import check_scan
 
@@ -164,6 +164,17 @@ def test_every_scan_kernel_can_be_forced(gpu, launched, kernel):
         for dtype, shape in [("u1", (3, 300, 131)), ("f2", (50, 3, 17)), ("f2", (2, 600, 32))]:
             check_scan(gpu, shape, dtype, 1, dtype == "u1")
     assert launched == [f"scan_{kernel}"] * 3
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f2"])
+@pytest.mark.parametrize("shape", [(2, 3, 5001), (3, 9, 1027), (1, 33, 2050)], ids=str)
+def test_strips_of_short_columns(gpu, dtype, shape):
+    with retuned(gpu.device, kernel="scan_strips"):
+        for views in [("plain", "plain"), ("offset", "plain"), ("padded", "offset")]:
+            check_scan(gpu, shape, dtype, 1, views[0] == "plain", views)
+        both = gpu.place(values := summands(shape, dtype), "offset")
+        p.array_scan(both.array, both.array, axis=1)
+        assert_same(both.read(), np.cumsum(exact(values), 1).astype(dtype))
 
 
 @pytest.mark.parametrize("kernel", ["reduce", "reduce_slabs"])

@@ -72,6 +72,7 @@ SCANS = [
     ("scan_rings", (2, 1100, 37), 1, "offset", "plain"),
     ("scan_rings", (700, 613), 0, "plain", "offset"),
     ("scan_strips", (3000, 131), 0, "padded", "plain"),
+    ("scan_strips", (5, 3, 2501), 1, "plain", "offset"),
     ("scan_columns", (2100, 64), 0, "plain", "plain"),
     ("scan_columns", (3, 4000), 0, "plain", "plain"),
     ("scan_columns", (36, 300), 1, "transposed", "plain"),

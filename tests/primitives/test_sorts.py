@@ -180,6 +180,8 @@ def float_keys(size, spread):
         keys[:30] = [0.0, -0.0, np.inf, -np.inf, np.nan, -np.nan] * 5
     if spread == "zeros":  # so many that the keys get all four passes
         keys[::3] = 0
+    if spread == "dense":  # so close that a block's equal keys go to several buckets
+        keys = rng.uniform(1.75, 2.5, size).astype("f4")[np.arange(size) // 3]
     if spread == "large":  # each makes a group that a small block cannot hold
         keys[:210] = (
             (keys[:3].view("u4") & 0xFFFFFFE0 | np.arange(70, dtype="u4")[:, None] % 32)
@@ -189,7 +191,9 @@ def float_keys(size, spread):
     return rng.permutation(keys)
 
 
-@pytest.mark.parametrize("spread", ["normal", "positive", "bits", "special", "zeros", "large"])
+@pytest.mark.parametrize(
+    "spread", ["normal", "positive", "bits", "special", "zeros", "large", "dense"]
+)
 @pytest.mark.parametrize(("warps", "items"), [(2, 1), (8, 16)])
 def test_groups_of_floats(path, spread, warps, items):
     if not path.device:
@@ -197,6 +201,17 @@ def test_groups_of_floats(path, spread, warps, items):
     sizes = {"sort_group_warps": warps, "segments_local_items": items}
     with retuned(path.device, sort_float_group_count=0, **sizes):
         check_flat(path, float_keys(37_001, spread), descending=warps == 2, room=warps == 2)
+
+
+def test_floats_are_not_grouped_by_bits_outside_the_range(path):
+    if not path.device:
+        pytest.skip("the host has no passes")
+    keys = float_keys(37_001, "normal")
+    sorting = Sorting(path, keys)
+    with retuned(path.device, sort_float_group_count=0):
+        radix_sort_pairs(*sorting.arrays, None, 7, 30)
+    form = np.where(keys < 0, ~keys.view("u4"), keys.view("u4"))
+    sorting.expect(stable_order(form % 2**30 >> 7, False))
 
 
 @pytest.mark.parametrize(("dtype", "values"), [("i4", "i4"), ("f4", None)])

@@ -55,8 +55,7 @@ template <int THREADS, bool RESTARTS, class T>
 DEVICE BlockScan<T> block_scan(const T& value, bool restarts) {
   const int lane = lane_index();
   const u32 restarting = RESTARTS ? __ballot_sync(ALL_LANES, restarts) : 0;
-  const int latest = 31 - __clz((restarting & (ALL_LANES >> (31 - lane))) | 1);
-  const T inclusive = warp_inclusive_scan(value, lane - latest);
+  const T inclusive = warp_inclusive_scan(value, reach_of(restarting));
   const T in_warp = shuffle_up(inclusive, 1);
   BlockScan<T> scan = scan_of_warps<THREADS, RESTARTS>(inclusive, restarting != 0);
   if (restarting & lanes_before()) {

@@ -67,9 +67,10 @@ DEVICE T look_back(u64* slots, u32 tag, const Tree& tree, const TilePlace& place
     const bool ends_parent = has_readers && (index & last_child) == last_child;
     if (!ends_parent) meanwhile();
     if (!ends_parent && (!index || !place.needs_sum)) return before;
+    const u64 apart = index ^ place.first_tile >> level * bits;  // no higher node is wanted
     int levels = 1;
 #pragma unroll 1
-    while (!ends_parent && (u64)index >> levels * bits) ++levels;
+    while (!ends_parent && apart >> levels * bits) ++levels;
     before = left_siblings(level, levels) + before;
     if (!ends_parent) return before;
   }

@@ -36,6 +36,11 @@ template <class T> DEVICE T warp_total(T value, int lanes = 32) {
   return value;
 }
 
+// How many lanes before this one its scan reaches, if it starts afresh at those in `restarting`.
+DEVICE int reach_of(u32 restarting) {
+  return lane_index() - (31 - __clz((restarting & (ALL_LANES >> (31 - lane_index()))) | 1));
+}
+
 // Adds the values of the `reach` lanes before this one.
 template <class T> DEVICE T warp_inclusive_scan(T value, int reach) {
 #pragma unroll
