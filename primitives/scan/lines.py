@@ -13,6 +13,7 @@ from ..runtime.indexing import Axis, axes_of, in_memory_order, merged, size_of
 from ..runtime.layout import Layout
 
 IN, OUT = 0, 1  # each array's place in an axis's steps
+MOST_UNROLLED = 7  # rows of the columns in shared memory that get a build for their length
 
 
 class Scan(NamedTuple):

@@ -60,7 +60,7 @@ struct Extent { int rows, columns; };
 DEVICE void load_rows(T* staged, const T* in, const Params& p, Extent tile, bool at_edge) {
   const int first = p.by_words.divide(threadIdx.x), step = p.by_words.divide(THREADS);
   const int at = (threadIdx.x - first * (int)p.words) * V, pitch = p.pitch;
-  if (SHORT && at_edge) {
+  if (SHORT && at_edge) {  // these rows are too long for a warp each
 #pragma unroll 1
     for (int row = 0; row < tile.rows; ++row) {
       const T* from = in + row * p.in_step;

@@ -54,7 +54,7 @@ def select(scan: Scan) -> Iterator[str]:
     usual = columns.shape(scan)
     if scan.alike and not _has_wide_loads(scan, usual) and _are_short_and_many(scan):
         yield "scan_slabs"
-    if _are_short_and_broad(scan) and not _has_wide_loads(scan, usual):
+    if _suit_short_strips(scan, usual):
         yield "scan_strips"
     if _are_tall(scan, usual) and not _walks_wide_strips(scan, usual) and _fill_rings(scan):
         yield "scan_rings"
@@ -78,8 +78,11 @@ def _are_short_and_many(scan: Scan) -> bool:
     return scan.along.size <= table.length and scan.source.nbytes >= table.least_bytes
 
 
-def _are_short_and_broad(scan: Scan) -> bool:
-    return strips.are_short(scan) and scan.source.nbytes >= scan.device.tuning["strip"].least_bytes
+def _suit_short_strips(scan: Scan, usual: columns.Shape) -> bool:
+    tuning = scan.device.tuning
+    poor_loads = usual.load_bytes < tuning["column"].fair_load_bytes
+    large = scan.source.nbytes >= tuning["strip"].least_bytes
+    return bool(poor_loads and large and strips.are_short(scan))
 
 
 def _are_tall(scan: Scan, usual: columns.Shape) -> bool:

@@ -5,9 +5,7 @@ from ..runtime.indexing import index_map, size_of, small_divisor
 from ..runtime.launch import Plan
 from ..runtime.layout import VECTOR_BYTES
 from ..runtime.shapes import LINE_BYTES, ceil_div
-from .lines import IN, OUT, Scan
-
-_MOST_UNROLLED = 7
+from .lines import IN, MOST_UNROLLED, OUT, Scan
 
 
 def plan(scan: Scan) -> Plan | None:
@@ -22,7 +20,7 @@ def plan(scan: Scan) -> Plan | None:
         return None
     dtype, _ = scan.dtypes
     slabs, tile_slabs = size_of(outer), max(table.tile_bytes // slab_bytes, 1)
-    unrolled = length * (length <= _MOST_UNROLLED)
+    unrolled = length * (length <= MOST_UNROLLED)
     kernel = Kernel.of("scan_slabs", T=dtype, OP=scan.op, THREADS=table.threads, LENGTH=unrolled)
     params: Params = {
         "slabs": slabs,

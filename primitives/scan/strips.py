@@ -18,9 +18,7 @@ from ..runtime.shapes import (
     power_below,
     slot_allowance,
 )
-from .lines import IN, OUT, Scan
-
-_LEAST_WORDS = 16  # in a row of a tile of short columns
+from .lines import IN, MOST_UNROLLED, OUT, Scan
 
 
 class _Strips(NamedTuple):
@@ -48,10 +46,10 @@ class _Strips(NamedTuple):
 
 
 def are_short(scan: Scan) -> bool:
-    """Whether a tile should have whole columns, and many for each thread."""
+    """Whether a tile should have whole columns of narrow elements, several for each thread."""
     table, size = scan.device.tuning["strip"], scan.source.dtype.itemsize
     broad = scan.lines[-1].size * size >= table.short_row_bytes
-    return bool(broad and size <= table.short_size and scan.along.size <= table.short_length)
+    return bool(broad and size < 4 and scan.along.size <= table.short_length)
 
 
 def _shapes(scan: Scan) -> Iterator[tuple[int, int, int, int]]:
@@ -59,8 +57,8 @@ def _shapes(scan: Scan) -> Iterator[tuple[int, int, int, int]]:
     table, size = scan.device.tuning["strip"], scan.source.dtype.itemsize
     width, length = scan.lines[-1].size, scan.along.size
     if are_short(scan):
-        # A row's words keep all the threads busy, or half of them, and so on.
-        fitting = max(table.short_tile_bytes // (length * VECTOR_BYTES), _LEAST_WORDS)
+        # A row's words keep all the threads busy, or those of two rows do.
+        fitting = table.short_tile_bytes // (length * VECTOR_BYTES)
         words = min(power_below(fitting), table.short_threads)
         yield table.short_threads, table.short_tile_bytes, (words - 1) * vector_elements(size), 1
     if width <= table.slim_columns and scan.along.steps == (width, width):
@@ -129,7 +127,7 @@ def plan(scan: Scan) -> Plan | None:
         THREADS=threads,
         BLOCKS=tuning["strip"].short_blocks if short else tuning.shared_bytes // tile_bytes,
         SHORT=short,
-        LENGTH=along.size * (short and along.size <= tuning["strip"].unrolled),
+        LENGTH=along.size * (short and along.size <= MOST_UNROLLED),
         IN_STEP=in_step or cut.gapless,
         GAPLESS=cut.gapless,
         IN_RANK=in_map.rank,

@@ -16,13 +16,11 @@ lookback_segment_reduce(Call call, Params p) {
   constexpr int NONE = -V;
   int put_off = NONE;
   Sum sum{}, lead{};
-  // Otherwise most warps would take both ways.
-  const bool heads_are_rare = tile.offset_count * RARE <= tile.count;
   tile.along_run([&](int at) {
     const Values terms = load_vector<V>(tile.values + at);
     const Heads heads = tile.heads_at(at);
-    if (heads_are_rare && !heads.any()) return (void)add_vector(sum, terms);
-    if (put_off == NONE && heads.any()) put_off = at, lead = sum;
+    if (!heads.any()) return (void)add_vector(sum, terms);
+    if (put_off == NONE) put_off = at, lead = sum;
     const Values totals = add_vector(sum, terms, heads);
     if (at != put_off) store_vector(tile.values + at, totals);
   });

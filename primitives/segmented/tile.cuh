@@ -2,11 +2,11 @@
 //
 // Traits: T, OP, THREADS, BLOCKS (on a multiprocessor), IN_RANK, OUT_RANK, and those of cuts.cuh.
 #pragma once
-#include "block/scan.cuh"
 #include "block/tile_copy.cuh"
 #include "core/operators.cuh"
 #include "grid/look_back.cuh"
 #include "segmented/cuts.cuh"
+#include "warp/scan.cuh"
 
 // The components of Warp's vectors take a block each, and follow each other in `in` and `out`.
 struct Params {
@@ -82,15 +82,8 @@ struct Tile {
     load_tile<THREADS>(values, in, p.in, first, count, [&] {
       pad();
       load_tile<THREADS, 1>(offsets, all, p.offsets, cut.offset, offset_count);
-      int i = threadIdx.x;
-#pragma unroll 1
-      for (; BATCHED && i + 3 * THREADS < offset_count; i += 4 * THREADS) {
-        const int at[] = {target(i), target(i + THREADS), target(i + 2 * THREADS), target(i + 3 * THREADS)};
-#pragma unroll
-        for (const int each : at) heads[skew + each] = 1;
-      }
-#pragma unroll(BATCHED ? 1 : 4)
-      for (; i < offset_count; i += THREADS) heads[skew + target(i)] = 1;
+#pragma unroll 4
+      for (int i = threadIdx.x; i < offset_count; i += THREADS) heads[skew + target(i)] = 1;
     });
   }
 
@@ -119,7 +112,6 @@ struct Tile {
   // from the run's last head, if it `restarts`. Unless the result is `needed`, no block waits.
   DEVICE Sum before_run(const Call& call, const Params& p, Sum own, bool restarts,
                         bool needed) const {
-    if constexpr (LOOKS > 0) {
     // Short segments are bound by instructions, so one warp does all that is not a thread's own.
     constexpr int WARPS = THREADS / 32;
     struct Tails { Sum sum[WARPS]; bool restarts[WARPS]; };
@@ -135,7 +127,7 @@ struct Tile {
       const Sum tail = warp_inclusive_scan(lane < WARPS ? tails.sum[lane] : Sum{}, reach_of(fresh));
       const i64 began = place_of(cut.offset - 1, cut.start);
       const u32 first = cut.offset ? p.tile_items.divide(began).whole : index;
-      const Sum earlier = look_back<greater(LOOKS, 1)>(
+      const Sum earlier = look_back<1>(
           call.slots + VERDICT_SLOTS + component * Words<Sum>::COUNT, call.tag, p.tree,
           TilePlace{index, first, offset_count > 0, needed}, tail, lane == WARPS - 1, lane, 32,
           [](const Sum& part) { return warp_total(part); });
@@ -144,15 +136,6 @@ struct Tile {
     }
     __syncthreads();
     return joined(tails.sum[warp], before, restarting);
-    }
-    const BlockScan<Sum> scan = block_scan<THREADS, true>(own, restarts);
-    const i64 began = place_of(cut.offset - 1, cut.start);
-    const u32 first = cut.offset ? p.tile_items.divide(began).whole : index;
-    const Sum earlier = look_back<1>(
-        call.slots + VERDICT_SLOTS + component * Words<Sum>::COUNT, call.tag, p.tree,
-        TilePlace{index, first, offset_count > 0, needed}, scan.total, threadIdx.x == 0,
-        threadIdx.x, THREADS, [](const Sum& part) { return block_total<THREADS>(part); });
-    return scan.restart_before ? scan.before : earlier + scan.before;
   }
 };
 

@@ -136,8 +136,9 @@ template <bool CUT> struct BucketSort {
   }
 
   // A barrier must come between the constructor and this. Returns false if the keys crowd, and then
-  // leaves the pairs in shared memory as they came.
-  template <class Scale, class Work = NoWork> DEVICE bool sort(const Scale& scale, Work placed = {}) {
+  // leaves the pairs in shared memory as they came. It runs `counted` once `length` is final.
+  template <class Scale, class Work = NoWork>
+  DEVICE bool sort(const Scale& scale, Work counted = {}) {
     const u32 index_bits = this->index_bits();
     const auto counter = [&](u32 tag) { return shared.counters + __umulhi(tag, BUCKETS); };
     const auto stage = [&, thread = Rank::thread()](int i) {
@@ -145,11 +146,11 @@ template <bool CUT> struct BucketSort {
       if constexpr (HAS_VALUES) shared.values[thread + i * TEAM] = value[i];
     };
     int fullest = RUN + 1;
-    if (scale.is_useful()) {
+    if (CUT || scale.is_useful()) {  // only the counts tell where to cut
       for_items([&](int i) {
         stage(i);
         const Ordered ordered = order(key[i]);
-        key[i] = scale(ordered, i) & ~index_bits;
+        key[i] = scale(ordered) & ~index_bits;
         if (!CUT || scale.holds(ordered)) atomicAdd(counter(key[i]), 1);
       });
       sync_group<WARPS>();
@@ -158,7 +159,7 @@ template <bool CUT> struct BucketSort {
       for_items(stage);
     }
     sync_group<WARPS>();
-    placed();
+    counted();
     if (fullest > RUN) return false;
 
     u32 place[ITEMS], thread = Rank::thread();

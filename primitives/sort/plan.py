@@ -157,13 +157,11 @@ class SortPlanner:
         resident = max(self._resident(warps, items, 1, True), 1)
         shape = resident * self._device.multiprocessors, 32 * warps, self._team_bytes(warps, items)
         traits = self._team_traits(warps, items) | {"BLOCKS": resident, "TILE": 1, "TIE_REACH": 0}
-        traits |= {"AHEAD": self._sort.ahead, "DENSE": bool(self._sort.dense and stage.spreads)}
-        shape = shape[0] * self._sort.group_waves, *shape[1:]
         histogram, first, second, *others = self._long(stage)
         groups = self._launch("sort_groups", stage, *shape, **traits)
         launches = [histogram, first, second, groups, *others]
         if stage.spreads:
-            sample = self._launch("sort_sample", stage, 1, 1024, 0, self._sort.repeats, TILE=1)
+            sample = self._launch("sort_sample", stage, 1, 1024, TILE=1)
             launches = [sample, self._histogram(stage, of_cells=True), *launches]
         return self._plan(launches)
 
@@ -188,7 +186,7 @@ class SortPlanner:
         shape = _OVERLAP_STAGES * blocks, _OVERLAP_THREADS, 0, stage.segments
         # It never touches a pair, so one build serves every dtype.
         traits = {**indices, "Key": _U32, "Value": _U32, "FLOAT_KEYS": False, "HAS_VALUES": False}
-        return self._launch("sort_overlap", stage, *shape, **traits, TILE=1, BATCH=self._segments.overlap_batch)
+        return self._launch("sort_overlap", stage, *shape, **traits, TILE=1)
 
     def _tiny(self, stage: Stage | None, segments: int, indices: dict[str, Any]) -> Launch:
         table, processors, warps = self._segments, self._device.multiprocessors, 4
@@ -196,7 +194,7 @@ class SortPlanner:
         shared = warps * (table.tiny_slots * slot_bytes + 32)
         filling = min(ceil_div(segments, warps), 6 * processors)
         blocks = min(max(ceil_div(segments, 32 * warps), filling), 64 * processors)
-        traits = {"FILL": table.fill, "TINY": table.tiny_length, "SLOTS": table.tiny_slots, **indices}
+        traits = {"TINY": table.tiny_length, "SLOTS": table.tiny_slots, **indices}
         return self._launch("sort_segments", stage, blocks, 32 * warps, shared, segments, **traits)
 
     def _lay_out(self, *stages: Stage) -> SortScratch:
@@ -369,7 +367,6 @@ class SortPlanner:
         shared += stage.spreads * CELLS_BYTES
         traits = {
             "BLOCKS": resident,
-            "LOOK_UPS": self._sort.look_ups if stage.spreads else 1,
             "MAY_GROUP": bool(self._group),
             "BY_RUNS": bool(stage.segments) or stage.spreads or stage.tile >= self._sort.run_tile,
             "LOOK_BACK": self._sort.look_back * (1 + one_wave),

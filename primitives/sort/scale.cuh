@@ -15,22 +15,7 @@ struct IntegerScale {
   DEVICE bool is_useful() const { return width >= RADIX; }  // or else one pass or two will do
   DEVICE bool holds(Ordered key) const { return key - least <= width; }
   DEVICE bool parts_keys_by_more_than(u32 gap) const { return stretch > gap && !shift; }
-  DEVICE u32 operator()(Ordered key, int) const { return (u32)((key - least) >> shift) * stretch; }
-};
-
-// Where keys lie so close that they repeat, the gap after each is shared out among a thread's items.
-// Later items come later in the input, so equal keys keep their order, and fill several buckets.
-struct DenseScale : IntegerScale {
-  u32 step;
-
-  DEVICE DenseScale(u32 least, u32 most, u32 items, u32 least_gap) : IntegerScale(least, most) {
-    stretch = ~0u / greater<u32>(width + 1, width);
-    step = stretch > least_gap ? (stretch - least_gap - 1) / items : 0;
-  }
-
-  DEVICE u32 operator()(Ordered key, int item) const {
-    return IntegerScale::operator()(key, item) + item * step;
-  }
+  DEVICE u32 operator()(Ordered key) const { return (u32)((key - least) >> shift) * stretch; }
 };
 
 // It goes by value, as the bits of most floats crowd into a few exponents.
@@ -50,7 +35,7 @@ struct FloatScale {
   DEVICE bool is_useful() const { return stretch > 0 && stretch < 1e38f; }
   DEVICE bool holds(Ordered) const { return true; }
   DEVICE bool parts_keys_by_more_than(u32) const { return false; }
-  DEVICE u32 operator()(Ordered key, int) const { return (float)(value_of(key) - least) * stretch; }
+  DEVICE u32 operator()(Ordered key) const { return (float)(value_of(key) - least) * stretch; }
 };
 
 typedef Choose<FLOAT_KEYS, FloatScale, IntegerScale> KeyScale;

@@ -73,12 +73,6 @@ lookback_sort_groups(Call call, Params p) {
     const u32 at = threadIdx.x ? reach : start, key = threadIdx.x < 2 ? key_at(at) : 0;
     const Pairs pairs{home.keys + start, home.values + start};
     BucketSort<true> buckets(shared, p.order, pairs.keys, pairs.values, reach - start);
-    const auto fetch_ahead = [&](u32 from) {
-      if (threadIdx.x != THREADS - 1) return;
-      prefetch(home.keys, from, CAPACITY, end);
-      if (HAS_VALUES && AHEAD != 3) prefetch(home.values, from, CAPACITY, end);
-    };
-    if (AHEAD == 2) fetch_ahead(reach);
     struct alignas(16) Ends { u32 group[2], least[2]; };
     Ends& ends = static_shared<Ends>();
     if (threadIdx.x < 2) {
@@ -98,9 +92,13 @@ lookback_sort_groups(Call call, Params p) {
       if (group_at(start) == end_group) return;
       continue;
     }
-    const auto placed = [&] { if (AHEAD % 2) fetch_ahead(start + buckets.length); };
-    if (!(DENSE ? buckets.sort(DenseScale(least, most, ITEMS, buckets.index_bits()), placed)
-                : buckets.sort(IntegerScale(least, most), placed)))
+    // Asked for along with this turn's loads, the next pairs would gain nothing.
+    const auto fetch_next = [&] {
+      if (threadIdx.x != THREADS - 1) return;
+      prefetch(home.keys, start + buckets.length, CAPACITY, end);
+      if (HAS_VALUES) prefetch(home.values, start + buckets.length, CAPACITY, end);
+    };
+    if (!buckets.sort(IntegerScale(least, most), fetch_next))
       sort_by_digits(shared, pairs.keys, pairs.values, buckets.length, p.order);
     start += buckets.length;
     if (stop == end_group) return;

@@ -5,10 +5,11 @@
 // whether the segments are in order, in which case that is all. The second clears a bit for each
 // pair, the third marks those where a segment starts, and the last looks for a mark within each.
 //
-// Traits: THREADS, BATCH, and those of sort/bounds.cuh.
+// Traits: THREADS, and those of sort/bounds.cuh.
 #include "sort/bounds.cuh"
 
 enum { ORDER, CLEAR, MARK, SEARCH, STAGES };
+constexpr int BATCH = 4;
 
 // Above the pairs' bits lie levels with a bit for each word below that is not zero, so that a long
 // segment is searched as quickly as a short one.

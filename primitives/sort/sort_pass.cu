@@ -98,7 +98,7 @@ DEVICE void order_tile(Shared& shared, const Call& call, const Params& p, u32 st
   u32 digits[(ITEMS + 3) / 4];
   if (SPREADS && digit.place >= GROUP_PLACE) {
     const u32 byte = 0x4442 + digit.place - GROUP_PLACE;
-    count_digits<LOOK_UPS>(shared, held, live, digits, [&](Ordered key) {
+    count_digits<4>(shared, held, live, digits, [&](Ordered key) {
       key = canonical_float(key);
       return __byte_perm(spread(cell_of(shared_cells(), key), key), 0, byte);
     });

@@ -1,5 +1,5 @@
 // One block fills in the table of sort/cells.cuh from a sample of the keys. A poor sample costs
-// time, never order. `step` is how often a cell's keys may repeat, on average.
+// time, never order.
 //
 // Traits: THREADS.
 #include "block/scan.cuh"
@@ -7,7 +7,7 @@
 
 constexpr int ITEMS = 16, SAMPLE = THREADS * ITEMS, OWNED = CELLS / THREADS;
 constexpr int TOGETHER = 4;  // neighbours, which come with one access
-constexpr u32 COMMON = SAMPLE / RADIX * 5 / 2;
+constexpr u32 COMMON = SAMPLE / RADIX * 5 / 2, MOST_REPEATS = 6;
 constexpr int LEAST_GROUPS = 2, SHARED_OUT = 65536 - LEAST_GROUPS * CELLS;
 
 extern "C" __global__ void __launch_bounds__(THREADS) lookback_sort_sample(Call call, Params p) {
@@ -41,7 +41,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) lookback_sort_sample(Call 
   u32 total = 0;
   for (int i = 0; i < OWNED; ++i) {
     total += counts[first + i];
-    repeats |= counts[first + i] * count / SAMPLE > (u64)p.step << (32 - CELL_BITS);
+    repeats |= counts[first + i] * count / SAMPLE > MOST_REPEATS << (32 - CELL_BITS);
   }
   // Three passes are quicker than two and the groups.
   const bool pays = !__syncthreads_or(repeats) && digits_in(varying.bits) == 0b1111;

@@ -68,19 +68,13 @@ DEVICE void note_owners(Stage& stage, Staged own) {
   __syncwarp();
 }
 
-// `pairs_end` is the number of pairs up to and including this lane's, or of all, in later lanes.
-DEVICE void stage_pairs(Stage& stage, Staged own, int pairs_end, int pairs, const Pairs& from,
+DEVICE void stage_pairs(Stage& stage, Staged own, int pairs, const Pairs& from,
                         const KeyOrder& order) {
-  if (FILL) note_owners(stage, own);
+  note_owners(stage, own);
   for (int base = 0; base < pairs; base += 32) {
-    const int pair = base + lane_index();
-    int owner = FILL && pair < pairs ? stage.owner[pair] : 0;
-#pragma unroll
-    for (int jump = FILL ? 0 : 16; jump; jump /= 2)
-      if (__shfl_sync(ALL_LANES, pairs_end, owner + jump - 1) <= pair) owner += jump;
+    const int pair = base + lane_index(), owner = pair < pairs ? stage.owner[pair] : 0;
     const u32 at = __shfl_sync(ALL_LANES, own.start - own.first_pair(), owner) + pair;
     if (pair >= pairs) continue;
-    if (!FILL) stage.owner[pair] = owner;
     async_copy(stage.keys + pair, from.keys + at);
     if constexpr (HAS_VALUES) async_copy(stage.values + pair, from.values + at);
   }
@@ -140,7 +134,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) lookback_sort_segments(Cal
       const int pairs =
           __shfl_sync(ALL_LANES, ends, __popc(__ballot_sync(ALL_LANES, taken)) - 1) & 65535;
       const Staged own{start, taken ? length | (begins & 65535) << 8 | begins >> 16 << 20 : 0};
-      stage_pairs(stage, own, taken ? ends & 65535 : pairs, pairs, array, p.order);
+      stage_pairs(stage, own, pairs, array, p.order);
 
       // Counting smaller keys alone is twice as quick. Only ties make the ranks' sum fall short.
       if (!expect_ties) {

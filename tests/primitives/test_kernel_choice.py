@@ -40,7 +40,8 @@ def gpu(request, monkeypatch):
         ("f8", (2**19, 32, 3), 0, "padded", "scan_columns", "reduce"),
         ("f2", (2**23, 16, 2), 0, "padded", "scan_columns", "reduce"),
         ("f2", (500, 10, 34_394), 1, "", "scan_columns", "reduce"),
-        ("u1", (19, 9, 1_901_081), 1, "", "scan_rings", "reduce"),
+        ("u1", (19, 9, 1_901_081), 1, "", "scan_strips", "reduce"),
+        ("u1", (19, 20, 901_081), 1, "", "scan_rings", "reduce"),
     ],
 )
 def test_layouts_and_their_kernels(dtype, shape, axis, how, scan_kernel, sum_kernel):
@@ -167,7 +168,7 @@ def test_every_scan_kernel_can_be_forced(gpu, launched, kernel):
 
 
 @pytest.mark.parametrize("dtype", ["u1", "f2"])
-@pytest.mark.parametrize("shape", [(2, 3, 5001), (3, 9, 1027), (1, 33, 2050)], ids=str)
+@pytest.mark.parametrize("shape", [(2, 3, 5001), (3, 9, 1027), (1, 16, 2050)], ids=str)
 def test_strips_of_short_columns(gpu, dtype, shape):
     with retuned(gpu.device, kernel="scan_strips"):
         for views in [("plain", "plain"), ("offset", "plain"), ("padded", "offset")]:

@@ -180,8 +180,10 @@ def float_keys(size, spread):
         keys[:30] = [0.0, -0.0, np.inf, -np.inf, np.nan, -np.nan] * 5
     if spread == "zeros":  # so many that the keys get all four passes
         keys[::3] = 0
-    if spread == "dense":  # so close that a block's equal keys go to several buckets
+    if spread == "dense":  # a block's groups can then span fewer keys than a digit has values
         keys = rng.uniform(1.75, 2.5, size).astype("f4")[np.arange(size) // 3]
+        runs = np.add.outer(np.arange(8) * 0x10F00, np.arange(80) * 2).ravel() + 0x401000B0
+        keys[: runs.size] = runs.astype("u4").view("f4")
     if spread == "large":  # each makes a group that a small block cannot hold
         keys[:210] = (
             (keys[:3].view("u4") & 0xFFFFFFE0 | np.arange(70, dtype="u4")[:, None] % 32)
