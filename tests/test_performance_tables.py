@@ -8,16 +8,14 @@ from pathlib import Path
 
 import pytest
 
-import reports
 from benchmarks.costs import LARGE
 from reports import load_results
-from tests.reports.folders import Folder, row
+from tests.reports.folders import H200_RESULTS, Folder, row
 from tools.performance_tables.__main__ import PAGE, main
 from tools.performance_tables.run import Run
 from tools.performance_tables.tables import TABLES
 from tools.tune import suite_cases
 
-SAMPLE = Path(reports.__file__).with_name("sample")
 # As docs/format.md stores them.
 THROTTLED, QUICK, PEERS, STALE = 1, 4, 32, 512
 USUAL = {
@@ -171,9 +169,11 @@ def test_a_damaged_mark_is_refused_before_it_swallows_prose(write, old, new):
         write()
 
 
-def test_the_samples_losses_are_those_of_its_table():
-    table = load_results(SAMPLE).query("commit.str.startswith('8a29') and vs_best_peer < 0.98")
-    listed = TABLES["losses"](Run(SAMPLE, "8a29")).splitlines()[4:]
+def test_a_real_run_s_losses_are_those_of_its_table():
+    table = load_results(H200_RESULTS).query(
+        "commit.str.startswith('8a29') and vs_best_peer < 0.98"
+    )
+    listed = TABLES["losses"](Run(H200_RESULTS, "8a29")).splitlines()[4:]
     assert len(listed) == len(table) > 0
     for case in table.itertuples():
         name = case.benchmark.split(".")[1]

@@ -14,15 +14,15 @@ class Repository:
         (root / ".gitignore").write_text(".asv\n__pycache__\n")
         config = {"version": 1, "project": "trial", "repo": ".", "environment_type": "existing"}
         (root / "asv.conf.json").write_text(json.dumps(config))
-        self._git("init", "--quiet")
+        self.git("init", "--quiet")
 
     def commit(self, ops: str, subject: str) -> str:
         (self.root / "ops.py").write_text(ops)
-        self._git("add", "--all")
-        self._git("commit", "--quiet", "--allow-empty", "-m", subject)
-        return self._git("rev-parse", "HEAD")
+        self.git("add", "--all")
+        self.git("commit", "--quiet", "--allow-empty", "-m", subject)
+        return self.git("rev-parse", "HEAD")
 
-    def _git(self, *arguments: str) -> str:
+    def git(self, *arguments: str) -> str:
         identity = "-c", "user.name=trial", "-c", "user.email=trial@example.com"
         command = ["git", *identity, "-c", "commit.gpgsign=false", *arguments]
         return subprocess.check_output(command, cwd=self.root, text=True).strip()

@@ -1,5 +1,6 @@
 """`lookback report`."""
 
+import tempfile
 import webbrowser
 from pathlib import Path
 from typing import Annotated
@@ -8,8 +9,11 @@ import typer
 
 import reports
 from lookback_bench.harness.errors import UserError
+from lookback_bench.harness.git import ask_git
 
 SAMPLE = Path(reports.__file__).with_name("sample")
+#: In the sample's folder: the measured commits, from which its report takes the edited lines.
+SAMPLE_PROJECT = "project.bundle"
 
 ResultsOption = Annotated[
     Path | None,
@@ -34,10 +38,14 @@ def report(
     if sample:
         if results:
             raise UserError("--sample and --results both name the results; give one of them")
-        results, out = SAMPLE, out or asv_folder() / "sample-report"
-    clone = None if results else existing_clone(Path.cwd())
-    results, start = find_results(results)
-    index = make_report(results, out or asv_folder() / "report", repo=clone, settings_start=start)
+        with tempfile.TemporaryDirectory() as project:
+            ask_git(Path(project), "clone", str(SAMPLE / SAMPLE_PROJECT), ".")
+            index = make_report(SAMPLE, out or asv_folder() / "sample-report", repo=Path(project))
+    else:
+        clone = None if results else existing_clone(Path.cwd())
+        results, start = find_results(results)
+        out = out or asv_folder() / "report"
+        index = make_report(results, out, repo=clone, settings_start=start)
     print(f"Report: {index}")
     if show and not webbrowser.open(index.resolve().as_uri()):
         print("No browser was found here. Copy the report's folder to a machine that has one.")

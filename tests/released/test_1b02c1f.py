@@ -1,7 +1,7 @@
 """What release 1b02c1f stored and printed.
 
 `results/` is `lookback run --quick` on each commit of history.py, and `outputs/` is what that
-release made of it. `sample/` is its report on the shipped sample.
+release made of it. `sample/` holds the H200 results that it shipped, and its report on them.
 """
 
 import json
@@ -17,6 +17,7 @@ from reports import load_results
 from tests.released import history
 from tests.released.history import make_repository
 from tests.released.outputs import assert_extends, assert_report_extends, rows
+from tests.reports.folders import H200_RESULTS
 
 HERE = history.HERE / "1b02c1f"
 
@@ -34,7 +35,7 @@ def commits(tmp_path, monkeypatch):
 def test_the_sample_gives_the_same_files(tmp_path, monkeypatch, command):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("reports.report.write_dashboard", lambda *_: tmp_path)  # the slow part
-    assert command("report", "--sample", "--out", tmp_path).status == 0
+    assert command("report", "--results", H200_RESULTS, "--out", tmp_path).status == 0
     released = lzma.decompress((HERE / "sample/results.csv.xz").read_bytes()).decode()
     assert_extends(rows((tmp_path / "results.csv").read_text()), rows(released))
     changes = (json.loads((f / "changes.json").read_text()) for f in (tmp_path, HERE / "sample"))

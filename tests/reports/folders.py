@@ -4,7 +4,10 @@ import hashlib
 import itertools
 import json
 import subprocess
+from pathlib import Path
 
+#: Real ones: ten of this project's commits. The newest has a whole sweep, with peers.
+H200_RESULTS = Path(__file__).parents[1] / "released/1b02c1f/sample/results"
 COLUMNS = ["result", "params", "version", "started_at", "duration", "stats_ci_99_a"]
 COLUMNS += ["stats_ci_99_b", "stats_q_25", "stats_q_75", "stats_number", "stats_repeat", "samples"]
 DAY = 86_400_000

@@ -5,8 +5,7 @@ import shutil
 
 import pytest
 
-from lookback.cli.report import SAMPLE
-from tests.reports.folders import EPOCH, commit_id, row
+from tests.reports.folders import EPOCH, H200_RESULTS, commit_id, row
 from tests.reports.reported import Report, held
 
 
@@ -194,8 +193,8 @@ def test_among_commits_of_one_date_a_child_follows_its_parent(folder):
     assert [c.id for c in Report(folder.path).history.commits] == list(map(commit_id, range(4)))
 
 
-def test_the_sample_is_right_outside_a_clone(folder, command, tmp_path):
-    sample = shutil.copytree(SAMPLE, tmp_path / "sample")
+def test_real_results_are_right_outside_a_clone(folder, command, tmp_path):
+    sample = shutil.copytree(H200_RESULTS, tmp_path / "sample")
     report = Report(sample)
     order = [commit.id[:8] for commit in report.history.commits]
     assert order[5:9] == ["f56436b2", "9dec8e3a", "05bd7b81", "2e8c5e01"]

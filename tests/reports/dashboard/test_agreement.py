@@ -6,7 +6,6 @@ import json
 import numpy as np
 import pytest
 
-from lookback.cli.report import SAMPLE
 from lookback.gate.stored import compare_stored, find_commit
 from lookback_bench.harness.record.kernels import Kernel
 from reports import text
@@ -18,7 +17,7 @@ from reports.dashboard import gallery
 from reports.report import make_report
 from reports.settings import find_settings
 from tests.reports.dashboard.story import HOSTILE
-from tests.reports.folders import EPOCH, row
+from tests.reports.folders import EPOCH, H200_RESULTS, row
 
 OUTCOMES = {"slower": "worse", "faster": "better", "same": "same", "noisy": "noisy"}
 
@@ -57,11 +56,11 @@ def write_awkward(folder):
     return folder.path
 
 
-@pytest.mark.parametrize("results", ["sample", "awkward"])
+@pytest.mark.parametrize("results", ["real", "awkward"])
 def test_compare_agrees_with_check_on_every_pair(reader, folder, tmp_path, monkeypatch, results):
     monkeypatch.setattr(gallery, "ALLOWANCES", {"sweep": 0, "heat": 0})
     monkeypatch.setattr("reports.analysis.pairs.explain_rows", lambda *_: None)  # slow
-    path = SAMPLE if results == "sample" else write_awkward(folder)
+    path = H200_RESULTS if results == "real" else write_awkward(folder)
     reader.open("machines", index=make_report(path, tmp_path / "out"))
     shown = {tuple(key): outcome for *key, outcome in json.loads(reader.page.evaluate(EVERY_PAIR))}
 
@@ -80,7 +79,7 @@ def test_compare_agrees_with_check_on_every_pair(reader, folder, tmp_path, monke
         for series, verdict in judge.verdicts(pairs).items():
             checked[numbers[series], a, b] = OUTCOMES[verdict.word]
     assert shown == checked and set(shown.values()) == set(OUTCOMES.values())
-    if results == "sample":  # and the command itself, for one pair
+    if results == "real":  # and the command itself, for one pair
         a, b = (find_commit(history, name) for name in ("9dec8e3a", "2e8c5e01"))
         verdicts = compare_stored(history, "9dec8e3a", "2e8c5e01", []).verdicts
         on_page = [outcome for (_, *pair), outcome in shown.items() if pair == [a, b]]

@@ -6,7 +6,7 @@ from reports.dashboard import gallery
 from reports.report import make_report
 from tests.reports.dashboard import story
 from tests.reports.dashboard.story import HOSTILE, short
-from tests.reports.folders import commit_id, row
+from tests.reports.folders import H200_RESULTS, commit_id, row
 from tests.reports.reported import Report, held
 
 HEADLINES = ".entry h3 .change"
@@ -141,10 +141,9 @@ def test_a_named_commit_says_if_others_went_unmeasured(reader, folder, tmp_path)
     }
 
 
-def test_the_sample_shows_a_real_regression_with_its_kernel(reader, command, tmp_path, monkeypatch):
+def test_a_real_regression_is_shown_with_its_kernel(reader, tmp_path, monkeypatch):
     monkeypatch.setattr(gallery, "ALLOWANCES", {"sweep": 0, "heat": 0})
-    assert command("report", "--sample", "--out", tmp_path).status == 0
-    reader.open(index=tmp_path / "index.html")
+    reader.open(index=make_report(H200_RESULTS, tmp_path))
     assert reader.texts("h1.unsure") == ["No regression is open in the 24 cases judged"]
     [entry] = [text for text in reader.texts(".entry") if "ddb28f84 Tune the kernels" in text]
     assert "slower segmented_sort.SegmentedSort.track_time mean_length=2048, size=2²⁴" in entry
