@@ -21,6 +21,7 @@ from reports.dashboard.packing import number
 from reports.dashboard.pages import Pages
 from reports.dashboard.sweeps import sweep_order, value_labels
 from reports.results.folder import PEER_COLUMNS, STATUS_NAMES
+from reports.results.suite import Case
 from reports.settings import direction_note
 
 Items = list[dict[str, Any]]
@@ -180,11 +181,19 @@ def _cases(pages: Pages) -> Items:
                 "names": case.names,
                 "values": values,
                 "unit": case.unit,
+                "nan": _when_a_skip_is_nan(case),
                 "worse": policy.worse,
                 "threshold": min(policy.threshold, sys.float_info.max),
                 "direction": direction_note(case, policy),
             }
     return [described[index] for index in range(len(history.cases))]
+
+
+def _when_a_skip_is_nan(case: Case) -> str:
+    """asv stores a tracked NaN as it does a skip, and a case that was left out of the run."""
+    if case.series:
+        return "" if case.series.better else "if it ran"
+    return "always" if "track_" in case.benchmark and not case.reprs else ""
 
 
 def _series(pages: Pages) -> Items:

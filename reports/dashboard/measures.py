@@ -20,17 +20,9 @@ _SHOWN_UNITS = {"share": ("%", 100), "ratio": ("×", 1)}
 #: Each metric with the unit that it is shown in, and the factor that gives it.
 SHOWN_METRICS = [(m, *_SHOWN_UNITS.get(m.unit, (m.unit, 1))) for m in metrics.METRICS]
 
-_AS_THEY_ARE: tuple[str, ...] = (
-    "series",
-    "commit",
-    "disturbed",
-    "stale",
-    "version",
-    "epoch",
-    "card",
-    "loses",
-)
-_AS_THEY_ARE += ("impossible", "host_bound")
+_DOUBTS = ["stale", "impossible"]
+_AS_THEY_ARE = ["series", "commit", "disturbed", "version", "epoch", "card", "loses", "host_bound"]
+_AS_THEY_ARE += [*_DOUBTS, *(f"ever_{flag}" for flag in _DOUBTS)]
 TIE = 0.9995  # the least ratio to a peer that is still written 1.00
 _MARGINS = ("noise", "wander", "stray", "typical")
 _CHUNK_ROWS = 20_000  # the formulas' temporaries for a whole history would set the peak of memory
@@ -42,15 +34,18 @@ _Columns = dict[str, tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]]  # a
 def measure_points(history: History) -> pd.DataFrame:
     """Rows are those of `history.points`."""
     kept = ["track", "case", "commit", "status", "value", "version", "epoch", "card"]
-    kept += ["disturbed", "stale", "impossible", "first_seconds"]
+    kept += ["disturbed", *_DOUBTS, "first_seconds"]
     starts = range(0, len(history.points), _CHUNK_ROWS)
     derived = pd.concat([_derived(history, slice(at, at + _CHUNK_ROWS)) for at in starts])
     lengths = [series.rows.stop - series.rows.start for series in history.series]
+    series = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
+    ever = history.points[_DOUBTS].groupby(series).cummax()
     columns = {
         **{name: history.column(name) for name in kept},
+        **{f"ever_{flag}": ever[flag].to_numpy() for flag in _DOUBTS},
         **{name: derived[name].array for name in derived.columns},
         "host_bound": history.host_bound,
-        "series": np.repeat(np.arange(len(lengths), dtype=np.int32), lengths),
+        "series": series,
     }
     return pd.DataFrame(columns, copy=False)
 

@@ -30,7 +30,7 @@ const FILTERS = [
     help: "There is no sign of a change that counts.",
   },
   { value: "noisy", label: "Too noisy", help: "The two values cannot tell whether it changed." },
-  { value: "failed", label: "Failed", help: "The case failed." },
+  { value: "failed", label: "Failed", help: "The case failed, or its value can no longer be right." },
   {
     value: "uncompared",
     label: "Not compared",
@@ -68,7 +68,7 @@ const changeColumns = [
     order: (row) => row.change,
     cell: (row) =>
       row.why
-        ? el("span.quiet", row.why)
+        ? el(row.outcome === "failed" ? "span.worse" : "span.quiet", row.why)
         : [
             changeCell(row.change, row.series.case, isFirm(row)),
             row.outcome === "noisy" && [" ", el("small.quiet", "noisy")],
@@ -182,6 +182,7 @@ function verdictOf(row) {
 }
 
 function besideChange(row) {
+  if (row.outcome === "failed" && row.why) return el("span.worse", row.why);
   if (!isFirm(row)) return row.after && row.value !== 0 && valueCell(row.after);
   return [valueCell(row.after), " ", changeCell(row.change, row.series.case)];
 }

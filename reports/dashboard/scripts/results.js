@@ -4,10 +4,10 @@ import { pointsOf } from "lookback/catalog.js";
 import { loadData } from "lookback/load.js";
 import { judge } from "lookback/verdicts.js";
 
-const DOUBTS = [
-  ["stale", "check fails after timing"],
-  ["impossible", "quicker than the hardware can be"],
-];
+const DOUBTS = {
+  stale: "check fails after timing",
+  impossible: "quicker than the hardware can be",
+};
 
 /** Resolves to the run's facts and its `points`, each with its `kernels` if they were stored. */
 export async function loadResult(commit, track) {
@@ -27,11 +27,13 @@ export function differences(first, second) {
   const [olds, news] = [first, second].map(
     (result) => new Map(result?.points.map((point) => [point.case, point])),
   );
+  const ran = new Set(second.points.filter((p) => p.status === "ok").map((p) => p.case.whole));
   const rows = [...new Set([...news.keys(), ...olds.keys()])].map((one) => {
     const [before, after] = [olds.get(one), news.get(one)];
     const { series } = after ?? before;
-    const failed = after?.status === "failed";
-    const why = failed ? "" : obstacle(before, after);
+    const broken = breakage(before, after, ran.has(one.whole));
+    const failed = broken || after?.status === "failed";
+    const why = failed ? broken : obstacle(before, after, first?.driver !== second.driver);
     const outcome = failed ? "failed" : why && "uncompared";
     return { ...after, series, before, after, noise: null, outcome, why };
   });
@@ -39,19 +41,29 @@ export function differences(first, second) {
   judge(compared.map((row) => [row.before, row.after])).forEach((verdict, i) => {
     const row = compared[i];
     // Calls that have stopped doing the work look quick.
-    const [, why] = DOUBTS.find(([flag]) => row.after[flag] > row.before[flag]) ?? [];
-    Object.assign(
-      row,
-      why && verdict.outcome !== "worse" ? { outcome: "uncompared", why } : verdict,
-    );
+    const doubted = row.after.stale > row.before.stale && verdict.outcome !== "worse";
+    Object.assign(row, doubted ? { outcome: "uncompared", why: DOUBTS.stale } : verdict);
   });
   return rows;
 }
 
-function obstacle(before, after) {
+/** Why lookback check fails a series that did not fail outright. A test holds the two together. */
+function breakage(before, after, ran) {
+  if (before?.value == null || before.version !== after?.version) return "";
+  if (after.status === "ok" && after.value == null) return "now infinite";
+  if (after.status === "skipped") {
+    const { nan } = after.case;
+    return nan === "always" || (nan === "if it ran" && ran) ? "now NaN" : "";
+  }
+  const isNew = (flag) => after[flag] && !before[`ever_${flag}`] && !after.case.tag;
+  return DOUBTS[Object.keys(DOUBTS).find(isNew)] ?? "";
+}
+
+function obstacle(before, after, otherDriver) {
   if (!before) return "new";
   if (!after) return "not run";
   if (before.value == null || after.value == null) return "no value";
   if (before.version !== after.version) return "benchmark changed";
-  return before.track === after.track && before.epoch !== after.epoch ? "new driver" : "";
+  if (before.track !== after.track || before.epoch === after.epoch) return "";
+  return otherDriver ? "new driver" : "another clock or host";
 }

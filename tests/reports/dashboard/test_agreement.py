@@ -2,11 +2,13 @@
 
 import itertools
 import json
+import math
 
 import numpy as np
 import pytest
 
 from lookback.gate.stored import compare_stored, find_commit
+from lookback_bench.harness.record.flags import Flag
 from lookback_bench.harness.record.kernels import Kernel
 from reports import text
 from reports.analysis.history import open_history
@@ -17,7 +19,7 @@ from reports.dashboard import gallery
 from reports.report import make_report
 from reports.settings import find_settings
 from tests.reports.dashboard.story import HOSTILE
-from tests.reports.folders import EPOCH, H200_RESULTS, row
+from tests.reports.folders import EPOCH, H200_RESULTS, commit_id, row
 
 OUTCOMES = {"slower": "worse", "faster": "better", "same": "same", "noisy": "noisy"}
 
@@ -84,6 +86,32 @@ def test_compare_agrees_with_check_on_every_pair(reader, folder, tmp_path, monke
         verdicts = compare_stored(history, "9dec8e3a", "2e8c5e01", []).verdicts
         on_page = [outcome for (_, *pair), outcome in shown.items() if pair == [a, b]]
         assert sorted(OUTCOMES[verdict.word] for verdict in verdicts) == sorted(on_page)
+
+
+def test_compare_fails_what_check_fails(reader, folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(gallery, "ALLOWANCES", {"sweep": 0, "heat": 0})
+    folder.describe(**{f"S.track_{tag}": {"lookback": {"tag": tag}} for tag in ("time", "error")})
+    flags = [0, Flag.STALE, 0, Flag.STALE, Flag.IMPOSSIBLE, 0, Flag.IMPOSSIBLE]
+    for n, value in enumerate([1, 1, math.nan, 1, math.inf, math.nan, 1]):
+        time = math.nan if n == 5 else 1e-3
+        path = folder.add_gpu(n, {"S": ([["8"]], [time])}, flags=int(flags[n]))
+        stored = json.loads(path.read_text())
+        stored["results"] |= {"track_x": row([value]), "S.track_error": row([value], [["8"]])}
+        path.write_text(json.dumps(stored))
+    reader.open("machines", index=make_report(folder.path, tmp_path / "out"))
+    script = EVERY_PAIR.replace("row.change != null", "row.outcome === 'failed'")
+    history = open_history(folder.path, find_settings(folder.path))
+    shown = {
+        (history.cases[history.series[series].case].benchmark, a, b)
+        for series, a, b, _ in json.loads(reader.page.evaluate(script))
+    }
+    assert shown == {
+        (verdict.case.benchmark, a, b)
+        for a, b in itertools.permutations(range(len(flags)), 2)
+        for verdict in compare_stored(history, commit_id(a), commit_id(b), []).verdicts
+        if verdict.word == "failing"
+    }
+    assert {("S.track_time", 0, 1), ("S.track_error", 0, 2), ("track_x", 0, 4)} <= shown
 
 
 def call(reader, module, function, calls):

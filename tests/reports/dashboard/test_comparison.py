@@ -134,7 +134,7 @@ def test_calls_that_stop_doing_the_work_are_not_praised(reader, folder, tmp_path
         folder.add_gpu(n, {"S": ([["8"]], [time])}, flags=flags)
     index = make_report(folder.path, tmp_path / "out")
     reader.open("compare", {"a": commit_id(3), "b": commit_id(4)}, index=index)
-    assert reader.column("Change") == ["check fails after timing"]
+    assert reader.column("Change") == reader.texts("td .worse") == ["check fails after timing"]
     reader.open(settings={"list": "faster"}, index=index)
     assert reader.texts("h1.unsure") == ["No case could be judged"]
     doubt = "the check fails after the timed calls of S.track_time"
