@@ -27,3 +27,15 @@ def ask_git(folder: Path, *arguments: str, stdin: str = "", index: Path | None =
         return git(folder, *arguments, stdin=stdin, index=index)
     except UserError:
         return ""
+
+
+def top_of(folder: Path) -> Path:
+    """The root of the checkout that holds it."""
+    return Path(git(folder, "rev-parse", "--show-toplevel").rstrip("\n"))
+
+
+def ask_top(folder: Path) -> Path | None:
+    try:
+        return top_of(folder)
+    except UserError:
+        return None

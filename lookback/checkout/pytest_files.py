@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
-from lookback_bench.harness.git import ask_git
+from lookback_bench.harness.git import ask_git, ask_top
 
 from .files import files_outside_git
 
@@ -45,10 +45,10 @@ class TestFiles:
 
 def project_folder(start: Path) -> Path:
     """The nearest with a package's metadata, or else the top of the repository."""
-    top = ask_git(start, "rev-parse", "--show-toplevel").rstrip("\n")
+    top = ask_top(start)
     folders = [f for f in (start, *start.parents) if not top or f.is_relative_to(top)]
     named = (f for f in folders if any((f / name).is_file() for name in _PROJECT_FILES))
-    return next(named, Path(top or start))
+    return next(named, top or start)
 
 
 def has_benchmarks(project: Path) -> bool:

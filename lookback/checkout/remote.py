@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lookback_bench.harness.errors import UserError
-from lookback_bench.harness.git import ask_git, git
+from lookback_bench.harness.git import ask_git, ask_top, git
 
 from ..system import locks
 from .config import find_config, load_config
@@ -36,8 +36,7 @@ def existing_clone(start: Path) -> Path | None:
 
 def other_repository(root: Path, config: Any) -> Path | None:
     """An up-to-date clone, or None if the checkout round `root` is that repository or a fork."""
-    top = ask_git(root, "rev-parse", "--show-toplevel").rstrip("\n")
-    if _is_evidently_it(Path(top or root), root, config):
+    if _is_evidently_it(ask_top(root) or root, root, config):
         return None
     clone = _clone_path(root, config.repo)
     if clone.exists() and _shares_commits(root, clone):

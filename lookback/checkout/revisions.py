@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lookback_bench.harness.errors import UserError
-from lookback_bench.harness.git import git
+from lookback_bench.harness.git import git, top_of
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Revision:
 
 def find_repository(project: Path) -> Path:
     """The checkout that tracks `project`. Raises UserError, saying why, if there is none."""
-    top = Path(git(project, "rev-parse", "--show-toplevel").rstrip("\n"))
+    top = top_of(project)
     try:
         git(top, "rev-parse", "--verify", "HEAD")
     except UserError:

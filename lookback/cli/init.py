@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from lookback_bench.harness.errors import UserError
+from lookback_bench.harness.git import top_of
 
 # Tried in turn. asv imports every file in its folder, so an unrelated one must not be adopted.
 SUITE_NAMES = ("benchmarks", "lookback_benchmarks")
@@ -26,15 +27,13 @@ def init(
 
     If it has benchmarks for pytest already, only the workflow is added.
     """
-    from lookback_bench.harness.git import git
-
     from ..checkout.config import DEFAULT_RESULTS, load_config
     from ..checkout.pytest_files import has_benchmarks, project_folder
     from ..init import starter
     from ..system import installation
 
     try:
-        top = Path(git(Path.cwd(), "rev-parse", "--show-toplevel").rstrip("\n"))
+        top = top_of(Path.cwd())
     except UserError as error:
         raise UserError(f"init needs a git repository; run `git init` first ({error})") from None
     url = starter.source_url(source)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from lookback_bench.harness.record.case import is_host_bound
 from lookback_bench.harness.record.series import WALL_TIME, Clock
 from reports.results.folder import OK, Source
 from reports.results.suite import Case
@@ -13,7 +14,7 @@ from reports.results.suite import Case
 #: Hosts whose paces lie closer than this could not be told apart by a wall time's threshold.
 _SAME_PACE = WALL_TIME.least_threshold
 #: The most seconds of launching that a file without wall times hid.
-_EARLY_SPIN, _HOST_LIMITED = 2e-3, 1.2
+_EARLY_SPIN = 2e-3
 
 _BY_CLOCK = {Clock.GPU: "by the GPU's clock", Clock.WALL: "by the wall clock"}
 
@@ -45,8 +46,7 @@ def _slow_to_queue(points: pd.DataFrame, cases: Sequence[Case]) -> NDArray[np.bo
     is_wall = np.array([each.series == WALL_TIME for each in cases], bool)[case]
     wall = points["value"].where(is_wall).groupby([points["track"], whole]).transform("first")
     own = points["value"].groupby([points["track"], case]).transform("min")
-    # A loop that the GPU limits takes no longer than the time.
-    return np.asarray((wall > _EARLY_SPIN) & (wall > _HOST_LIMITED * own))
+    return np.asarray((wall > _EARLY_SPIN) & is_host_bound(wall, own))
 
 
 def hosts_of(
