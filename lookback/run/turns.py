@@ -1,8 +1,10 @@
 """Let two measurements that are alive at once take turns, so that both meet the same machine."""
 
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
+
+from lookback_bench.harness.record.offer import Offer
 
 Result = TypeVar("Result")
 
@@ -13,8 +15,8 @@ class Waiting:
 
     place: tuple[Any, ...]  # how far it has come, in an order that both share
     together: bool  # it will only prepare, which the other may do meanwhile
-    go: Callable[[int], object] = lambda _: None  # is told the other's `batch` at this place
-    batch: int = 0  # the calls that it wants in its loop's next batch
+    go: Callable[[Offer], object] = lambda _: None  # is told the other's `offer` at this place
+    offer: Offer = field(default_factory=Offer)
 
 
 def take_turns(sides: Sequence[Generator[Waiting, None, Result]]) -> list[Result]:
@@ -37,8 +39,8 @@ def take_turns(sides: Sequence[Generator[Waiting, None, Result]]) -> list[Result
                 chosen = [min(waiting, key=lambda s: (waiting[s].place, not waiting[s].together))]
             for side in chosen:
                 own = waiting.pop(side)
-                level = (other.batch for other in waiting.values() if other.place == own.place)
-                own.go(max(level, default=0))
+                level = (other.offer for other in waiting.values() if other.place == own.place)
+                own.go(next(level, Offer()))
             for side in chosen:
                 advance(side)
     finally:

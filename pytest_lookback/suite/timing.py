@@ -16,6 +16,7 @@ from lookback_bench.harness.process.events import Job, Plan
 from lookback_bench.harness.record.case import Record, Value
 from lookback_bench.harness.record.counters import split_numbers
 from lookback_bench.harness.record.flags import Flag
+from lookback_bench.harness.record.offer import Offer
 from lookback_bench.harness.record.series import TIME
 from lookback_bench.harness.timing.host import Host
 from lookback_bench.harness.timing.sampling import FULL, QUICK
@@ -53,7 +54,7 @@ class Calls:
 
 def time_once(cls: Any, backend: Host) -> Record:
     with set_up(cls, (), backend) as steps:
-        backend.pause()
+        backend.pause(Offer())
         record = Record({TIME.tag: Value(steps.first_call().seconds)})
     record.facts.flags = Flag.WALL | Flag.SYNCHRONISES if backend.on_gpu else Flag(0)
     record.notes.append(f"{cls.__name__} {_ONCE}")

@@ -28,7 +28,7 @@ class SimulatedGpu:
         monkeypatch.setattr(stopwatch.ctypes, "CDLL", lambda name: driver)
         monkeypatch.setattr(gpu, "Monitor", lambda bus: SimpleNamespace(disturbances=lambda *_: 0))
         monkeypatch.setitem(gpu.sys.modules, "cupy", self._cupy())
-        for module in (loop, crowding):
+        for module in (host, crowding):
             monkeypatch.setattr(module, "seconds_queued", float)
         monkeypatch.setattr(pacing, "sleep", self.wait)
         for module in (gpu, host, loop, pacing, sampling, stopwatch):

@@ -1,13 +1,16 @@
 """Two loops that take turns, and a host that is short of cores, by made-up clocks."""
 
 import itertools
+import random
 from concurrent.futures import ThreadPoolExecutor
+from statistics import median
 from threading import Condition
 from types import SimpleNamespace
 
 import pytest
 
 from benchmarks.harness.record.flags import Flag
+from benchmarks.harness.record.offer import Offer
 from benchmarks.harness.timing import crowding, host, loop, sampling
 from benchmarks.harness.timing.sampling import FULL
 
@@ -19,7 +22,7 @@ def clock(monkeypatch):
     clock = SimpleNamespace(now=0.0, queued=0.0, others=0.0)
     for module in (loop, host, sampling):
         monkeypatch.setattr(module, "perf_counter", lambda: clock.now)
-    for module in (loop, crowding):
+    for module in (host, crowding):
         monkeypatch.setattr(module, "seconds_queued", lambda: clock.queued)
     times = SimpleNamespace(
         perf_counter=lambda: clock.now,
@@ -32,7 +35,7 @@ def clock(monkeypatch):
 
 def in_turns(clock, *lengths, alone=(False, False)):
     """Each side is a function from a call's number to its seconds."""
-    baton, state = Condition(), SimpleNamespace(side=0, offers=[0, 0], ended=set())
+    baton, state = Condition(), SimpleNamespace(side=0, offers=[Offer()] * 2, ended=set())
 
     def run(side):
         calls = itertools.count(1)
@@ -46,12 +49,12 @@ def in_turns(clock, *lengths, alone=(False, False)):
             state.offers[side], state.side = offer, 1 - side
             baton.notify()
             assert baton.wait_for(lambda: state.side == side or state.ended, 10)
-            return 0 if state.ended else state.offers[1 - side]
+            return Offer() if state.ended else state.offers[1 - side]
 
         with baton:
             baton.wait_for(lambda: state.side == side, 10)
             try:
-                return loop.loop_time(batch, FULL, pause, lambda: alone[side])
+                return loop.loop_time(batch, FULL, float, pause, lambda: alone[side])
             finally:
                 state.ended.add(side)
                 baton.notify()
@@ -70,6 +73,37 @@ def test_a_steady_commit_goes_on_for_as_long_as_a_noisy_one(clock):
     assert len(one.values) >= 20 and abs(len(one.values) - len(other.values)) <= 1
 
 
+def restless(seed, seconds):
+    """A host whose pace changes by a tenth from one batch to the next."""
+    return lambda n: seconds * random.Random(f"{seed} {(n - 2) // 8}").lognormvariate(0, 0.08)
+
+
+def test_turns_go_on_until_a_small_change_is_sharp(clock):
+    ratios = []
+    for seed in range(20):
+        one, other = in_turns(clock, restless(seed, 750 * US), restless(-1 - seed, 800 * US))
+        assert 20 <= len(one.values) <= 70 or one.number > 8
+        ratios.append(median(b / a for a, b in zip(one.values, other.values, strict=False)))
+    assert sum(ratio > 1.035 for ratio in ratios) >= 18
+
+
+def test_a_plain_change_needs_few_turns(clock):
+    one, _ = in_turns(clock, restless(1, 500 * US), restless(2, 900 * US))
+    assert len(one.values) <= 12
+
+
+def test_waits_for_a_core_that_were_left_out_excuse_no_stall(clock):
+    calls = itertools.count(1)
+
+    def call():
+        own = 10 * US + 3e-3 * (next(calls) % 700 == 0)
+        clock.now, clock.queued = clock.now + own + 10 * US, clock.queued + 10 * US
+
+    backend = host.Host()
+    backend.wait_for_turn = lambda offer: Offer(seconds=10 * US)
+    assert backend.loop(call, None, FULL).value.number > 13 * US
+
+
 @pytest.mark.parametrize("at", [300, 1000, 1500])
 def test_one_hiccup_does_not_lengthen_the_batches(clock, at):
     one, other = in_turns(clock, lambda n: 10 * US, lambda n: 10 * US + 0.01 * (n == at))
@@ -77,11 +111,12 @@ def test_one_hiccup_does_not_lengthen_the_batches(clock, at):
     assert other.value.number == pytest.approx(10 * US)
 
 
+@pytest.mark.parametrize("stall", [1e-3, 2e-3, 5e-3])
 @pytest.mark.parametrize("period", [8, 100, 700])
-def test_a_stall_that_keeps_coming_counts_in_turns(clock, period):
-    one, other = in_turns(clock, lambda n: 10 * US, lambda n: 10 * US + 5e-3 * (n % period == 0))
+def test_a_stall_that_keeps_coming_counts_in_turns(clock, period, stall):
+    one, other = in_turns(clock, lambda n: 10 * US, lambda n: 10 * US + stall * (n % period == 0))
     assert one.value.number == pytest.approx(10 * US)
-    assert other.value.number == pytest.approx(10 * US + 5e-3 / period, rel=0.15)
+    assert other.value.number == pytest.approx(10 * US + stall / period, rel=0.1)
 
 
 @pytest.mark.parametrize("alone", [(True, True), (True, False), (False, True)])
@@ -132,6 +167,6 @@ def test_only_a_comparison_leaves_out_what_other_programs_took(clock, in_turns, 
         clock.now, clock.queued = clock.now + 300 * US, clock.queued + 200 * US
 
     backend = host.Host()
-    backend.wait_for_turn = (lambda batch: 0) if in_turns else None
+    backend.wait_for_turn = (lambda offer: Offer()) if in_turns else None
     for timing in (backend.time, backend.loop):
         assert timing(call, None, FULL).value.number == pytest.approx(seconds)

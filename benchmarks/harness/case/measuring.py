@@ -11,6 +11,7 @@ from ..messages import describe, noting_warnings
 from ..record.case import SKIPPED, Record, Value
 from ..record.flags import Flag
 from ..record.metrics import AMOUNTS
+from ..record.offer import Offer
 from ..record.series import PEAK_MEMORY, RETAINED_MEMORY, WALL_TIME
 from ..timing.ceilings import precision_of
 from ..timing.gpu import Gpu
@@ -70,7 +71,7 @@ def measure_own(
     # Now, since what they see must not depend on the number of samples.
     tracked = {tag: extras.track(steps, method) for tag, method in case._tracks.items()}
     wanted = () if time_only else case._beside
-    backend.pause()  # up to here, another commit may have been setting up too
+    backend.pause(Offer())  # up to here, another commit may have been setting up too
     gpu = backend if isinstance(backend, Gpu) and PEAK_MEMORY in wanted else None
     held = gpu.held_memory() if gpu else None
     found = case._measure(first.again, steps.restore, rule)

@@ -28,13 +28,12 @@ class Client:
     def send(self, plan: Any) -> None:
         """A dataclass."""
         self._unanswered += 1
-        with contextlib.suppress(BrokenPipeError):  # reading says why
-            print(json.dumps(dataclasses.asdict(plan)), file=self._plans, flush=True)
+        self.answer(plan)
 
-    def go(self, answer: int) -> None:
-        """Answers a `Turn`."""
-        with contextlib.suppress(BrokenPipeError):
-            print(answer, file=self._plans, flush=True)
+    def answer(self, data: Any) -> None:
+        """A `Turn`, with a dataclass."""
+        with contextlib.suppress(BrokenPipeError):  # reading says why
+            print(json.dumps(dataclasses.asdict(data)), file=self._plans, flush=True)
 
     def run(self, plan: Any) -> Iterator[Event]:
         """Its events, after those of any plans that were sent ahead."""

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 from ..record.case import Record
 from ..record.kernels import Breakdown
+from ..record.offer import Offer
 from ..record.plain_data import rebuild
 
 
@@ -74,8 +75,8 @@ class Turn:
 
     number: int  # of the job that it has come to
     together: bool = False  # it will only start or end processes, or set a case up
-    batch: int = 0  # the calls that it wants in its loop's next batch, if it wants one
-    answer: int = 0  # the same of the other process
+    offer: Offer = field(default_factory=Offer)
+    answer: Offer = field(default_factory=Offer)  # the other process's offer
 
 
 @dataclass

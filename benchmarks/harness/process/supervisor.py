@@ -18,6 +18,7 @@ from ..case.tracing import Trace, longest_time
 from ..errors import SweepError
 from ..probe import probe
 from ..record.case import Facts, Record, Value
+from ..record.offer import Offer
 from ..record.plain_data import rebuild
 from ..sources import OWN_PRIMITIVES
 from .events import CaseDone, End, Event, Fatal, Job, KernelsDone, Plan, Status, Turn, event_printer
@@ -117,7 +118,7 @@ class _Sweep:
         ours = len(self._pool.idle) + self._plan.turns * MOST_AT_ONCE
         for answer in worker.ask("measure", job.timeout, job, self._plan, ours):
             if isinstance(answer, Turn):
-                with worker.standing_by(turn := Turn(number, batch=answer.batch)):
+                with worker.standing_by(turn := Turn(number, offer=answer.offer)):
                     yield turn
             elif isinstance(answer, Record):
                 record = answer
@@ -203,7 +204,7 @@ def main() -> None:
             for event in _Sweep(pool, plan).run():
                 emit(event)
                 if isinstance(event, Turn):
-                    event.answer = int(plans.readline() or os._exit(0))
+                    event.answer = Offer(**json.loads(plans.readline() or os._exit(0)))
             emit(End())
     except SweepError as error:
         emit(Fatal(str(error)))

@@ -26,10 +26,11 @@ from ..errors import SweepError
 from ..messages import describe, noting_warnings
 from ..record import versions
 from ..record.case import Facts, Record
+from ..record.offer import Offer
 from ..sources import SLOW_LIBRARIES
 from ..timing.backend import open_backend
 from ..timing.ceilings import measure_ceilings
-from ..timing.crowding import Usage
+from ..timing.crowding import ThreadUsage
 from ..timing.profiling import slows_launches
 from ..timing.sampling import FULL, QUICK
 from .events import Fatal, Job, Plan, Status, Turn
@@ -84,7 +85,7 @@ class _Worker:
         self._backend = open_backend()
         self._import_notes: list[str] = []
         self._import_error = ""
-        self._usage = Usage()  # since its last turn began
+        self._usage = ThreadUsage()  # since its last turn began
         commit = os.environ.get(checkout_watch.VARIABLE)
         self._watch = checkout_watch.CheckoutWatch(suite, commit) if commit else None
         channel.send(Answer(self._backend.memory))
@@ -173,11 +174,11 @@ class _Worker:
             versions=versions.versions_of(versions.loaded_files()) if plan.versions else {},
         )
 
-    def _wait_for_turn(self, batch: int) -> int:
+    def _wait_for_turn(self, offer: Offer) -> Offer:
         is_alone = self._usage.is_alone
-        self._channel.send(Turn(0, batch=batch))
-        answer: int = self._channel.recv()
-        self._usage = Usage()
+        self._channel.send(Turn(0, offer=offer))
+        answer: Offer = self._channel.recv()
+        self._usage = ThreadUsage()
         # Both commits go to one core, but are not kept there: a call may start threads.
         if is_alone and hasattr(os, "sched_setaffinity"):
             allowed = os.sched_getaffinity(0)

@@ -17,11 +17,10 @@ def seconds_queued() -> float:
         return 0.0
 
 
-class Usage:
-    """Of the cores, from now on."""
+class ThreadUsage:
+    """This thread's share of its process's work, from now on."""
 
     def __init__(self) -> None:
-        self._began, self._queued = time.perf_counter(), seconds_queued()
         self._own, self._whole = time.thread_time(), time.process_time()
 
     @property
@@ -29,6 +28,14 @@ class Usage:
         """No other thread of this process has been at work."""
         whole, own = time.process_time() - self._whole, time.thread_time() - self._own
         return whole < ALONE_SHARE * own
+
+
+class Usage(ThreadUsage):
+    """With its waits for a core."""
+
+    def __init__(self) -> None:
+        self._began, self._queued = time.perf_counter(), seconds_queued()
+        super().__init__()
 
     def without_waits(self, seconds: float) -> float:
         """Of so many that have passed, those that were not lost to other programs."""

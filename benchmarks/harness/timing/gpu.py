@@ -10,6 +10,7 @@ from typing import Any
 
 from ..record.flags import Flag
 from ..record.kernels import Breakdown
+from ..record.offer import Offer
 from . import memory
 from .activity import Activity, contradiction, span, summarise
 from .host import Action, Host
@@ -67,7 +68,7 @@ class Gpu(Host):
 
     def time(self, call: Action, restore: Action | None, rule: Rule) -> Samples:
         self._watch.follow_stream()
-        self._watch.resets = True
+        self._watch.drops_lasting = True
         if perf_counter() > self._last_busy + IDLE_SECONDS:
             self._keep_busy(lambda: self._watch.prepare(None), WAKING_SECONDS)
         self._pacer.start()
@@ -92,7 +93,7 @@ class Gpu(Host):
         spin = _spin_for(self._warm_up(call, restore, rule))
         if spin > LONGEST_SPIN:
             raise _Waits
-        self._watch.resets = False
+        self._watch.drops_lasting = False
         samples = self._sample(call, restore, rule, spin)
         if not self.warm and self._has_lasting_lines(call, restore, spin, samples):
             samples = self._sample(call, restore, rule, spin)
@@ -120,12 +121,12 @@ class Gpu(Host):
         stopwatch then goes on dropping them. Any other call is sampled without that."""
         median = statistics.median(samples.values)
         limit = median + max(LASTING_SECONDS, LASTING_SHARE * median)
-        self._watch.resets = True
-        self._watch.resets = median < LONGEST_PROBED and all(
+        self._watch.drops_lasting = True
+        self._watch.drops_lasting = median < LONGEST_PROBED and all(
             self._pacer.after(self._read(call, restore, self._spin_now(spin)).seconds) > limit
             for _ in range(PROBE_SAMPLES)
         )
-        return self._watch.resets
+        return self._watch.drops_lasting
 
     def _sample(
         self, call: Action, restore: Action | None, rule: Rule, spin: float, alone: bool = False
@@ -296,7 +297,7 @@ class Gpu(Host):
         Call it within the profiler's session.
         """
         self._watch.follow_stream()
-        self._watch.resets = True
+        self._watch.drops_lasting = True
         self._pacer.start()
         own_call = call
         if jax_arrays():
@@ -347,8 +348,8 @@ class Gpu(Host):
         self._keep_busy(copy, 10 * WAKING_SECONDS)  # the first work of a run
         return copy, size
 
-    def pause(self, batch: int = 0) -> int:
-        other = super().pause(batch)
+    def pause(self, offer: Offer) -> Offer:
+        other = super().pause(offer)
         if self.wait_for_turn:  # the GPU takes a moment to change from one process to another
             self.bare_launch()
             self.synchronize()
@@ -358,11 +359,8 @@ class Gpu(Host):
         """Whether the GPU has all but finished by the time that the call returns."""
         if restore:
             return True
-        start = perf_counter()
-        result = call()
-        returned = perf_counter()
-        self.wait(result)
-        return perf_counter() - returned < LONGEST_TAIL * (returned - start)
+        returned, ended = self.one_call(call, None)
+        return ended - returned < LONGEST_TAIL * returned
 
     def _pace_call(self) -> None:
         super()._pace_call()

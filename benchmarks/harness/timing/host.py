@@ -10,7 +10,8 @@ from typing import Any
 
 from ..record.case import Facts
 from ..record.flags import Flag
-from .crowding import Usage, stays_crowded
+from ..record.offer import Offer
+from .crowding import Usage, seconds_queued, stays_crowded
 from .loop import NOT_LOOPING, Pause, loop_time
 from .sampling import Rule, Samples, collect, settle
 
@@ -67,7 +68,7 @@ class Host:
             number = max(1, min(LARGEST_BATCH, int(SHORTEST_SAMPLE / each)))
 
         def in_turn() -> float:
-            self.pause(NOT_LOOPING)
+            self.pause(Offer(NOT_LOOPING))
             if self.wait_for_turn and number > 1:  # the other commit has had the caches
                 call()
             return sample(number)
@@ -85,14 +86,15 @@ class Host:
         rule = replace(rule, batch_seconds=max(rule.batch_seconds, idle / WAIT_SHARE))
         batch = partial(self._batch, call, restore)
         pause = self.pause if self.wait_for_turn else None
-        return loop_time(batch, rule, pause, partial(self._stands_alone, call, restore))
+        lost = float if self._leaves_out_waits and not restore else seconds_queued
+        return loop_time(batch, rule, lost, pause, partial(self._stands_alone, call, restore))
 
     def _stands_alone(self, call: Action, restore: Action | None) -> bool:
         """On the host a call leaves its data in the caches for the next."""
         return False
 
-    def pause(self, batch: int = 0) -> int:
-        return self.wait_for_turn(batch) if self.wait_for_turn else 0
+    def pause(self, offer: Offer) -> Offer:
+        return self.wait_for_turn(offer) if self.wait_for_turn else Offer()
 
     def _batch(self, call: Action, restore: Action | None, number: int) -> float:
         if restore:
@@ -104,9 +106,13 @@ class Host:
         self.wait(call())
         return stop() / number
 
-    def _start_watch(self) -> Callable[[], float]:
+    @property
+    def _leaves_out_waits(self) -> bool:
         """Two commits are compared without their waits for a core, unless a GPU works meanwhile."""
-        usage = Usage() if self.wait_for_turn and not self.on_gpu else None
+        return bool(self.wait_for_turn) and not self.on_gpu
+
+    def _start_watch(self) -> Callable[[], float]:
+        usage = Usage() if self._leaves_out_waits else None
         start = perf_counter()
         if usage:
             return lambda: usage.without_waits(perf_counter() - start)
@@ -115,12 +121,17 @@ class Host:
     def _restored_call(self, call: Action, restore: Action) -> float:
         """A loop has only one wait, and its calls' work overlaps the launching of the next."""
         overhead = self._round_trip
-        self.wait(restore())
+        returned, ended = self.one_call(call, restore)
+        return max(returned, ended - overhead)
+
+    def one_call(self, call: Action, restore: Action | None) -> tuple[float, float]:
+        """The seconds until the call returns, and until its work has ended."""
+        self.wait(restore() if restore else None)
         start = perf_counter()
         result = call()
         returned = perf_counter()
         self.wait(result)
-        return max(returned - start, perf_counter() - start - overhead)
+        return returned - start, perf_counter() - start
 
     @property
     def _round_trip(self) -> float:

@@ -63,7 +63,7 @@ def profile_python(backend: Host, call: Action, restore: Action | None) -> Profi
     try:
         host = whole = math.inf
         for made in range(1, PLAIN_CALLS + 1):
-            host, whole = min((host, whole), plain_seconds(backend, call, restore))
+            host, whole = min((host, whole), backend.one_call(call, restore))
             if made >= (number := _calls_to_profile(host, whole)):
                 break
         spare = host < LONGEST_REPEATED  # Python 3.12 rewrites each function as it first meets it
@@ -79,16 +79,6 @@ def _calls_to_profile(host: float, whole: float) -> int:
     if whole > LONGEST_REPEATED or whole > GPU_BOUND * host + ROUND_TRIP:
         return 1
     return PERIOD if whole < LONGEST_IN_FULL else FEWEST_CALLS
-
-
-def plain_seconds(backend: Host, call: Action, restore: Action | None) -> tuple[float, float]:
-    """The seconds until the call returns, and until its work has ended."""
-    backend.wait(restore() if restore else None)
-    start = perf_counter()
-    result = call()
-    returned = perf_counter()
-    backend.wait(result)
-    return returned - start, perf_counter() - start
 
 
 def events_of(

@@ -75,14 +75,19 @@ class Samples:
         return Value.of([float(f"{value:.5g}") for value in self.values], self.number)
 
 
+def scatter_of_median(values: Sequence[float]) -> float:
+    """Its standard error, which for normal samples is 1.2533 times their mean's."""
+    median = statistics.median(values)
+    deviation = 1.4826 * statistics.median(abs(value - median) for value in values)
+    return 1.2533 * deviation / math.sqrt(len(values))
+
+
 def is_steady(values: Sequence[float], error: float) -> bool:
     """Whether the median is known to within `error`, and is not drifting."""
     if len(values) < 3:
         return False
     median = statistics.median(values)
-    deviation = 1.4826 * statistics.median(abs(value - median) for value in values)
-    # The median of normal samples scatters 1.2533 times as much as their mean.
-    if 1.2533 * deviation / math.sqrt(len(values)) > error * median:
+    if scatter_of_median(values) > error * median:
         return False
     half = len(values) // 2
     drift = statistics.median(values[half:]) - statistics.median(values[:half])

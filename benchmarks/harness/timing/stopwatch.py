@@ -27,7 +27,7 @@ class Stopwatch:
         self._evict, self._spin, self._empty, self._read_clock = map(
             module.get_function, ("evict_l2", SPIN_KERNEL, "empty", "read_clock")
         )
-        self._drop_lasting = [*map(module.get_function, ("evict_lasting", "make_ordinary"))]
+        self._lasting = [*map(module.get_function, ("evict_lasting", "make_ordinary"))]
         self._filler = cupy.zeros(4 * attributes["L2CacheSize"], "uint8")
         self._megahertz = cupy.zeros(CLOCK_READINGS, "float32")
         self._start, self._stop = cupy.cuda.Event(), cupy.cuda.Event()
@@ -37,7 +37,7 @@ class Stopwatch:
         #: False with a driver older than CUDA 12.5, where only the current stream is timed.
         self.sees_all_streams = hasattr(self._driver, "cuCtxRecordEvent")
         #: Whether a flush also drops the lines that were loaded with `evict_last`.
-        self.resets = True
+        self.drops_lasting = True
         self.follow_stream()
 
     def follow_stream(self) -> None:
@@ -75,7 +75,7 @@ class Stopwatch:
         words = self._xp.uint64(self._filler.nbytes // 16)
         arguments = (self._filler, words, self._filler)
         with self.stream:
-            for kernel in (*self._drop_lasting * self.resets, self._evict):
+            for kernel in (*self._lasting * self.drops_lasting, self._evict):
                 kernel((self._blocks,), (256,), arguments)
 
     def hold(self, seconds: float, alone: bool = False) -> None:

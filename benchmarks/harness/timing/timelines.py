@@ -11,7 +11,7 @@ from .activity import Activity, fitted
 from .host import Action, Host
 from .places import Frame, is_part_of_another, own_path, places_of
 from .profiling import Profiler
-from .python_calls import events_of, plain_seconds
+from .python_calls import events_of
 
 RECORDINGS = 3
 QUICK_RECORDINGS, _QUICK_SECONDS = 30, 1e-3  # a quick call takes as many to warm up
@@ -68,9 +68,9 @@ def _line(stack: Iterable[Frame]) -> str:
 
 def python_spans(backend: Host, call: Action, restore: Action | None) -> list[Span]:
     """The project's functions and the Python that they call, without what following them costs."""
-    plain, whole = plain_seconds(backend, call, restore)
+    plain, whole = backend.one_call(call, restore)
     number = QUICK_RECORDINGS if whole < _QUICK_SECONDS else RECORDINGS
-    plain = min(plain, *(plain_seconds(backend, call, restore)[0] for _ in range(number - 1)))
+    plain = min(plain, *(backend.one_call(call, restore)[0] for _ in range(number - 1)))
     calls = events_of(backend, call, restore, number)
     events = min(calls, key=lambda events: events[-1][2] - events[0][2] if events else 0)
     if not events:
