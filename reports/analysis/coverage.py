@@ -40,7 +40,9 @@ def find_coverage(history: History) -> list[Coverage]:
     }
     # Memory is exact and always easy to judge, so only a case's main series speaks for it.
     for series in filter(history.is_main, history.series):
-        coverage = tracks[series.track]
+        coverage, commits = tracks[series.track], history.column("commit")[series.rows]
+        if history.in_history[coverage.commit] and not history.in_history[commits].any():
+            continue  # it was only tried, in uncommitted code or on another branch
         if reason := _obstacle(history, series, coverage.commit):
             coverage.unjudged[series] = reason
         else:

@@ -145,6 +145,14 @@ def test_noise_that_is_only_assumed_hides_no_large_jump(folder, earlier, factor,
     assert ("No regression is open" in report.summary) != shown
 
 
+def test_a_case_that_was_never_committed_is_not_missed(folder):
+    for n in range(5):
+        folder.add_gpu(n, {"S": ([["8"]], [1.0])})
+    folder.add_gpu(5, {"Example": ([["8"]], [1.0])}, header={"label": "unversioned"})
+    standing = Report(folder.path).standing
+    assert (standing.tone, standing.judged, standing.cases) == ("good", 1, 1)
+
+
 def test_cases_that_the_newest_commit_left_out_are_counted(folder):
     for n in range(5):
         folder.add(n, {name: row([1.0]) for name in ["time_a", "time_b"][: 2 - (n == 4)]})
