@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from lookback_bench.harness.record.series import WALL_TIME
+from lookback_bench.harness.record.series import PEAK_MEMORY, WALL_TIME
 from reports.analysis.change import Change, magnitude
 from reports.analysis.edits import edited_benchmarks
 from reports.analysis.findings import Findings
@@ -26,6 +26,8 @@ HOST_BOUND = (
 
 _MOST_UPGRADES = 6
 _WALL_WEIGHT = 0.8  # a wall time that only follows its GPU time should not head their entry
+# One copy can raise a peak from next to nothing, and would then outrank any slowdown.
+_MOST_PEAK_WEIGHT = math.log(2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,8 +145,10 @@ def rank(history: History, change: Change, state: State) -> tuple[bool, bool, fl
     """The least is the most pressing. A mere guess at which way is worse comes last."""
     size = headed_by(change, state)
     weight = math.copysign(magnitude(size), size * change.size) if size else 0.0
-    if history.cases[change.series.case].series == WALL_TIME:
+    if (series := history.cases[change.series.case].series) == WALL_TIME:
         weight *= _WALL_WEIGHT
+    elif series == PEAK_MEMORY:
+        weight = _MOST_PEAK_WEIGHT * math.tanh(weight / _MOST_PEAK_WEIGHT)
     return history.policies[change.series.case].guessed, change.dip is not None, -weight
 
 

@@ -145,6 +145,14 @@ def test_noise_that_is_only_assumed_hides_no_large_jump(folder, earlier, factor,
     assert ("No regression is open" in report.summary) != shown
 
 
+@pytest.mark.parametrize(("slowdown", "lead"), [(5, "time"), (1.1, "peak_memory")])
+def test_a_new_copy_is_headed_by_its_time_if_that_doubled(folder, slowdown, lead):
+    for n, (time, peak) in enumerate(held((1e-3, 2**14), (slowdown * 1e-3, 2**27))):
+        rows = {"S.track_time": row([time], spread=0.002), "S.track_peak_memory": row([peak])}
+        folder.add(n, rows)
+    assert Report(folder.path).names("open") == [f"S.track_{lead}"]
+
+
 def test_a_case_that_was_never_committed_is_not_missed(folder):
     for n in range(5):
         folder.add_gpu(n, {"S": ([["8"]], [1.0])})
