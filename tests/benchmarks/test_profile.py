@@ -14,7 +14,7 @@ from benchmarks.harness.case.tracing import trace_case
 from benchmarks.harness.record.kernels import Breakdown, Kernel
 from benchmarks.harness.record.profile import Function, Place, Profile, Site
 from benchmarks.harness.sources import TREE_VARIABLE
-from benchmarks.harness.timing import places, python_calls
+from benchmarks.harness.timing import host, places, python_calls
 from benchmarks.harness.timing.gpu import Gpu
 from benchmarks.harness.timing.host import Host
 
@@ -25,7 +25,8 @@ HERE = "tests/benchmarks/test_profile.py"
 def spend(monkeypatch):
     """A made-up clock, which moves only by this. To a profile it is a library's function."""
     now = [0.0]
-    monkeypatch.setattr(python_calls, "perf_counter", lambda: now[0])
+    for module in (python_calls, host):
+        monkeypatch.setattr(module, "perf_counter", lambda: now[0])
     names = {"now": now}
     exec("def spend(seconds): now[0] += seconds", names)
     return names["spend"]

@@ -16,7 +16,7 @@ from .activity import Activity, contradiction, span, summarise
 from .host import Action, Host
 from .jax_work import jax_arrays, wait_for_jax
 from .monitor import Monitor
-from .pacing import Pacer
+from .pacing import WARMING_REST, Pacer
 from .profiling import Profiler, find_profiler
 from .sampling import FULL, Rule, Samples, collect, settle
 from .stopwatch import SPIN_KERNEL, Reading, Stopwatch
@@ -186,9 +186,9 @@ class Gpu(Host):
             self._watch.prepare(restore, self.warm)
             queued, ended = self._watch.rehearse(call)
             queuing.append(queued)
-            return self._pacer.after(ended)
+            return self._pacer.after(ended, WARMING_REST)
 
-        settle(rehearse, rule)
+        self._pacer.after_warm_up(settle(rehearse, rule))
         return statistics.median(queuing[-PROBE_SAMPLES:])
 
     def _collect(self, sample: Callable[[], float], rule: Rule) -> Samples:

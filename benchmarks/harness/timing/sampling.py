@@ -54,6 +54,7 @@ PEER = replace(FULL, least=1, seconds=0.025, warm_calls=6, warm_seconds=0.025, l
 
 #: A median is unsteady if its standard error is more than this share, and than the GPU's jitter.
 GPU_DOUBT, WALL_DOUBT, JITTER_SECONDS = 0.01, 0.03, 0.15e-6
+FINEST_SECONDS = 20e-9  # a GPU's times differ by several times as much from process to process
 
 WINDOW = 3  # calls; the fewest whose median is safe from one hiccup
 STILL_FALLING = 0.98  # one window's median over that of the window before
@@ -82,16 +83,13 @@ def scatter_of_median(values: Sequence[float]) -> float:
     return 1.2533 * deviation / math.sqrt(len(values))
 
 
-def is_steady(values: Sequence[float], error: float) -> bool:
-    """Whether the median is known to within `error`, and is not drifting."""
+def is_steady(values: Sequence[float], share: float, seconds: float = 0) -> bool:
+    """Whether the median is known to this share of it, or these seconds, and is not drifting."""
     if len(values) < 3:
         return False
-    median = statistics.median(values)
-    if scatter_of_median(values) > error * median:
-        return False
-    half = len(values) // 2
+    error, half = max(share * statistics.median(values), seconds), len(values) // 2
     drift = statistics.median(values[half:]) - statistics.median(values[:half])
-    return abs(drift) <= 4 * error * median
+    return scatter_of_median(values) <= error and abs(drift) <= 4 * error
 
 
 def settle(sample: Callable[[], float], rule: Rule) -> float:
@@ -119,18 +117,18 @@ def _has_just_dropped(values: Sequence[float]) -> bool:
 def collect(sample: Callable[[], float], rule: Rule, on_gpu: bool = False) -> Samples:
     """Gives the latest samples. It starts again if they turn out to have been a warm-up."""
     for _ in range(1 + MOST_RESTARTS):
-        values = _collect_once(sample, rule)
+        values = _collect_once(sample, rule, FINEST_SECONDS if on_gpu else 0)
         median = statistics.median(values)
         dropped_late = max(values[-WINDOW:]) < NEW_LEVEL * median
         dropped_early = median < NEW_LEVEL * min(values[: WINDOW - 1])
         if not dropped_late and not dropped_early:
-            least = max(JITTER_SECONDS, tick_of([values])) / median if median else math.inf
-            steady = is_steady(values, max(GPU_DOUBT, least) if on_gpu else WALL_DOUBT)
+            doubt = (GPU_DOUBT, max(JITTER_SECONDS, tick_of([values]))) if on_gpu else (WALL_DOUBT,)
+            steady = is_steady(values, *doubt)
             return Samples(values, flags=Flag(0) if steady else Flag.UNSTEADY)
     return Samples(values, flags=Flag.UNSTEADY)
 
 
-def _collect_once(sample: Callable[[], float], rule: Rule) -> list[float]:
+def _collect_once(sample: Callable[[], float], rule: Rule, finest: float) -> list[float]:
     deadline = perf_counter() + rule.seconds
     values: list[float] = []
     while True:
@@ -138,6 +136,6 @@ def _collect_once(sample: Callable[[], float], rule: Rule) -> list[float]:
         if len(values) < rule.most and _has_just_dropped(values):
             continue
         late = len(values) >= rule.least and perf_counter() > deadline
-        is_known = len(values) >= rule.enough and is_steady(values, rule.error)
+        is_known = len(values) >= rule.enough and is_steady(values, rule.error, finest)
         if late or is_known or len(values) >= rule.most:
             return values
