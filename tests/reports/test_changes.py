@@ -5,8 +5,7 @@ import shutil
 
 import pytest
 
-from lookback.cli.report import SAMPLE
-from tests.reports.folders import EPOCH, commit_id, row
+from tests.reports.folders import EPOCH, H200_RESULTS, commit_id, row
 from tests.reports.reported import Report, held
 
 
@@ -146,6 +145,22 @@ def test_noise_that_is_only_assumed_hides_no_large_jump(folder, earlier, factor,
     assert ("No regression is open" in report.summary) != shown
 
 
+@pytest.mark.parametrize(("slowdown", "lead"), [(5, "time"), (1.1, "peak_memory")])
+def test_a_new_copy_is_headed_by_its_time_if_that_doubled(folder, slowdown, lead):
+    for n, (time, peak) in enumerate(held((1e-3, 2**14), (slowdown * 1e-3, 2**27))):
+        rows = {"S.track_time": row([time], spread=0.002), "S.track_peak_memory": row([peak])}
+        folder.add(n, rows)
+    assert Report(folder.path).names("open") == [f"S.track_{lead}"]
+
+
+def test_a_case_that_was_never_committed_is_not_missed(folder):
+    for n in range(5):
+        folder.add_gpu(n, {"S": ([["8"]], [1.0])})
+    folder.add_gpu(5, {"Example": ([["8"]], [1.0])}, header={"label": "unversioned"})
+    standing = Report(folder.path).standing
+    assert (standing.tone, standing.judged, standing.cases) == ("good", 1, 1)
+
+
 def test_cases_that_the_newest_commit_left_out_are_counted(folder):
     for n in range(5):
         folder.add(n, {name: row([1.0]) for name in ["time_a", "time_b"][: 2 - (n == 4)]})
@@ -194,8 +209,8 @@ def test_among_commits_of_one_date_a_child_follows_its_parent(folder):
     assert [c.id for c in Report(folder.path).history.commits] == list(map(commit_id, range(4)))
 
 
-def test_the_sample_is_right_outside_a_clone(folder, command, tmp_path):
-    sample = shutil.copytree(SAMPLE, tmp_path / "sample")
+def test_real_results_are_right_outside_a_clone(folder, command, tmp_path):
+    sample = shutil.copytree(H200_RESULTS, tmp_path / "sample")
     report = Report(sample)
     order = [commit.id[:8] for commit in report.history.commits]
     assert order[5:9] == ["f56436b2", "9dec8e3a", "05bd7b81", "2e8c5e01"]
