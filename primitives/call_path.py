@@ -16,7 +16,7 @@ import numpy as np
 from . import arguments as check
 from .errors import ArgumentValueError
 from .known_calls import KnownCalls, Result, Results
-from .runtime.counts import Count, CountIs, size_class
+from .runtime.counts import Count, CountIs, Fit, size_class
 from .runtime.device import Device
 from .runtime.faults import Faults, is_alarmed
 from .runtime.host import Routine
@@ -35,6 +35,7 @@ class Role(enum.Flag):
     WRITTEN = enum.auto()  # so it must be writable, and may overlap no other
     OPTIONAL = enum.auto()  # it may be None
     IN_PLACE = enum.auto()  # the last array may be the very same view as the first
+    FITTED = enum.auto()  # the first array and the others may have any shapes that a `fit` allows
 
 
 class Counted(NamedTuple):
@@ -46,6 +47,9 @@ class Counted(NamedTuple):
     # Integer counts up to this share the plan of their size class. The work on a larger one takes
     # longer than planning it.
     largest_class: int = 2**26
+    # Stands in for `most` where an integer counts along an axis, and is 0 if that is to have a plan
+    # of its own. It takes the count, the axis (the next option) and the first layout.
+    along: Callable[[int, int, Layout], int] | None = None
 
 
 class Prepared(NamedTuple):
@@ -59,6 +63,7 @@ class Prepared(NamedTuple):
     faults: Faults | None = None  # what the plan's kernels may report
     # In place of `result`, of the last few arrays. A call returns a list of any that it allocates.
     results: tuple[Layout, ...] = ()
+    fit: Fit | None = None  # if the plan serves dense arrays of other lengths as well
 
 
 class CallPath:
@@ -78,7 +83,8 @@ class CallPath:
         ]
         self._may_be_in_place = Role.IN_PLACE in roles[self._names[-1]]
         self._prepared = lru_cache(1024)(self._check_and_prepare)
-        self._known = KnownCalls(self._written, self._run_plain, counted=False)
+        fitted = Role.FITTED in roles[self._names[0]]
+        self._known = KnownCalls(self._written, self._run_plain, fitted=fitted)
         self._known_counts = KnownCalls(self._written, self._run_with_count, counted=True)
         #: Takes a tuple of options and the arrays. Returns the last array, or what stands for it.
         self.run = self._known.run
@@ -90,11 +96,12 @@ class CallPath:
         """With a count before the options: None, an integer, or an array of one.
 
         `prepare` is given a `Count` where the kernels are to find it themselves: in an array on a
-        GPU, or at launch, so that one plan serves many integers. A call must be `flat` for either.
+        GPU, or at launch, so that one plan serves many integers. Only a `flat` call takes an
+        array.
         """
-        if type(count) is int and flat:
+        if type(count) is int:
             return self._known_counts.run((count,) + options, *arrays)
-        if count is None or type(count) is int:
+        if count is None:
             return self.run((count, *options), *arrays)
         if isinstance(count, np.integer):
             return self.run_counted(int(count), options, *arrays, flat=flat)
@@ -124,7 +131,11 @@ class CallPath:
         assert self._counted
         views, count, planned = self._views(arrays), options[0], 0
         if views[0].layout.device and count < self._counted.largest_class:
-            planned = min(size_class(count), self._most(views))
+            if (along := self._counted.along) and options[1] is not None:
+                most = along(count, options[1], views[0].layout)
+            else:
+                most = self._most(views)
+            planned = min(size_class(count), most)
         planned *= count < planned  # one out of range is left for `prepare` to refuse
         return self._run(options, arrays, views, known=self._known_counts, planned=planned)
 
@@ -155,11 +166,14 @@ class CallPath:
         in_place = ends in shared and self._may_be_in_place and views[-1].same_elements(views[0])
         work: Any
         asked = (Count(planned, CountIs.AT_LAUNCH), *options[1:]) if planned else options
-        work, layout, as_number, resizable, _, results = self._prepared(asked, in_place, *layouts)
+        prepared = self._prepared(asked, in_place, *layouts)
+        work, layout, as_number, resizable, _, results, fit = prepared
         if planned:
             work = work.counting(options[0])
         elif resizable and known is self._known and work.count:
             planned = size_class(work.count)
+        elif fit and (fitted := fit(*[each and each.shape for each in layouts])):
+            planned = size_class(fitted[0]) + 1
         if in_place:
             shared.remove(ends)
             apart = [pair for pair in apart if pair != ends]
@@ -174,16 +188,14 @@ class CallPath:
         result, on_gpu = arrays[-1], isinstance(work, Plan)
         missing = Result(layout, as_number) if result is None and layout else None
         several = Results.left_out(results, arrays)
-        allocates = several or (missing and not as_number)
-        # A known call on the host cannot tell in place, and allocates nothing.
-        if known and (on_gpu or not (in_place or allocates)):
-            known.remember(work, options, arrays, layouts, apart, planned, several or missing)
+        if known and (on_gpu or not in_place):  # a known call on the host cannot tell in place
+            known.remember(work, options, arrays, layouts, apart, planned, several or missing, fit)
         if several:
             result = []
             for index, each in several.layouts:
                 array, views[index] = new_array(each, *views)
                 result.append(array)
-        elif missing and allocates:
+        elif missing and not as_number:
             result, views[-1] = new_array(missing.layout, *views, *count)
         elif missing and on_gpu:
             return work.run_for_host(layout, self._names[-1], *views[:-1], after=count)[0]

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 from numpy import may_share_memory, ndarray
 
-from .runtime.counts import size_class
+from .runtime.counts import Fit, size_class
 from .runtime.cuda import devices
 from .runtime.device import Device, Launcher
 from .runtime.faults import alarms
-from .runtime.host import Routine
+from .runtime.host import Routine, allocator
 from .runtime.launch import Plan, host_result, wait_for_result
 from .runtime.layout import VECTOR_BYTES, Layout
 from .runtime.torch_tensors import stream_finder, write_noter
@@ -25,16 +25,18 @@ _MOST_KEPT = 1024
 Pairs = list[tuple[int, int]]
 # A key for the call, the arrays' addresses, their GPU and the length of a flat first array. The key
 # leaves that length out, wherever it occurs. It grows by nesting, which is quicker than joining.
-Description = tuple[Hashable, list[int], int, int]
-Describe = Callable[[Any, Sequence[Any]], Description]
+# For a call that is `fitted`, it leaves out all the shapes, which take the place of the length.
+Description = tuple[Hashable, list[int], int, Any]
+Describe = Callable[[Any, Sequence[Any], bool], Description]
 _NO_DESCRIPTION: Description = None, [], 0, 0
 
 
-def _describe_cupy(key: Any, arrays: Sequence[Any]) -> Description:
+def _describe_cupy(key: Any, arrays: Sequence[Any], fitted: bool) -> Description:
     a, b = arrays[0], arrays[-1]
     kind, first = type(a), a.shape
     n = first[0] if len(first) == 1 else 0
-    if len(arrays) == 2 and type(b) is kind:  # the commonest call; a loop costs a tenth more
+    # The commonest call. A loop costs a tenth more.
+    if len(arrays) == 2 and type(b) is kind and not fitted:
         in_a, in_b, shape = a.data, b.data, b.shape
         at_a, at_b, gpu = in_a.ptr, in_b.ptr, in_b.device_id
         return (
@@ -42,25 +44,28 @@ def _describe_cupy(key: Any, arrays: Sequence[Any]) -> Description:
             b.dtype, shape == first or shape, b.strides, at_b % VECTOR_BYTES,
             at_a == at_b, in_a.device_id, gpu,
         ), [at_a, at_b], gpu, n  # fmt: skip
-    addresses = []
+    addresses, shapes = [], []
     for array in arrays:
         if type(array) is kind:
             data, shape = array.data, array.shape
             addresses.append(address := data.ptr)
             phase, gpu = address % VECTOR_BYTES, data.device_id
-            key = key, array.dtype, shape == first or shape, array.strides, phase, gpu
+            key = key, array.dtype, fitted or shape == first or shape, array.strides, phase, gpu
         else:
             addresses.append(0)
-            key = key, type(array)
+            key, shape = (key, type(array)), None
+        shapes.append(shape)
+    if fitted:
+        return (key, addresses[0] == address), addresses, gpu, tuple(shapes)
     return (key, not n and first, addresses[0] == address), addresses, gpu, n
 
 
-def _describe_torch(key: Any, arrays: Sequence[Any]) -> Description:
+def _describe_torch(key: Any, arrays: Sequence[Any], fitted: bool) -> Description:
     a, b = arrays[0], arrays[-1]
     try:
         kind, first = type(a), a.shape
         n = first[0] if len(first) == 1 else 0
-        if len(arrays) == 2 and type(b) is kind:
+        if len(arrays) == 2 and type(b) is kind and not fitted:
             at_a, at_b, gpu, shape = a.data_ptr(), b.data_ptr(), b.get_device(), b.shape
             together = at_a and at_b and a.is_cuda and b.is_cuda and a.get_device() == gpu
             if not together or a.is_neg() or b.is_neg():
@@ -70,20 +75,23 @@ def _describe_torch(key: Any, arrays: Sequence[Any]) -> Description:
                 b.dtype, shape == first or shape, b.stride(), at_b % VECTOR_BYTES,
                 at_a == at_b, gpu,
             ), [at_a, at_b], gpu, n  # fmt: skip
-        addresses = []
+        addresses, shapes = [], []
         for array in arrays:
             if array is None:
                 addresses.append(0)
-                key = key, None
+                key, shape = (key, None), None
             elif type(array) is kind and array.is_cuda and not array.is_neg():
                 addresses.append(address := array.data_ptr())
                 shape, gpu = array.shape, array.get_device()
-                key = key, array.dtype, shape == first or shape, array.stride(), gpu
+                key = key, array.dtype, fitted or shape == first or shape, array.stride(), gpu
                 key = key, address % VECTOR_BYTES, not address
             else:
                 return _NO_DESCRIPTION
+            shapes.append(shape)
     except RuntimeError:  # it has no address or no strides, which its view will explain
         return _NO_DESCRIPTION
+    if fitted:
+        return (key, addresses[0] == address), addresses, gpu, tuple(shapes)
     return (key, not n and first, addresses[0] == address), addresses, gpu, n
 
 
@@ -111,9 +119,9 @@ class Result(NamedTuple):
 
     layout: Layout
     as_number: bool
-    resized: bool = False  # it has the call's length
+    resized: bool = False  # it has the shape that the call gives
 
-    def make(self, plan: Plan, stream: int, addresses: list[int], place: int, length: int) -> Any:
+    def make(self, plan: Plan, stream: int, addresses: list[int], place: int, shape: Any) -> Any:
         """Runs the plan into it, on a stream that is CuPy's current one and is not captured."""
         layout, device = self.layout, plan.device
         if self.as_number:
@@ -121,7 +129,7 @@ class Result(NamedTuple):
             plan.queue(stream, addresses)
             wait_for_result(device, stream)
             return buffer.copy()[0]
-        shape = (length,) if self.resized else layout.shape
+        shape = shape if self.resized else layout.shape
         array, addresses[place] = device.empty(shape, layout.strides, layout.dtype, stream)
         plan.queue(stream, addresses)
         return array
@@ -131,6 +139,7 @@ class Results(NamedTuple):
     """Those that the caller has left out, where a call has several."""
 
     layouts: list[tuple[int, Layout]]  # each with its place among the arrays
+    resized: bool = False
 
     @classmethod
     def left_out(cls, results: Sequence[Layout], arrays: Sequence[Any]) -> "Results | None":
@@ -138,11 +147,12 @@ class Results(NamedTuple):
         layouts = [(place, layout) for place, layout in places if arrays[place] is None]
         return cls(layouts) if layouts else None
 
-    def make(self, plan: Plan, stream: int, addresses: list[int], place: int, length: int) -> Any:
+    def make(self, plan: Plan, stream: int, addresses: list[int], place: int, shape: Any) -> Any:
         """As `Result.make`, but returns a list."""
         made, empty = [], plan.device.empty
         for at, layout in self.layouts:
-            array, addresses[at] = empty(layout.shape, layout.strides, layout.dtype, stream)
+            shape = shape if self.resized else layout.shape
+            array, addresses[at] = empty(shape, layout.strides, layout.dtype, stream)
             made.append(array)
         plan.queue(stream, addresses)
         return made
@@ -160,28 +170,53 @@ class _Apart:
     # They can overlap only if the second starts more than `low` and less than `high` bytes later.
     low: int
     high: int
-    overlaps: Callable[[int, int], bool]  # the exact test, given that gap and the call's length
+    overlaps: Callable[[int, Any], bool]  # the exact test, given that gap and the length or shapes
 
     @classmethod
-    def of(cls, i: int, j: int, at: dict[int, Layout], resized: tuple[int] | None) -> "_Apart":
-        """Arrays of the shape `resized` may have any length in its size class."""
+    def of(cls, i: int, j: int, at: dict[int, Layout], resized: list[int], most: int) -> "_Apart":
+        """The arrays at the places `resized` are dense, and may have any length up to `most`."""
         a, b = at[i], at[j]
+        # An array ends at its length times the first of these, plus the second.
+        (a_step, a_end), (b_step, b_end) = (
+            (at[x].nbytes // at[x].shape[0], 0) if x in resized else (0, at[x].high) for x in (i, j)
+        )
+        low, high = a.low - b_end, a_end - b.low
 
-        def bounds(length: int) -> tuple[int, int]:
-            ends = [length * x.dtype.itemsize if x.shape == resized else x.high for x in (a, b)]
-            return a.low - ends[1], ends[0] - b.low
+        def overlaps(gap: int, n: Any) -> bool:
+            of_a, of_b = (n, n) if type(n) is int else (a_step and n[i][0], b_step and n[j][0])
+            return low - of_b * b_step < gap < high + of_a * a_step
 
-        def overlaps(gap: int, length: int) -> bool:
-            low, high = bounds(length)
-            return low < gap < high
-
-        return cls(i, j, *bounds(size_class(resized[0]) if resized else 0), overlaps)
+        return cls(i, j, low - most * b_step, high + most * a_step, overlaps)
 
 
 @dataclass(slots=True)
 class _HostCall:
     routine: Routine
     apart: Pairs
+    returns: bool  # the routine gives the call's result
+
+
+def _allocating(routine: Routine, result: Result | Results) -> Routine:
+    """It makes the results that are left out, and returns them."""
+    if isinstance(result, Result):
+        empty = allocator(result.layout)
+
+        def with_result(*arrays: Any) -> Any:
+            routine(*arrays[:-1], made := empty())
+            return made
+
+        return with_result
+    allocators = [(place, allocator(layout)) for place, layout in result.layouts]
+
+    def with_results(*arrays: Any) -> Any:
+        given, made = list(arrays), []
+        for place, empty in allocators:
+            given[place] = array = empty()
+            made.append(array)
+        routine(*given)
+        return made
+
+    return with_results
 
 
 @dataclass(slots=True)
@@ -199,19 +234,28 @@ class _GpuCall:
 
 @dataclass(slots=True)
 class _GpuCalls:
-    """Those that differ only in their size, which is their count or else their length."""
+    """Those that differ only in their size, which is their count, length or shapes."""
 
-    by_size: dict[int, _GpuCall] = field(default_factory=dict)
+    by_size: dict[Any, _GpuCall] = field(default_factory=dict)
     by_size_class: dict[int, _GpuCall] = field(default_factory=dict)
+    fit: Fit | None = None
 
 
 class KnownCalls:
-    def __init__(self, written: Sequence[int], in_full: Callable[..., Any], counted: bool) -> None:
+    def __init__(
+        self,
+        written: Sequence[int],
+        in_full: Callable[..., Any],
+        counted: bool = False,
+        fitted: bool = False,
+    ) -> None:
         """`in_full` does any other call, given its options and its arrays.
 
-        If `counted`, the first option of every call is an integer count.
+        If `counted`, the first option of every call is an integer count. If `fitted`, a `Fit` tells
+        the size of a call with new shapes.
         """
-        self._written, self._in_full, self._counted = written, in_full, counted
+        self._written, self._in_full = written, in_full
+        self._counted, self._fitted = counted, fitted
         self._on_host: dict[Hashable, _HostCall] = {}
         self._on_gpu: dict[Hashable, _GpuCalls] = {}
         self._kept = 0
@@ -228,23 +272,29 @@ class KnownCalls:
             for i, j in on_host.apart:
                 if may_share_memory(arrays[i], arrays[j]):
                     return self._in_full(options, arrays)
-            number = on_host.routine(*arrays)
-            return number if arrays[-1] is None else arrays[-1]
+            result = on_host.routine(*arrays)
+            return result if on_host.returns else arrays[-1]
 
         if not (describe := _describers.get(kind)):
             return self._in_full(options, arrays)
         if self._counted:
-            key, addresses, gpu, n = describe(options[1:], arrays)
+            key, addresses, gpu, n = describe(options[1:], arrays, False)
             key, size = (key, n), options[0]
         else:
-            key, addresses, gpu, n = describe(options, arrays)
+            key, addresses, gpu, n = describe(options, arrays, self._fitted)
             size = n
         if (alike := self._on_gpu.get(key)) is None:
             return self._in_full(options, arrays)
+        shape = None
         if (call := alike.by_size.get(size)) is None:
+            passed = size
+            if self._fitted:
+                if not (fit := alike.fit) or not (fitted := fit(*n)):
+                    return self._in_full(options, arrays)
+                size, passed, shape = fitted
             if (call := alike.by_size_class.get(size_class(size))) is None or size >= call.planned:
                 return self._in_full(options, arrays)
-            addresses.append(size)
+            addresses.append(passed)
         for pair in call.apart:
             gap = addresses[pair.second] - addresses[pair.first]
             if pair.low < gap < pair.high and pair.overlaps(gap, n):
@@ -266,7 +316,7 @@ class KnownCalls:
         elif stream != device.current_stream() or device.is_capturing(stream):
             return self._in_full(options, arrays)
         else:
-            return call.result.make(call.plan, stream, addresses, len(arrays) - 1, n)
+            return call.result.make(call.plan, stream, addresses, len(arrays) - 1, shape or (n,))
         return arrays[-1]
 
     def remember(
@@ -278,10 +328,11 @@ class KnownCalls:
         apart: Pairs,
         planned: int,
         result: Result | Results | None,
+        fit: Fit | None,
     ) -> None:
         """For a call that has passed its checks. The pairs `apart` must not overlap.
 
-        Unless `planned` is 0, the work would do for any lesser size of its class.
+        Unless `planned` is 0, the work would do for any lesser size of the call's class.
         """
         kind, at = type(arrays[0]), {i: layout for i, layout in enumerate(layouts) if layout}
         describe = _describer(kind)
@@ -290,23 +341,25 @@ class KnownCalls:
         pairs = [(i, j) for i, j in apart if i in at and j in at]
         if not isinstance(work, Plan):
             if kind is ndarray:
+                if result and not (isinstance(result, Result) and result.as_number):
+                    work = _allocating(work, result)
+                on_host = _HostCall(work, pairs, bool(result) or arrays[-1] is None)
                 self._make_room()
-                self._keep(self._on_host, _describe_numpy(options, arrays), _HostCall(work, pairs))
+                self._keep(self._on_host, _describe_numpy(options, arrays), on_host)
             return
         if not (describe and all(x.size for x in at.values())):  # an empty array has no address
             return
-        key, _, gpu, length = describe(options[self._counted :], arrays)
+        key, _, gpu, length = describe(options[self._counted :], arrays, self._fitted)
         if key is None:
             return
         key, size = ((key, length), options[0]) if self._counted else (key, length)
-        resized = None
+        resized = []
         if shared := planned and size:
             work = work.counting(None)
         if shared and not self._counted:
-            resized = (length,)
-            if isinstance(result, Result):
-                result = result._replace(resized=not result.as_number)
-        checks = [_Apart.of(i, j, at, resized) for i, j in pairs]
+            resized = [i for i in at if fit or at[i].shape == (length,)]
+            result = result and result._replace(resized=True)
+        checks = [_Apart.of(i, j, at, resized, planned) for i, j in pairs]
         device, launcher = work.device, None if result else work.only_launcher
         call = _GpuCall(work, device, checks, launcher, result, device.current_stream, planned)
         if describe is _describe_torch:
@@ -316,7 +369,8 @@ class KnownCalls:
         self._make_room()
         alike = self._on_gpu.get(key) or self._on_gpu.setdefault(key, _GpuCalls())
         if shared:
-            self._keep(alike.by_size_class, size_class(size), call)
+            alike.fit = fit
+            self._keep(alike.by_size_class, size_class(planned - 1), call)
         else:
             self._keep(alike.by_size, size, call)
 

@@ -6,10 +6,10 @@ from .. import arguments as check
 from ..call_path import CallPath, Counted, Prepared, Role
 from ..dtypes import BOOL, INT32, INTEGERS
 from ..errors import ArgumentTypeError, ArgumentValueError
-from ..runtime.counts import Count
+from ..runtime.counts import Count, plan_by_class
 from ..runtime.layout import Layout
 from .host import FAULTS, bincount_on_host
-from .plan import plan_bincount
+from .plan import plan_bincount, plan_dense
 
 
 def array_bincount(values: Any, out: Any, count: Any = None) -> Any:
@@ -42,6 +42,9 @@ def prepare(values: Layout, out: Layout, given: Count | int | None) -> Prepared:
         )
     if values.device is None:
         return Prepared(bincount_on_host(values.dtype, out, limit.most))
+    if values.is_contiguous():
+        plan = plan_by_class(plan_dense, values.device, limit, values.dtype, out)
+        return Prepared(plan, resizable=given is None and out.shape != values.shape, faults=FAULTS)
     return Prepared(plan_bincount(values.device, values, out, limit), faults=FAULTS)
 
 

@@ -9,7 +9,7 @@ from ..runtime.counts import Count
 from ..runtime.device import Device, Kernel, Launch, Params
 from ..runtime.indexing import axes_of, in_memory_order, index_map, vector_elements
 from ..runtime.launch import Plan
-from ..runtime.layout import VECTOR_BYTES, Layout
+from ..runtime.layout import VECTOR_BYTES, Layout, layout_of
 from ..runtime.shapes import WARP, ceil_div, power_below
 
 _COUNTER_BYTES, _SLOT_BYTES = 4, 8
@@ -23,6 +23,10 @@ def plan_bincount(device: Device, values: Layout, out: Layout, limit: Count) -> 
     return device.tuning.choose(
         planners, ["bincount_shared" if planner.suits_shared() else "bincount_global"]
     )
+
+
+def plan_dense(device: Device, limit: Count, dtype: np.dtype, out: Layout) -> Plan:
+    return plan_bincount(device, layout_of(device, dtype, (limit.most,)), out, limit)
 
 
 class _Planner:

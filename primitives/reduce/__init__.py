@@ -17,6 +17,7 @@ from .host import extreme_on_host, reduce_on_host
 from .lines import Reduction
 from .select import plan_dense, plan_reduce
 
+_SHORT_LINE = 256
 _ZERO_COUNT, _EMPTY = range(2)  # reduce.cu reports the first
 _NEEDS = ", but a minimum or a maximum needs at least one element"
 _FAULTS = Faults(
@@ -145,7 +146,15 @@ def _prepare_reduce(values: Layout, *rest: Any) -> Prepared:
     return prepared._replace(faults=_FAULTS) if may_be_zero else prepared
 
 
+def _most_along(count: int, axis: int, a: Layout) -> int:
+    """Short lines have few counts, and kernels that are made for their length."""
+    rank = len(a.outer_shape)
+    length = a.outer_shape[axis] if -rank <= axis < rank else 0
+    return length if count > _SHORT_LINE and count * a.size < length * _COUNT.largest_class else 0
+
+
+_COUNT = Counted("count", along=_most_along)
 _OUT = Role.WRITTEN | Role.OPTIONAL
-_sum = CallPath(_prepare_sum, Counted("value_count"), values=Role.READ, out=_OUT)
-_reduce = CallPath(_prepare_reduce, Counted("count"), values=Role.READ, out=_OUT)
-_inner = CallPath(prepare, Counted("count"), a=Role.READ, b=Role.READ, out=_OUT)
+_sum = CallPath(_prepare_sum, _COUNT._replace(name="value_count"), values=Role.READ, out=_OUT)
+_reduce = CallPath(_prepare_reduce, _COUNT, values=Role.READ, out=_OUT)
+_inner = CallPath(prepare, _COUNT, a=Role.READ, b=Role.READ, out=_OUT)

@@ -5,12 +5,17 @@ from collections.abc import Callable, Hashable
 from functools import lru_cache
 from typing import NamedTuple
 
-from .device import Device
+from .device import Device, Sizes
 from .launch import Plan
 from .tuning import Tuning
 
 # Larger arrays get a plan for their exact size, so that their last wave of tiles is full.
 LARGEST_CLASS = 2**20
+
+#: Given the shape of each of a call's arrays, or None for one that is left out, it returns the size
+#: whose class decides the plan, the launches' `Sizes` and the results' shape. No array may be
+#: longer than that size. It returns None for shapes that have to be checked in full.
+Fit = Callable[..., tuple[int, Sizes, tuple[int, ...]] | None]
 
 
 class CountIs(enum.IntEnum):
@@ -50,10 +55,17 @@ def plan_by_class(
     Which plan a size gets depends on that size alone, so float results repeat.
     """
     if count.where == CountIs.AT_LAUNCH:
-        return _class_plan(planner, device, device.tuning, count.most, *arguments)
+        return class_plan(planner, device, count.most, *arguments)
     if count.where or not count.most < (most := size_class(count.most)) <= LARGEST_CLASS:
         return planner(device, count, *arguments)
-    return _class_plan(planner, device, device.tuning, most, *arguments).counting(count.most)
+    return class_plan(planner, device, most, *arguments).counting(count.most)
+
+
+def class_plan(
+    planner: Callable[..., Plan], device: Device, most: int, *arguments: Hashable
+) -> Plan:
+    """For the sizes up to `most`, of which each call passes its own. It is planned once."""
+    return _class_plan(planner, device, device.tuning, most, *arguments)
 
 
 @lru_cache(maxsize=1024)

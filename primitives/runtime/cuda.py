@@ -89,11 +89,17 @@ class CudaDevice(Device):
             yield
 
     def prepare(self, launch: Launch) -> Launcher:
-        function = self._functions.get(launch.kernel)
+        return driver.launcher(self._function(launch.kernel), launch)
+
+    def prepare_resizing(self, launch: Launch) -> Launcher:
+        return driver.resizing_launcher(self._function(launch.kernel), launch)
+
+    def _function(self, kernel: Kernel) -> int:
+        function = self._functions.get(kernel)
         if function is None:
             # Of two threads that race here, both must use the module that stays referenced.
-            function = self._functions.setdefault(launch.kernel, self._load(launch.kernel))
-        return driver.launcher(function.kernel.ptr, launch)
+            function = self._functions.setdefault(kernel, self._load(kernel))
+        return function.kernel.ptr
 
     def _load(self, kernel: Kernel) -> Any:
         source = kernel_source(kernel.file, dict(kernel.traits))

@@ -1,9 +1,9 @@
 """The seam: every launch and device allocation goes through a `Device`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -21,6 +21,8 @@ def call_format(arrays: int) -> str:
 
 #: The fields of a kernel's `Params` by name, in its order. Each is one or more 64-bit words.
 Params = dict[str, int | Sequence[int]]
+#: What differs between the calls that share a launch with `resize`.
+Sizes = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,19 @@ class Launch:
     early: bool = False  # see wait_for_earlier_kernel in include/core/ptx.cuh
     fault: int = 0  # `Call::fault`
     in_scratch: tuple[int, ...] = ()  # offsets of arrays there that stand in for the call's
+    # Given a call's `Sizes`, its blocks and then the first words of its `Params`.
+    resize: Callable[[int, int], tuple[int, ...]] | None = None
+
+    def resized(self, sizes: Sizes) -> "Launch":
+        assert self.resize
+        blocks, *words = self.resize(*sizes)
+        params = dict(self.params)
+        for name, field in params.items():
+            if isinstance(field, Sequence):
+                params[name] = [words.pop(0) if words else word for word in field]
+            elif words:
+                params[name] = words.pop(0)
+        return replace(self, blocks=blocks, params=params, resize=None)
 
     def packed_params(self) -> bytes:
         fields = (each if isinstance(each, Sequence) else [each] for each in self.params.values())
@@ -97,6 +112,14 @@ class Device(ABC):
     @abstractmethod
     def prepare(self, launch: Launch) -> Launcher:
         """Builds and loads the kernel if need be."""
+
+    def prepare_resizing(self, launch: Launch) -> Launcher:
+        """Likewise for a launch with `resize`, whose launcher takes `Sizes` after the addresses."""
+
+        def run(stream: int, arrays: list[Any], scratch: int, slots: int, tag: int) -> None:
+            self.prepare(launch.resized(arrays[-1]))(stream, arrays[:-1], scratch, slots, tag)
+
+        return run
 
     @abstractmethod
     def current_stream(self) -> int:

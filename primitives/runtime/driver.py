@@ -25,6 +25,7 @@ _NO_DESTRUCTOR_SYNC, _MOVE_REFERENCE = 1, 1
 # attributes) and a Call. A frame, for each number of arrays, is all that follows the first address.
 _FRAMES = [struct.Struct(f"40sP16s{call_format(n)}") for n in range(CALL_ARRAYS + 1)]
 _FRAME_AT, _CONFIG_AT, _CALL_AT = 8, 16, 72
+_PARAMS_AT, _MOST_PARAMS = _FRAME_AT + _FRAMES[0].size, 4096  # of a launch that is resized
 _EARLY_START = (c_uint64 * 9)(_PROGRAMMATIC_SERIALIZATION, 1)  # a CUlaunchAttribute
 
 # Set while the profiler times our launches with events. Given the function, launch and stream.
@@ -113,10 +114,11 @@ def outside_capture() -> Iterator[None]:
 
 class _Thread(threading.local):
     def __init__(self) -> None:
-        buffer = ctypes.create_string_buffer(_FRAME_AT + _FRAMES[0].size)
+        buffer = ctypes.create_string_buffer(_PARAMS_AT + _MOST_PARAMS)
         view = memoryview(buffer).cast("B")  # which is quicker to pack into
         struct.pack_into("P", view, 0, ctypes.addressof(buffer) + _CALL_AT)
         self.frame = view, byref(buffer, _CONFIG_AT), byref(buffer)
+        self.params = ctypes.addressof(buffer) + _PARAMS_AT
         self.has_context = False
 
 
@@ -153,4 +155,37 @@ def launcher(function: int, launch: Launch) -> Launcher:
             raise _error(status, f"launching {launch.kernel.entry}")
 
     run.params = params  # type: ignore[attr-defined]  # which keeps its address valid
+    return run
+
+
+def resizing_launcher(function: int, launch: Launch) -> Launcher:
+    """Threads may give it different sizes at once, so `Params` go into each one's own buffer."""
+    resize, fault = launch.resize, launch.fault
+    assert resize
+    words = len(resize(1, 1)) - 1
+    others = launch.packed_params()[8 * words :]
+    shape = struct.pack("6I", 1, 1, launch.threads, 1, 1, launch.shared_bytes)
+    handle, submit = c_void_p(function), _library().cuLaunchKernelEx
+    packers = [
+        struct.Struct(f"PI24sP16s{call_format(n)}{words}q{len(others)}s").pack_into
+        for n in range(CALL_ARRAYS + 1)
+    ]
+    attributes = struct.pack("QI", ctypes.addressof(_EARLY_START), launch.early)
+
+    def run(stream: int, given: list[Any], scratch: int, slots: int, tag: int) -> None:
+        buffer, config, arguments = thread.frame
+        *arrays, sizes = given
+        blocks, *first = resize(*sizes)
+        packers[len(arrays)](
+            buffer, _FRAME_AT, thread.params, blocks, shape, stream, attributes,
+            *arrays, scratch, slots, tag, fault, *first, others,
+        )  # fmt: skip
+        if (around := around_launch) is None:
+            status = submit(config, handle, arguments, None)
+        else:
+            with around(handle, launch.resized(sizes), stream):
+                status = submit(config, handle, arguments, None)
+        if status:
+            raise _error(status, f"launching {launch.kernel.entry}")
+
     return run

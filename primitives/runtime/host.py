@@ -1,14 +1,25 @@
 """What the primitives' NumPy routines share."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
+
+from .layout import Layout, dense_strides
 
 #: Does a checked call on the host, given its arrays.
 Routine = Callable[..., Any]
 #: The most float32 terms that NumPy may add one by one. Longer sums are taken in float64.
 SHORT_CHAIN = 4096
+
+
+def allocator(layout: Layout) -> Callable[[], np.ndarray]:
+    """Of arrays with this layout, whose strides leave no gaps."""
+    shape, dtype, strides = layout.shape, layout.dtype, layout.strides
+    if strides == dense_strides(shape, dtype.itemsize):
+        return partial(np.empty, shape, dtype)
+    return lambda: np.ndarray(shape, dtype, np.empty(layout.size, dtype), 0, strides)
 
 
 def leading(array: np.ndarray, count: int) -> np.ndarray:

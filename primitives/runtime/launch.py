@@ -11,9 +11,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..errors import ArgumentValueError
-from .device import Device, Kernel, Launch, Launcher
+from .device import Device, Kernel, Launch, Launcher, Sizes
 from .faults import Faults, is_alarmed, raise_found, record_address
 from .holding import hold
+from .host import allocator
 from .layout import Layout
 from .scratch import with_slots, workspace_for
 from .shapes import SECTOR_BYTES
@@ -23,7 +24,7 @@ _loaded: WeakKeyDictionary[Device, set[Kernel]] = WeakKeyDictionary()
 
 
 class Plan:
-    """The launches for one set of layouts. Making one builds its kernels."""
+    """The launches for one set of layouts. Its first use builds its kernels."""
 
     def __init__(
         self,
@@ -34,10 +35,13 @@ class Plan:
     ) -> None:
         self.device = device
         self.launches = launches
-        self._launchers = _prepare(device, launches)
+        self._launchers: list[Launcher] = []
+        self._faults: Faults | None = None
+        self._prepared: dict[Faults | None, list[Launcher]] = {}  # which its copies share
         self._slot_bytes = slot_bytes
         self._scratch_bytes = -(-scratch_bytes // 256) * 256
-        self.count: int | None = None  # passed at launch, in the place after the last array
+        # Passed at launch, in the place after the last array.
+        self.count: int | Sizes | None = None
         self._in_storage = False
 
     def _with(self, field: str, value: Any) -> "Plan":
@@ -45,15 +49,25 @@ class Plan:
         other.__dict__ = {**self.__dict__, field: value}
         return other
 
-    def counting(self, count: int | None) -> "Plan":
+    def counting(self, count: int | Sizes | None) -> "Plan":
         """With None, the caller of `queue` passes the count after the addresses."""
         return self._with("count", count)
 
     def reporting(self, faults: Faults) -> "Plan":
         """The same with a record, in which its kernels can report these."""
-        fault = record_address(self.device, faults)
-        launches = [replace(launch, fault=fault) for launch in self.launches]
-        return self._with("_launchers", _prepare(self.device, launches))
+        other = self._with("_faults", faults)
+        other._load()
+        return other
+
+    def _load(self) -> list[Launcher]:
+        faults, launches = self._faults, self.launches
+        if faults not in self._prepared:
+            if faults:
+                fault = record_address(self.device, faults)
+                launches = [replace(launch, fault=fault) for launch in launches]
+            self._prepared[faults] = _prepare(self.device, launches)
+        self._launchers = self._prepared[faults]
+        return self._launchers
 
     def in_storage(self) -> "Plan":
         """The same for a caller who gives the slots' memory, as one more array after the first."""
@@ -72,11 +86,12 @@ class Plan:
     def only_launcher(self) -> Launcher | None:
         """Stands for `queue` where the plan is one launch. It is given no scratch, slots or tag."""
         needs_more = self._scratch_bytes or self._in_storage or self.count is not None
-        if needs_more or len(self._launchers) != 1:
+        if needs_more or len(self.launches) != 1:
             return None
+        (launcher,) = self._load()
         if self._slot_bytes:
-            return with_slots(self.device, self._launchers[0], self._slot_bytes, self.queue)
-        return self._launchers[0]
+            return with_slots(self.device, launcher, self._slot_bytes, self.queue)
+        return launcher
 
     def run(self, *views: View | None) -> None:
         """The views become `Call::array`, in this order."""
@@ -96,9 +111,9 @@ class Plan:
         if foreign := [view.array for view in views if view and not view.library]:
             _hold_during(device, stream, foreign)
 
-    def queue(self, stream: int, arrays: list[int]) -> None:
+    def queue(self, stream: int, arrays: list[Any]) -> None:
         """For the arrays' addresses, with the device current."""
-        device, launchers = self.device, self._launchers
+        device, launchers = self.device, self._launchers or self._load()
         if self.count is not None:
             arrays = [*arrays, self.count]
         if self._in_storage:
@@ -182,7 +197,7 @@ def _prepare(device: Device, launches: Sequence[Launch]) -> list[Launcher]:
             builds = [pool.submit(copy_context().run, device.prepare, x) for x in new.values()]
         for build in builds:
             build.result()
-    launchers = [device.prepare(launch) for launch in launches]
+    launchers = [device.prepare_resizing(x) if x.resize else device.prepare(x) for x in launches]
     loaded.update(new)
     return [
         _on_scratch(launcher, launch.in_scratch) if launch.in_scratch else launcher
@@ -238,8 +253,7 @@ def new_array(layout: Layout, *inputs: View | None) -> tuple[Any, View]:
     """An output for these inputs, which leaves their choice of stream as it is."""
     device = layout.device
     if device is None:
-        memory = np.empty(layout.size, layout.dtype)
-        array: Any = np.ndarray(layout.shape, layout.dtype, memory, 0, layout.strides)
+        array: Any = allocator(layout)()
         return array, View(array, layout)
     stream, _, library = _choose_stream(device, inputs)
     # The array is CuPy's, and its owner will read and free it on CuPy's stream. As its producer,

@@ -55,8 +55,8 @@ def prepare_reduce(values: Layout, offsets: Layout, out: Layout | None, op: Oper
     check.require_shape(out, "out", shape, ", an element for each segment")
     if values.device is None:
         return Prepared(reduce_on_host(values, op), out)
-    plan = plan_segments(values.device, "segment_reduce", values, offsets, out, op)
-    return Prepared(plan, out, faults=REDUCE_FAULTS)
+    plan, fit = plan_segments(values.device, values, offsets, out, op, None)
+    return Prepared(plan, out, faults=REDUCE_FAULTS, fit=fit)
 
 
 def prepare_scan(
@@ -72,12 +72,10 @@ def prepare_scan(
     check.require_same_elements(out, "out", values, "values")
     if values.device is None:
         return Prepared(scan_on_host(values, op, inclusive), out)
-    plan = plan_segments(
-        values.device, "segment_scan", values, offsets, out, op, INCLUSIVE=inclusive
-    )
-    return Prepared(plan, out, faults=SCAN_FAULTS)
+    plan, fit = plan_segments(values.device, values, offsets, out, op, inclusive)
+    return Prepared(plan, out, faults=SCAN_FAULTS, fit=fit)
 
 
 _OUT = Role.WRITTEN | Role.OPTIONAL
-_reduce = CallPath(prepare_reduce, values=Role.READ, offsets=Role.READ, out=_OUT)
-_scan = CallPath(prepare_scan, values=Role.READ, offsets=Role.READ, out=_OUT | Role.IN_PLACE)
+_reduce = CallPath(prepare_reduce, values=Role.FITTED, offsets=Role.READ, out=_OUT)
+_scan = CallPath(prepare_scan, values=Role.FITTED, offsets=Role.READ, out=_OUT | Role.IN_PLACE)

@@ -1,16 +1,18 @@
 """Shapes segment_cuts.cu, and segment_reduce.cu or segment_scan.cu after it."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..dtypes import accumulator_bytes
 from ..operators import Operator
-from ..runtime.device import Device, Kernel, Launch, Params
+from ..runtime.counts import Count, Fit, class_plan, size_class
+from ..runtime.device import Device, Kernel, Launch, Params, Sizes
 from ..runtime.indexing import IndexMap, axes_of, divisor, index_map
 from ..runtime.launch import Plan
-from ..runtime.layout import VECTOR_BYTES, Layout
+from ..runtime.layout import VECTOR_BYTES, Layout, layout_of
 from ..runtime.shapes import LINE_BYTES, SECTOR_BYTES, Tree, ceil_div
 
 _CUT_BYTES = 24  # of a `Cut` in the kernels
@@ -22,51 +24,82 @@ def _by_component(layout: Layout, components: int) -> IndexMap:
     return index_map(axes[rank:] + axes[:rank] if layout.size else [])
 
 
-def _plan_cuts(
-    device: Device, offsets: Layout, size: int, tiles: int, tile_items: int, **traits: Any
-) -> Launch:
-    table, segments = device.tuning["segmented"], offsets.size - 1
-    share = min(max(segments * table.cut_tiles // tiles, 1), table.threads * table.cut_items)
-    kernel = Kernel.of("segment_cuts", THREADS=table.threads, ITEMS=table.cut_items, **traits)
-    params: Params = {
-        "size": size,
-        "segments": segments,
-        "greatest": min(size, np.iinfo(offsets.dtype).max),
-        "share": share,
-        "tiles": tiles,
-        "tile_items": divisor(tile_items),
-        "offsets": index_map(axes_of(offsets)).words,
-    }
-    return Launch(kernel, max(ceil_div(segments, share), 1), table.threads, params)
+def _weight(values: Layout, offsets: Layout) -> int:
+    return ceil_div(offsets.dtype.itemsize, values.dtype.itemsize)
 
 
 def plan_segments(
     device: Device,
-    file: str,
     values: Layout,
     offsets: Layout,
     out: Layout,
     op: Operator,
-    **traits: Any,
+    inclusive: bool | None,
+) -> tuple[Plan, Fit | None]:
+    """A reduction if `inclusive` is None. Flat dense arrays share the plan of their size class."""
+    weight, layouts = _weight(values, offsets), (values, offsets, out)
+    items, sizes = values.elements + offsets.size * weight, (values.elements, offsets.size - 1)
+    is_flat = all(len(each.shape) == 1 and each.is_contiguous() for each in layouts)
+    if not is_flat or values.element_shape:
+        return _plan(device, Count(items), *layouts, op, inclusive).counting(sizes), None
+    stand_ins = (layout_of(device, each.dtype, (1,)) for each in layouts)
+    plan = class_plan(_plan, device, size_class(items), *stand_ins, op, inclusive)
+    # An array of one element is dense whatever its stride, which a longer one is not.
+    return plan.counting(sizes), partial(_fit, weight, inclusive) if min(sizes) > 1 else None
+
+
+def _fit(
+    weight: int, inclusive: bool | None, values: tuple[int], offsets: tuple[int], out: Any
+) -> tuple[int, Sizes, tuple[int]] | None:
+    size, segments = values[0], offsets[0] - 1
+    shape = (segments if inclusive is None else size,)
+    if size and segments > 0 and (out is None or out == shape):
+        return size + (segments + 1) * weight, (size, segments), shape
+    return None
+
+
+def _plan(
+    device: Device,
+    items: Count,
+    values: Layout,
+    offsets: Layout,
+    out: Layout,
+    op: Operator,
+    inclusive: bool | None,
 ) -> Plan:
-    """`traits` are those that only the kernel `file` takes."""
+    """For any `Sizes` that make a sequence of up to `items`, as cuts.cuh counts them."""
     table, (dtype, _) = device.tuning["segmented"], op.kernel_dtypes(values.dtype, values.dtype)
-    weight = ceil_div(offsets.dtype.itemsize, dtype.itemsize)
-    components, items = math.prod(values.element_shape), values.elements + offsets.size * weight
+    weight, components = _weight(values, offsets), math.prod(values.element_shape)
     item_bytes = dtype.itemsize + 1  # with its flag
-    filling = ceil_div(items * item_bytes, device.multiprocessors * table.small_tiles)
+    filling = ceil_div(items.most * item_bytes, device.multiprocessors * table.small_tiles)
     tile_items = min(max(filling, table.least_bytes), table.tile_bytes) // item_bytes
-    tiles = ceil_div(items, tile_items)
-    tree = Tree.over(tiles, table.tree_bits, components * accumulator_bytes(dtype))
+    most_tiles = ceil_div(items.most, tile_items)
+    tree = Tree.over(most_tiles, table.tree_bits, components * accumulator_bytes(dtype))
     head_bytes = (tile_items // VECTOR_BYTES + 3) * VECTOR_BYTES
     # The values and the offsets are each moved to lie as they do in memory.
     shared = head_bytes + (tile_items + weight) * dtype.itemsize + 2 * (LINE_BYTES + VECTOR_BYTES)
+    greatest, most_share = np.iinfo(offsets.dtype).max, table.threads * table.cut_items
+    spare, cut_tiles = weight + tile_items - 1, table.cut_tiles
+
+    # Every call runs these two, and `min`, `max` and `ceil_div` would treble their time.
+    def resize_cuts(size: int, segments: int) -> tuple[int, ...]:
+        tiles = (size + segments * weight + spare) // tile_items
+        share = segments * cut_tiles // tiles or 1
+        share = share if share < most_share else most_share
+        blocks = -(-segments // share) or 1
+        return blocks, size, segments, size if size < greatest else greatest, share, tiles
+
+    def resize_tiles(size: int, segments: int) -> tuple[int, ...]:
+        return (size + segments * weight + spare) // tile_items * components, size, segments
 
     at = index_map(axes_of(offsets))
     in_map, out_map = (_by_component(each, len(values.element_shape)) for each in (values, out))
     of_cuts = {"Offset": offsets.dtype, "OFFSETS_RANK": at.rank, "WEIGHT": weight}
+    cuts = Kernel.of("segment_cuts", THREADS=table.threads, ITEMS=table.cut_items, **of_cuts)
+    cut_params: Params = dict.fromkeys(("size", "segments", "greatest", "share", "tiles"), 0)
+    cut_params |= {"tile_items": divisor(tile_items), "offsets": at.words}
     kernel = Kernel.of(
-        file,
+        "segment_reduce" if inclusive is None else "segment_scan",
         T=dtype,
         OP=op,
         THREADS=table.threads,
@@ -74,11 +107,11 @@ def plan_segments(
         IN_RANK=in_map.rank,
         OUT_RANK=out_map.rank,
         **of_cuts,
-        **traits,
+        **({} if inclusive is None else {"INCLUSIVE": inclusive}),
     )
     params: Params = {
-        "size": values.elements,
-        "segments": offsets.size - 1,
+        "size": 0,
+        "segments": 0,
         "components": components,
         "tile_items": divisor(tile_items),
         "head_bytes": head_bytes,
@@ -89,7 +122,7 @@ def plan_segments(
     }
     early = device.tuning.early_launches
     launches = [
-        _plan_cuts(device, offsets, values.elements, tiles, tile_items, **of_cuts),
-        Launch(kernel, tiles * components, table.threads, params, shared, early),
+        Launch(cuts, 1, table.threads, cut_params, resize=resize_cuts),
+        Launch(kernel, 1, table.threads, params, shared, early, resize=resize_tiles),
     ]
-    return Plan(device, launches, SECTOR_BYTES + tree.slot_bytes, (tiles + 1) * _CUT_BYTES)
+    return Plan(device, launches, SECTOR_BYTES + tree.slot_bytes, (most_tiles + 1) * _CUT_BYTES)

@@ -14,7 +14,6 @@ from ..runtime.layout import Layout, layout_like
 from ..sort.key_order import KeyOrder
 from .host import top_k_on_host
 from .plan import plan_top_k
-from .rows import Rows
 
 _INT64 = np.dtype(np.int64)
 
@@ -67,8 +66,9 @@ def prepare(
         return Prepared(partial(top_k_on_host, order, largest), results=results)
     if not out_values.size:
         return Prepared(Plan(values.device, []), results=results)
-    return Prepared(plan_top_k(Rows(values.device, values, *results, largest)), results=results)
+    plan, fit = plan_top_k(values.device, values, *results, largest)
+    return Prepared(plan, results=results, fit=fit)
 
 
 _RESULT = Role.WRITTEN | Role.OPTIONAL
-_path = CallPath(prepare, values=Role.READ, out_values=_RESULT, out_indices=_RESULT)
+_path = CallPath(prepare, values=Role.FITTED, out_values=_RESULT, out_indices=_RESULT)

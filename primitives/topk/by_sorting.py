@@ -61,7 +61,7 @@ def plan_by_sorting(rows: Rows) -> Plan:
         params: Params = {"width": width, "tiles": divisor(tiles), "pitch": pitch}
         params["group_bits"] = group.bit_length() - 1
         params |= {"keys": keys, "positions": positions, "chosen": chosen}
-        shape = rows.count * tiles, _THREADS
+        shape = tiles * _THREADS, _THREADS
         return rows.launch("top_k_copy", *shape, params, ITEMS=_ITEMS, STEP=int(step))
 
     launches = []

@@ -58,7 +58,10 @@ class Descent:
 
     def after_maxima(self) -> Plan | None:
         rows, table = self._rows, self._table
-        allowance = slot_allowance(rows.count * rows.length * rows.key_bytes) // rows.count
+        input_bytes = rows.count * rows.length * rows.key_bytes
+        if rows.resizable:  # the least of its size class
+            input_bytes = input_bytes * 4 // 5
+        allowance = slot_allowance(input_bytes) // rows.count
         lower_bytes = allowance * 4 // 5 - 4 * ALIGNMENT
         if self._room < rows.k or not (lower := self._level_over(self._reach, lower_bytes)):
             return None
@@ -100,7 +103,7 @@ class Descent:
         self, pyramid: list[int], maxima_bytes: int = 0, parts: int = 1, list_offset: int = 0
     ) -> Launch:
         rows, table, room = self._rows, self._table, self._room
-        threads = self._threads(blocks := rows.count * parts)
+        threads = self._threads(rows.count * parts)
         bins = min(table.bins * threads, _MOST_BINS)
         params: Params = {
             "pyramid": pyramid,
@@ -119,4 +122,4 @@ class Descent:
             "BATCH": table.batch,
             "DENSE": rows.dense,
         }
-        return rows.launch("top_k_rows", blocks, threads, params, shared, **traits)
+        return rows.launch("top_k_rows", parts * threads, threads, params, shared, **traits)

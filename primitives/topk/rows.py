@@ -27,9 +27,16 @@ class Level(NamedTuple):
 
 class Rows:
     def __init__(
-        self, device: Device, values: Layout, out_values: Layout, out_indices: Layout, largest: bool
+        self,
+        device: Device,
+        values: Layout,
+        out_values: Layout,
+        out_indices: Layout,
+        largest: bool,
+        resizable: bool = False,
     ) -> None:
-        self.device, self.table = device, device.tuning["top"]
+        """If `resizable`, each call passes its own count and length, which may be less."""
+        self.device, self.table, self.resizable = device, device.tuning["top"], resizable
         self.length, self.k = values.shape[-1], out_values.shape[-1]
         self.count, self.key_bytes = values.size // self.length, values.dtype.itemsize
         self.vector = VECTOR_BYTES // self.key_bytes
@@ -57,11 +64,18 @@ class Rows:
         self._words = [*sizes, *along.steps, *(word for each in maps for word in each.words)]
 
     def launch(
-        self, file: str, blocks: int, threads: int, params: Params, shared: int = 0, **traits: Any
+        self, file: str, each: int, threads: int, params: Params, shared: int = 0, **traits: Any
     ) -> Launch:
-        """With the traits of entries.cuh, and its `Rows` before the other `params`."""
+        """With `each` threads a row, and the traits and the `Rows` of entries.cuh."""
+
+        def resize(count: int, length: int) -> tuple[int, ...]:
+            return -(-count * each // threads), count, length
+
         kernel = Kernel.of(file, **self._traits, THREADS=threads, **traits)
-        return Launch(kernel, blocks, threads, {"rows": self._words, **params}, shared)
+        blocks, params = resize(self.count, self.length)[0], {"rows": self._words, **params}
+        return Launch(
+            kernel, blocks, threads, params, shared, resize=resize if self.resizable else None
+        )
 
     def pyramid(self, levels: Sequence[Level], offsets: Sequence[int], pitch: int) -> list[int]:
         """`Pyramid` in levels.cuh."""
@@ -75,5 +89,5 @@ class Rows:
         """Writes level `nth` from one of `below` keys, and may clear each row's `Tally`."""
         threads, spans = self.table.maxima_threads, ceil_div(below, self.span)
         params: Params = {"pyramid": pyramid, "nth": nth, "spans": divisor(spans), "tally": tally}
-        shape = ceil_div(self.count * spans * WARP, threads), threads
+        shape = spans * WARP, threads
         return self.launch("top_k_maxima", *shape, params, UNROLL=self.table.unroll, DENSE=dense)

@@ -1,6 +1,8 @@
 """Calls that are recognised from their arrays' attributes, with a stand-in for CuPy's arrays."""
 
+import ctypes
 import sys
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,6 +11,8 @@ import pytest
 import primitives as p
 from primitives import call_path, known_calls
 from primitives.runtime import cuda, driver, scratch
+from primitives.runtime.device import Kernel, Launch
+from tests.primitives.backends import refused
 from tests.primitives.test_host import CALLS
 
 
@@ -134,6 +138,117 @@ def test_a_count_is_refused_past_its_arrays_within_a_known_class(on_device):
         p.array_sum(values[:1050], total, 1060)
     with pytest.raises(ValueError, match="overlaps"):
         p.array_sum(values, values[1096:1097], 1040)
+
+
+def _segments(size):
+    offsets = np.sort(np.random.default_rng(size).integers(0, size + 1, size // 9 + size % 4))
+    return [_digits(size), offsets]
+
+
+def _digits(*shape):
+    return np.random.default_rng(shape).integers(0, 9, shape)
+
+
+# Each gives a call and its arrays for a size.
+RESIZED = {
+    "reduce": lambda n: (p.segmented_reduce, _segments(n)),
+    "reduce into": lambda n: (p.segmented_reduce, [*_segments(n), [0] * (n // 9 + n % 4 - 1)]),
+    "scan into": lambda n: (p.segmented_scan, [*_segments(n), [0] * n]),
+    "scan in place": lambda n: (lambda x, at: p.segmented_scan(x, at, x, False), _segments(n)),
+    "bincount": lambda n: (p.array_bincount, [_digits(n), [0] * 9]),
+    "top": lambda n: (lambda x: p.top_k(x, 40), [_digits(n)]),
+    "top into": lambda n: (lambda x, *out: p.top_k(x, 1, *out), [_digits(n), [0], [0]]),
+    "top of rows": lambda n: (lambda x: p.top_k(x, 2), [_digits(n // 32, 3, 5)]),
+    "top of rows into": lambda n: (
+        lambda x, out: p.top_k(x, 33, None, out),
+        [_digits(n // 32, 70), _digits(n // 32, 33)],
+    ),
+    "sum along": lambda n: (lambda x: p.array_sum(x, None, n, 1), [_digits(3, 1300)]),
+    "argmin down": lambda n: (
+        lambda x: p.array_reduce(x, "argmin", None, n, 0),
+        [_digits(1300, 6)],
+    ),
+    "inner along": lambda n: (
+        lambda a, b, out: p.array_inner(a, b, out, n, -2),
+        [_digits(2, 1300, 4), -_digits(2, 1300, 4), _digits(2, 1, 4)],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", RESIZED)
+def test_new_shapes_of_a_known_class_make_no_views(on_device, monkeypatch, name):
+    for size in (1100, 1057, 1121, 1100, 1150, 1280, 300):
+        call, given = RESIZED[name](size)
+        arrays, on_host = [on_device(x) for x in given], [np.array(x, "i4") for x in given]
+        with monkeypatch.context() as patch:
+            if size in (1057, 1121):
+                patch.delattr(call_path, "view_of")
+            results = call(*arrays)
+        expected = call(*on_host)
+        if not isinstance(results, tuple):
+            results, expected = (results,), (expected,)
+        for array, wanted in zip([*arrays, *results], [*on_host, *expected], strict=True):
+            assert np.array_equal(array.host, wanted)
+
+
+def test_new_shapes_of_a_known_class_are_still_checked(on_device):
+    values, offsets, out = (
+        on_device([1] * 4000),
+        on_device(range(0, 2000, 10)),
+        on_device([0] * 999),
+    )
+    p.segmented_reduce(values[:1030], offsets[:101], out[:100])
+    with refused(r"offsets\[103\] is 1030, but must be from 0 to 1029"):
+        p.segmented_reduce(values[:1029], offsets[:104], out[:103])
+    with pytest.raises(ValueError, match=r"out has shape \(100,\)"):
+        p.segmented_reduce(values[:1030], offsets[:100], out[:100])
+    p.segmented_reduce(values[:1032], offsets[:101], values[1032:1132])
+    with pytest.raises(ValueError, match="out overlaps values"):
+        p.segmented_reduce(values[:1033], offsets[:101], values[1032:1132])
+    p.segmented_reduce(values[100:1132], offsets[:101], values[:100])
+    with pytest.raises(ValueError, match="out overlaps values"):
+        p.segmented_reduce(values[100:1132], offsets[:102], values[:101])
+
+    p.top_k(values[:1100], 1050)
+    with pytest.raises(ValueError, match="k is 1050"):
+        p.top_k(values[:1049], 1050)
+    rows, kept = on_device(_digits(40, 8)), on_device(_digits(40, 2))
+    p.top_k(rows[:35], 2, kept[:35])
+    with pytest.raises(ValueError, match="out_values has shape"):
+        p.top_k(rows[:36], 2, kept[:35])
+    assert np.array_equal(
+        p.top_k(rows[:36, :3], 2, kept[:36])[1].host, p.top_k(rows.host[:36, :3], 2)[1]
+    )
+
+    for size, bins in ((1030, 1030), (1040, 1040), (1040, 1030), (1050, 1030)):
+        counts = on_device([7] * bins)
+        p.array_bincount(on_device([0] * size), counts)
+        assert counts.host.tolist() == [size] + [0] * (bins - 1)
+
+
+def test_a_strided_result_of_one_element_says_nothing_of_longer_ones(on_device):
+    values, out = on_device([1] * 1100), on_device([0] * 4)
+    p.segmented_reduce(values, on_device([0, 5]), out[::2][:1])
+    p.segmented_reduce(values, on_device([0, 5, 7]), out[::2])
+    assert out.host.tolist() == [5, 0, 2, 0]
+
+
+def test_the_driver_is_given_a_resized_launch_as_it_would_be_a_fixed_one(monkeypatch):
+    def submit(config, handle, arguments, extra):
+        call, params = (ctypes.c_void_p * 2).from_buffer(arguments._obj)
+        shape = ctypes.string_at(config, 28), ctypes.string_at(config, 52)[32:]
+        seen.append((shape, ctypes.string_at(call, 72), ctypes.string_at(params, 40)))
+
+    seen, timed = [], []
+    monkeypatch.setattr(driver, "_library", lambda: SimpleNamespace(cuLaunchKernelEx=submit))
+    monkeypatch.setattr(driver, "around_launch", lambda f, x, s: nullcontext(timed.append(x)))
+    params = {"a": 1, "b": [2, 3, -4], "c": 2**64 - 1}
+    launch = Launch(Kernel.of("k"), 1, 96, params, 48, True, 77, resize=lambda n, m: (n + m, n, m))
+    fixed = launch.resized((2**31, 9))
+    assert (fixed.blocks, fixed.params) == (2**31 + 9, params | {"a": 2**31, "b": [9, 3, -4]})
+    driver.launcher(5, fixed)(6, [10, 20, 30], 40, 50, 60)
+    driver.resizing_launcher(5, launch)(6, [10, 20, 30, (2**31, 9)], 40, 50, 60)
+    assert seen[0] == seen[1] and timed == [fixed, fixed]
 
 
 @pytest.mark.parametrize("last_tag", [2, scratch.LAST_TAG])
