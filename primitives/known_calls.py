@@ -352,6 +352,10 @@ class KnownCalls:
         key, _, gpu, length = describe(options[self._counted :], arrays, self._fitted)
         if key is None:
             return
+        if isinstance(work.count, tuple):  # a program whose sizes never change is spared resizing
+            self.remember(work.resized(), options, arrays, layouts, apart, 0, result, None)
+            if not planned:
+                return
         key, size = ((key, length), options[0]) if self._counted else (key, length)
         resized = []
         if shared := planned and size:

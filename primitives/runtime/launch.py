@@ -53,6 +53,13 @@ class Plan:
         """With None, the caller of `queue` passes the count after the addresses."""
         return self._with("count", count)
 
+    def resized(self) -> "Plan":
+        """The same with the `Sizes` that it is counting written into its launches."""
+        assert isinstance(self.count, tuple)
+        other, launches = self.counting(None), [each.resized(self.count) for each in self.launches]
+        other.launches, other._launchers, other._prepared = launches, [], {}
+        return other
+
     def reporting(self, faults: Faults) -> "Plan":
         """The same with a record, in which its kernels can report these."""
         other = self._with("_faults", faults)
