@@ -14,6 +14,7 @@ from ..runtime.host import SHORT_CHAIN, Routine, leading
 from ..runtime.layout import Layout
 
 _BLOCK = 1 << 16  # products that exist at once, so few that they stay in cache
+_FEW = 1 << 13  # elements, whose extreme NumPy locates in less time than a ufunc takes to start
 
 
 def reduce_on_host(
@@ -29,6 +30,12 @@ def extreme_on_host(values: Layout, count: int, axis: int | None, op: Operator) 
     reduce: Any = getattr(np.ndarray, op.name.lower()) if op.locates else op.ufunc.reduce
     components, scalars = values.element_shape, count * math.prod(values.element_shape)
     whole = axis is None and count == values.size and not components
+    whole_lines = axis is not None and count == values.shape[axis]
+    if whole and not op.locates and count <= _FEW and values.is_contiguous():
+        locate = np.ndarray.argmin if op is Operator.MIN else np.ndarray.argmax
+
+        def reduce(values: np.ndarray, axis: None) -> object:
+            return values.flat[locate(values)]
 
     def routine(values: np.ndarray, out: np.ndarray | None) -> object:
         if whole:
@@ -36,7 +43,8 @@ def extreme_on_host(values: Layout, count: int, axis: int | None, op: Operator) 
         elif axis is None:
             found = reduce(leading(values, scalars).reshape(count, *components), 0)
         else:
-            found = reduce(values[_along(axis, 0, count)], axis, keepdims=True)
+            lines = values if whole_lines else values[_along(axis, 0, count)]
+            found = reduce(lines, axis, keepdims=True)
         if out is None:
             return found
         out[...] = found

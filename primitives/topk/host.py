@@ -7,6 +7,7 @@ from ..sort.key_order import KeyOrder
 
 # Leaving out the worst first pays only if it leaves out enough of many elements, in long rows.
 _MANY, _LONG, _KEPT_SHARE = 4096, 16, 0.6
+_FEW = 256  # numbers, up to which a stable sort is quicker than making keys of them
 
 
 @np.errstate(invalid="ignore")
@@ -17,18 +18,41 @@ def top_k_on_host(
     if not indices.size:
         return
     length, k = values.shape[-1], indices.shape[-1]
+    if values.size == length:
+        row = values if values.ndim == 1 else values.reshape(-1)
+        indices[...] = found = _best_of_row(row, k, largest, order)
+        out_values[...] = row[found]
+        return
     rows, mask = values.reshape(-1, length), None
     bits = rows.view(f"u{rows.itemsize}")
     if rows.size > _MANY and length > _LONG and k < _KEPT_SHARE * length:
-        is_half = order.infinity and rows.itemsize == 2  # which NumPy is slow to compare
-        numbers = ordered_bits(bits, order) if is_half else rows
-        mask = _reach_kth(numbers, k, largest and not is_half)
+        mask = _reach_kth(*_comparable(rows, largest, order), k)
     if mask is not None and np.count_nonzero(mask) < _KEPT_SHARE * mask.size:
         found = _least_in(mask, bits, k, order)
     else:
         found = _least(ordered_bits(bits, order), k)
     indices[...] = found.reshape(indices.shape)
     out_values[...] = _take(rows, found).reshape(indices.shape)
+
+
+def _comparable(values: np.ndarray, largest: bool, order: KeyOrder) -> tuple[np.ndarray, bool]:
+    """Numbers in place of the values, and whether their largest are the best."""
+    if order.infinity and values.itemsize == 2:  # which NumPy is slow to compare
+        return ordered_bits(values.view(np.uint16), order), False
+    return values, largest
+
+
+def _best_of_row(row: np.ndarray, k: int, largest: bool, order: KeyOrder) -> np.ndarray:
+    """One row takes far fewer calls, since no ties make it differ from another."""
+    numbers, largest = _comparable(row, largest, order)
+    (kept,) = _reach_kth(numbers, largest, k).nonzero()
+    if kept.size > _FEW:
+        keys = ordered_bits(row[kept].view(f"u{row.itemsize}"), order)
+        return kept[_least(keys[None], k)[0]]
+    if largest:  # backwards, so that the first of equals comes last in the sort
+        kept = kept[::-1]
+    ranked = numbers[kept].argsort(kind="stable")
+    return kept[ranked[: -k - 1 : -1] if largest else ranked[:k]]
 
 
 def _take(rows: np.ndarray, positions: np.ndarray) -> np.ndarray:
@@ -57,10 +81,11 @@ def _least(keys: np.ndarray, k: int) -> np.ndarray:
     return joined[:, :k] & 2**31 - 1
 
 
-def _reach_kth(rows: np.ndarray, k: int, largest: bool) -> np.ndarray:
+def _reach_kth(rows: np.ndarray, largest: bool, k: int) -> np.ndarray:
     """A mask of all that is no worse than its row's k-th best. Any doubt about a NaN keeps it."""
-    place = rows.shape[1] - k if largest else k - 1
-    kth = np.partition(rows, place)[:, place, None]
+    place, parted = -k if largest else k - 1, rows.copy()
+    parted.partition(place)
+    kth = parted[..., place, None]
     worse = rows < kth if largest else rows > kth
     return np.logical_not(worse, out=worse)
 

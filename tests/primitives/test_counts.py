@@ -153,6 +153,39 @@ def test_the_sizes_of_a_class_are_planned_once(monkeypatch):
     assert planned[0] == planned[-1] > 0
 
 
+@pytest.mark.parametrize(
+    ("shape", "axis", "dtype", "view"),
+    [
+        ((7, 3000), 1, "f4", "offset"),
+        ((3000, 64), 0, "i4", "plain"),
+        ((3000, 3), 0, "i1", "plain"),
+        ((2, 3000, 9), 1, "i4", "padded"),
+    ],
+)
+def test_counts_along_an_axis_that_share_a_plan(path, shape, axis, dtype, view):
+    values = path.place(summands(shape, dtype), view)
+    for count in (2561, 2999):
+        part = values.values.take(range(count), axis)
+        sums = p.array_sum(values.array, None, count, axis)
+        assert np.array_equal(path.get(sums), part.sum(axis, dtype, keepdims=True))
+        places = p.array_reduce(values.array, "argmax", None, count, axis)
+        assert np.array_equal(path.get(places), part.argmax(axis, keepdims=True))
+    with pytest.raises(ValueError, match="value_count is 3001"):
+        p.array_sum(values.array, None, 3001, axis)
+    with pytest.raises(IndexError, match="axis is 3"):
+        p.array_sum(values.array, None, 2999, 3)
+
+
+def test_a_plan_that_reports_faults_prepares_each_launch_once(monkeypatch):
+    device, kernels = DryDevice(HOPPER), []
+    prepare = device.prepare
+    monkeypatch.setattr(device, "prepare", lambda x: kernels.append(x.kernel) or prepare(x))
+    out = device.array("i4", 9)
+    for size in (1025, 1279):
+        p.array_bincount(device.array("i4", size), out)
+    assert [kernel.name for kernel in kernels] == ["bincount_shared"]
+
+
 @pytest.mark.parametrize(("shape", "axis", "count"), [(70_001, None, 9000), ((3000, 131), 0, None)])
 def test_a_scan_with_the_callers_storage_allocates_nothing(backend, shape, axis, count):
     values = summands(shape, "i4")

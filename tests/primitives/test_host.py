@@ -9,13 +9,20 @@ import pytest
 from primitives import (
     array_cast,
     array_inner,
+    array_reduce,
     array_scan,
     array_sum,
+    call_path,
     radix_sort_pairs,
     runlength_encode,
+    segmented_reduce,
+    segmented_scan,
     segmented_sort_pairs,
+    top_k,
 )
 from primitives.scan import host as scan
+from primitives.segmented import restarts
+from tests.primitives.samples import ALL_DTYPES, assert_same, rivals, scanned
 
 CALLS = {
     "scan": array_scan,
@@ -56,6 +63,61 @@ def test_blocks_of_a_scan_join_exactly(shape, dtype, monkeypatch):
         for target in (np.full(shape, 77, dtype), source):
             array_scan(source, target, inclusive, axis=axis)
             np.testing.assert_array_equal(target, expected.astype(dtype))
+
+
+def test_a_repeated_call_allocates_new_results_and_makes_no_views(monkeypatch):
+    def results():
+        kept = np.empty((3, 2), "i4")
+        return [
+            array_scan(matrix, axis=1),
+            array_reduce(matrix, "argmax", axis=0),
+            segmented_reduce(matrix, np.array([0, 5, 12])),
+            *top_k(matrix, 2),
+            *top_k(matrix, 2, kept),
+            *top_k(matrix, 2, None, kept.copy()),
+        ]
+
+    matrix = np.arange(12, dtype="i4").reshape(4, 3).T
+    first = results()
+    monkeypatch.delattr(call_path, "view_of")
+    for old, new, newer in zip(first, results(), results(), strict=True):
+        assert_same(new, old)
+        assert new.strides == old.strides and not np.shares_memory(new, newer)
+
+
+@pytest.mark.parametrize("op", ["add", "min", "max"])
+@pytest.mark.parametrize("dtype", ALL_DTYPES, ids=str)
+def test_many_segments_are_scanned_across_runs_and_blocks(dtype, op, monkeypatch):
+    op = "max" if dtype.kind == "b" and op == "add" else op
+    monkeypatch.setattr(restarts, "_BLOCK_BYTES", 4800)
+    monkeypatch.setattr(restarts, "_FEW", 20)
+    rng = np.random.default_rng(0)
+    for lengths in ([*rng.integers(0, 30, 200), 5000, *[1] * 50, 0], [4] * 1200, [5, 0, 65] * 40):
+        offsets = np.cumsum([3, *lengths])
+        values = rivals(offsets[-1] + 2, dtype, op)
+        for inclusive in (True, False):
+            expected, both = values.copy(), values.copy()
+            for start, end in itertools.pairwise(np.unique(offsets)):
+                expected[start:end] = scanned(values[start:end], op, inclusive)
+            assert_same(segmented_scan(both, offsets, both, inclusive, op=op), expected)
+
+
+@pytest.mark.parametrize("op", ["add", "min", "max"])
+@pytest.mark.parametrize("size", [205, 20_005])
+def test_no_kind_of_nan_or_huge_value_reaches_the_next_segment(size, op):
+    bits = [0x7F800001, 0xFF800001, 0x7FFFFFFF, 0xFFFFFFFF, 0x7F800000, 0xFF800000, 0x7F7FFFFF]
+    small, offsets = np.float32(1e-40), np.arange(0, size + 1, 5)
+    for odd in np.uint32(bits).view("f4"):
+        values = np.full((size // 5, 5), small)
+        values[1::2] = odd
+        results = segmented_scan(values, offsets, op=op).reshape(-1, 5)
+        assert (results[::2] == (np.full(5, small).cumsum() if op == "add" else small)).all()
+        assert np.isnan(results[1::2]).all() == np.isnan(odd)
+
+
+def test_float32_ones_do_not_stall_among_many_segments():
+    ones, offsets = np.ones(2**24 + 40_008, "f4"), np.array([*range(40_001), 2**24 + 40_008])
+    assert segmented_scan(ones, offsets, ones)[-1] == 2**24 + 8
 
 
 @pytest.mark.parametrize("source", ["float32", "float64"])
