@@ -14,7 +14,7 @@ from .inputs import random_bits, summands
 from .new_sizes import LARGEST, SIZE_COUNT, SMALLEST
 from .peers import pytorch
 
-BINS = 256
+BINS, ROWS = 256, 16
 
 
 class Arrays(NamedTuple):
@@ -27,6 +27,8 @@ class Arrays(NamedTuple):
     counts: Any  # BINS of int32
     flags: Any
     starts: Any  # of segments within the smallest count
+    rows: Any  # ROWS of float32
+    totals: Any  # one for each
 
 
 class Case(NamedTuple):
@@ -47,6 +49,11 @@ CASES = {
         "array_sum",
         lambda f, a, n: f(a.x, a.total, n),
         lambda torch, a, n: torch.sum(a.x[:n], 0, keepdim=True, out=a.total),
+    ),
+    "sum along an axis": Case(
+        "array_sum",
+        lambda f, a, n: f(a.rows, a.totals, n, 1),
+        lambda torch, a, n: torch.sum(a.rows[:, :n], 1, keepdim=True, out=a.totals),
     ),
     "inner": Case(
         "array_inner",
@@ -95,7 +102,9 @@ def arrays_on(xp: Any) -> Arrays:
     bins = (random_bits(xp, x.size, "uint32") % BINS).astype("int32")
     integers = (xp.zeros(size, "int32") for size in (x.size, 1, BINS))
     starts = xp.arange(0, SMALLEST, 100, "int32")
-    return Arrays(x, y, xp.zeros(1, "float32"), bins, *integers, y > 0, starts)  # type: ignore[call-arg]
+    rows = summands(xp, ROWS * LARGEST, "float32", 2).reshape(ROWS, -1)
+    total, totals = xp.zeros(1, "float32"), xp.zeros((ROWS, 1), "float32")
+    return Arrays(x, y, total, bins, *integers, y > 0, starts, rows, totals)  # type: ignore[call-arg]
 
 
 class NewCount(PrimitiveBenchmark):

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,57 +15,97 @@ from .peers import pytorch
 
 SMALLEST, LARGEST = 1000, 100_000
 SIZE_COUNT = 5000  # more than any cache of layouts holds, so each is new when it comes round
+SEGMENT, KEPT = 32, 50
 
-Arrays = tuple[Any, Any]
+
+class Case(NamedTuple):
+    function: str
+    # The call's arguments, given the input, an output like it, offsets, indices and the size.
+    arguments: Callable[..., tuple[Any, ...]]
+    written: int  # the place among those of the array that is checked
+    answer: Callable[[Any, Any], Any]  # given CuPy and the input
+    torchs: Callable[..., Any]  # given PyTorch and the arguments
+
+
+CASES = {
+    "scan": Case(
+        "array_scan",
+        lambda x, y, offsets, indices, n: (x[:n], y[:n]),
+        1,
+        lambda xp, x: xp.cumsum(x),
+        lambda torch, x, out: torch.cumsum(x, 0, out=out),
+    ),
+    "sum": Case(
+        "array_sum",
+        lambda x, y, offsets, indices, n: (x[:n], y[:1]),
+        1,
+        lambda xp, x: xp.sum(x),
+        lambda torch, x, out: torch.sum(x, 0, keepdim=True, out=out),
+    ),
+    "sort": Case(
+        "radix_sort_pairs",
+        lambda x, y, offsets, indices, n: (x[:n], y[:n]),
+        0,
+        lambda xp, x: xp.sort(x),
+        lambda torch, x, out: torch.sort(x, stable=True),
+    ),
+    "segmented sum": Case(
+        "segmented_reduce",
+        lambda x, y, offsets, indices, n: (x[:n], offsets[: n // SEGMENT + 1], y[: n // SEGMENT]),
+        2,
+        lambda xp, x: x[: x.size // SEGMENT * SEGMENT].reshape(-1, SEGMENT).sum(1),
+        lambda torch, x, offsets, out: torch.segment_reduce(x, "sum", offsets=offsets, unsafe=True),
+    ),
+    "top-k": Case(
+        "top_k",
+        lambda x, y, offsets, indices, n: (x[:n], KEPT, y[:KEPT], indices),
+        2,
+        lambda xp, x: xp.sort(x)[: -KEPT - 1 : -1],
+        lambda torch, x, k, out, indices: x.topk(k),
+    ),
+}
 
 
 class NewSize(PrimitiveBenchmark):
     """Each call is on the first 1,000 to 100,000 elements of the same arrays."""
 
-    params = [["scan", "sum", "sort"], ["cupy", "torch"]]
+    params = [list(CASES), ["cupy", "torch"]]
     param_names = ["primitive", "library"]
     quick_params = [[], []]
     record_kernels = False
 
     def setup(self, name: str, library: str) -> None:
-        names = {"scan": "array_scan", "sum": "array_sum", "sort": "radix_sort_pairs"}
-        self.function, self.name = self.require(names[name], LARGEST), name
+        self.case = CASES[name]
+        self.function = self.require(self.case.function, LARGEST)
         if not self.on_gpu:
             raise NotImplementedError("only a GPU call is planned for its size")
-        self.items = None
-        self.arrays = [summands(self.xp, LARGEST, "float32", seed) for seed in (0, 1)]
+        self.items, xp = None, self.xp
+        self.arrays = [summands(xp, LARGEST, "float32", seed) for seed in (0, 1)]
+        self.arrays += [xp.arange(0, LARGEST, SEGMENT, "int32"), xp.zeros(KEPT, "int32")]
         self.sizes = np.random.default_rng(0).permutation(range(SMALLEST, LARGEST))[:SIZE_COUNT]
         views = self.views(self.arrays if library == "cupy" else pytorch.load(*self.arrays)[1:])
-        for pair in views[:300]:  # enough to compile whatever any of the sizes needs
-            self.function(*pair)
+        for arguments in views[:300]:  # enough to compile whatever any of the sizes needs
+            self.function(*arguments)
         self.next = itertools.cycle(views[300:] + views[:300]).__next__
 
-    def views(self, arrays: Any) -> list[Arrays]:
-        first, second = arrays
-        return [(first[:n], second[: 1 if self.name == "sum" else n]) for n in self.sizes.tolist()]
+    def views(self, arrays: Any) -> list[tuple[Any, ...]]:
+        return [self.case.arguments(*arrays, n) for n in self.sizes.tolist()]
 
     def run(self, *params: Any) -> None:
         self.function(*self.next())
 
     def check(self, *params: Any) -> None:
         self.arrays[0][:] = summands(self.xp, LARGEST, "float32", 0)
-        pair = self.next()
-        first, second = (pytorch.as_array(self.xp, array) for array in pair)
-        answer = {"scan": self.xp.cumsum, "sum": self.xp.sum, "sort": self.xp.sort}[self.name](
-            first
-        )
-        self.function(*pair)
-        self.compare([first if self.name == "sort" else second], [answer])
+        arguments = self.next()
+        first, written = (pytorch.as_array(self.xp, arguments[i]) for i in (0, self.case.written))
+        answer = self.case.answer(self.xp, first)
+        self.function(*arguments)
+        self.compare([written], [answer])
 
     def peer_torch(self, *params: Any) -> Peer:
         torch, *tensors = pytorch.load(*self.arrays)
-        calls: dict[str, Callable[..., Any]] = {
-            "scan": lambda x, out: torch.cumsum(x, 0, out=out),
-            "sum": lambda x, out: torch.sum(x, 0, keepdim=True, out=out),
-            "sort": lambda x, out: torch.sort(x, stable=True),
-        }
-        call, following = calls[self.name], itertools.cycle(self.views(tensors)).__next__
-        return Peer(lambda: call(*following()), lambda _: None)
+        call, following = self.case.torchs, itertools.cycle(self.views(tensors)).__next__
+        return Peer(lambda: call(torch, *following()), lambda _: None)
 
     def _measure(self, call: Action, restore: Action | None, rule: Rule) -> Samples:
         return self._backend.wall_time(call, None, rule)

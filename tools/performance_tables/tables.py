@@ -286,14 +286,15 @@ def new_sizes(run: Run) -> str:
     kinds = {"cupy": "CuPy arrays", "torch": "PyTorch tensors"}
     cases = [
         (f"{name.capitalize()} of {kinds[library]}", run.case("NewSize", name, library))
-        for name, library in product(("scan", "sum", "sort"), kinds)
+        for name, library in product(("scan", "sum", "sort", "segmented sum", "top-k"), kinds)
     ]
     return race(cases, "Wall time", "PyTorch", LEAD)
 
 
 @_region
 def new_counts(run: Run) -> str:
-    names = "scan", "sum", "inner", "max", "cast", "run-length", "select", "bincount", "sort"
+    names = ["scan", "sum", "sum along an axis", "inner", "max", "cast", "run-length", "select"]
+    names += ["bincount", "sort"]
     cases = [(name.capitalize(), run.case("NewCount", name, "torch")) for name in names]
     on_cupy = column([run.case("NewCount", name, "cupy") for name in names], "Wall time")
     return race(cases, "Wall time", "PyTorch", LEAD, more=[("On CuPy arrays", on_cupy)])
