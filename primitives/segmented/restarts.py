@@ -40,18 +40,20 @@ class RestartingScan:
         first, last, step = offsets.item(0), offsets.item(-1), _BLOCK_BYTES // self._dtype.itemsize
         lengths, carry, begin = offsets[1:] - offsets[:-1], None, 0
         longest = lengths.item(lengths.argmax())
+        # In one piece, or malloc would give the parts back to the system after every call.
+        room = np.empty((4, min(step, last - first) + 1), self._gates)
         for start in range(first, last, step):
             size = min(step, last - start)
             end = offsets.searchsorted(offsets.dtype.type(start + size)) if size == step else -1
             heads, begin = offsets[begin:end], end
             heads = heads - start if start else heads
-            sums, gates = np.empty(size + 1, self._dtype), np.empty(size + 1, self._gates)
+            sums, gates = room[0, : size + 1].view(self._dtype), room[1, : size + 1]
             sums[0], sums[1:] = self._nothing, source[start : start + size]
             if self._compares_floats:
                 sums *= 1  # a signalling NaN would pass a shut gate
             gates.fill(self._open)
             gates[heads] = self._shut
-            self._scan(sums[1:], gates[:-1], longest)
+            self._scan(sums[1:], gates[:-1], longest, room[2:])
             if carry is not None:
                 sums[0], leading = carry, sums[1 : heads[0] + 1 if heads.size else None]
                 self._combine(carry, leading, out=leading)
@@ -61,23 +63,25 @@ class RestartingScan:
             results = sums[1:] if self._inclusive else sums[:-1]
             convert_into(results, target[start : start + size])
 
-    def _scan(self, sums: np.ndarray, gates: np.ndarray, longest: int) -> None:
-        """In place. No segment has more than `longest` elements."""
+    def _scan(self, sums: np.ndarray, gates: np.ndarray, longest: int, room: np.ndarray) -> None:
+        """In place. No segment has more than `longest` elements. `room` has two rows to work in."""
         if sums.size <= _FEW or longest <= 4:
             return self._by_doubling(sums, gates, longest)
         whole, passes, combine = sums.size // _RUN * _RUN, self._passes, self._combine
         runs = sums[:whole].reshape(-1, _RUN).T
-        steps, gated = runs.copy(), gates[:whole].reshape(-1, _RUN).T.copy()
+        bits, gated = room[:, :whole].reshape(2, _RUN, -1)
+        steps = bits.view(self._dtype)
+        steps[...], gated[...] = runs, gates[:whole].reshape(-1, _RUN).T
         passed = np.empty_like(so_far := gated[0])
         terms = passed.view(self._dtype)
-        for before, step, gate in zip(steps.view(self._gates), steps[1:], gated[1:], strict=False):
+        for before, step, gate in zip(bits, steps[1:], gated[1:], strict=False):
             passes(before, gate, out=passed)
             combine(terms, step, out=step)
             so_far = passes(so_far, gate, out=gate)
 
         # Each gate is now shut if any from its run's start was.
         totals = steps[-1].copy()
-        self._scan(totals, so_far, longest // _RUN + 2)
+        self._scan(totals, so_far, longest // _RUN + 2, np.empty_like(gated[:2]))
         passed[0], passed[1:] = self._shut, totals[:-1].view(self._gates)
         combine(passes(passed, gated, out=gated).view(self._dtype), steps, out=steps)
         runs[...] = steps
