@@ -22,6 +22,19 @@ class _Scan(sweeps.Operation):
     def answer(self) -> Array:
         return self.xp.cumsum(self.x, self.axis, self.accumulator).reshape(self.shape)
 
+    def check(self, *params: Any) -> None:
+        if self.axis is None or not self.has_right_steps(self.axis):
+            super().check(*params)
+
+    def has_right_steps(self, axis: int) -> bool:
+        """Each result is exactly the one before plus its value, unless some were rounded.
+
+        CuPy's own scan along an axis takes longer than all the rest of a case.
+        """
+        first, earlier, later = ((slice(None),) * axis + (part,) for part in np.s_[:1, :-1, 1:])
+        sums = self.xp.add(self.out[earlier], self.x[later], dtype=self.accumulator)
+        return not ((self.out[later] != sums).any() or (self.out[first] != self.x[first]).any())
+
     def run_counted(self, count: Any) -> None:
         self.function(self.x, self.out, count=count)
 

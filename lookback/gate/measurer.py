@@ -41,6 +41,7 @@ _NOISE_IN_TURNS = 0.015
 _HOST_BIAS = 0.03
 _CAPPED_BIAS = 0.06  # the clock that a GPU holds at its power cap wanders by this much
 _JITTER_SECONDS = 0.08e-6  # of a GPU's time, from one process to the next on one card
+_WILD_SHARE, _WILD_SECONDS = 0.02, 1e-6  # samples whose middle half is wider than both
 _FEWEST_SAMPLES = 3
 _LACKS_MEMORY = re.compile("memory", re.IGNORECASE)
 
@@ -210,13 +211,14 @@ class LocalMeasurer:
             if pair := _in_pairs(value, other.value(rows.tag_of(case.benchmark))):
                 number, error = pair
         noise = math.hypot(noise, error)
-        # A whole tick may part two commits in every process.
-        bias = {Clock.WALL: _HOST_BIAS, Clock.GPU: 1.01 * tick / size}.get(clock, 0.0)
+        # A whole tick may part two commits in every process, and their jitter in several.
+        apart = max(1.01 * tick, 1.5 * _JITTER_SECONDS)
+        bias = {Clock.WALL: _HOST_BIAS, Clock.GPU: apart / size}.get(clock, 0.0)
         if clock == Clock.WALL and Flag.CAPPED in flags:
             bias = _CAPPED_BIAS
         doubt = next((text for flag, text in DOUBTS.items() if flag in flags), "")
         facts = record.kernels, "" if case.beside else doubt, clock, bias
-        restless = clock == Clock.GPU and Flag.RESTED in flags
+        restless = clock == Clock.GPU and (Flag.RESTED in flags or _are_wild(value.samples, size))
         return Reading(OK, number, noise, "", bool(value.samples), *facts, restless=restless)
 
     def edits(self, commit: str) -> SuiteEdits:
@@ -238,11 +240,18 @@ class LocalMeasurer:
                 self.notes.append(note)
 
 
-def _median_error(samples: Sequence[float]) -> float:
+def _middle_half(samples: Sequence[float]) -> float:
     if len(samples) < _FEWEST_SAMPLES:
         return 0.0
-    low, high = np.quantile(samples, [0.25, 0.75])
-    return float(high - low) / math.sqrt(len(samples))
+    return float(np.ptp(np.quantile(samples, [0.25, 0.75])))
+
+
+def _are_wild(samples: Sequence[float], size: float) -> bool:
+    return _middle_half(samples) > max(_WILD_SHARE * size, _WILD_SECONDS)
+
+
+def _median_error(samples: Sequence[float]) -> float:
+    return _middle_half(samples) / math.sqrt(len(samples) or 1)
 
 
 def _in_pairs(own: Value, other: Value) -> tuple[float, float] | None:

@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from lookback.gate.readings import FEWEST_PAIRS, Reading, Readings, error_of, level_of, status_of
-from lookback.gate.verdicts import is_grave, word_for_statuses
+from lookback.gate.verdicts import word_for_statuses
 from lookback_bench.harness.record.series import FIRST_CALL
 from reports.analysis.breaks import clock_change
 from reports.analysis.explanation import explain
@@ -19,7 +19,7 @@ from reports.analysis.history import Track
 from reports.analysis.kernels import typical
 from reports.analysis.noise import critical_t
 from reports.analysis.scale import Scale
-from reports.analysis.verdicts import Difference, Verdict, Word, chance_each
+from reports.analysis.verdicts import Difference, Verdict, Word, chance_each, is_grave
 from reports.results.folder import FAILED, OK, SKIPPED, STATUS_NAMES
 from reports.results.suite import Case
 from reports.settings import Policy
@@ -249,9 +249,7 @@ def _unconfirmed(measurer: Measurer, case: Case, record: Readings, chance: float
         verdict = replace(
             verdict, word="noisy", note=": ".join(filter(None, [note, error_of(both)]))
         )
-    return replace(
-        verdict, uncleared=not is_same and is_grave(verdict.before, verdict.after, policy)
-    )
+    return replace(verdict, uncleared=not is_same and is_grave(verdict.change, policy))
 
 
 def _without_values(track: Track, case: Case, record: Readings) -> Verdict:

@@ -13,7 +13,6 @@ import numpy as np
 from lookback.gate.verdicts import (
     DOUBTS,
     Comparison,
-    is_grave,
     less_accepted,
     reasons_of,
     word_for_statuses,
@@ -25,9 +24,9 @@ from reports.analysis.ancestry import resolve_name
 from reports.analysis.edits import edited_benchmarks
 from reports.analysis.history import History, Series
 from reports.analysis.pairs import PairJudge
-from reports.analysis.verdicts import Verdict
+from reports.analysis.verdicts import Verdict, is_grave
 from reports.results.folder import OK, SKIPPED, STATUS_NAMES
-from reports.text import short, some
+from reports.text import relative_change, short, some
 
 
 def compare_stored(
@@ -239,7 +238,8 @@ def _is_grave_across(history: History, series: Series, old: int, new: int) -> bo
     if history.column("version")[old] != history.column("version")[new]:
         return False
     slower_host = max(paces[1] / paces[0], 1) if paces[0] and paces[1] else 1
-    return is_grave(slower_host * values[old], values[new], history.policies[series.case])
+    change = relative_change(slower_host * values[old], values[new])
+    return is_grave(change, history.policies[series.case])
 
 
 def _after_acceptance(

@@ -15,14 +15,13 @@ from reports.analysis.touched import Diff
 from reports.analysis.verdicts import SUGGESTIVE_SHARE, Difference, Verdict, Word
 from reports.results.folder import FAILED, OK, SKIPPED
 from reports.settings import Acceptance, Policy, Settings
-from reports.text import count, percent, relative_change, short, some
+from reports.text import count, percent, short, some
 
 #: A case that newly has one of these flags fails, since its time can no longer be believed.
 DOUBTS = {
     Flag.STALE: "its check now fails after the timed calls",
     Flag.IMPOSSIBLE: "it is now quicker than the hardware allows for its bytes or flops",
 }
-GRAVE = 2  # times worse: such a reading must be cleared, not merely doubted
 
 _FIRM: tuple[Word, ...] = ("slower", "failing", "accepted", "faster", "same")
 _DECISIVE: tuple[Word, ...] = ("failing", "slower", "accepted")
@@ -138,12 +137,6 @@ class Comparison:
     @property
     def passed(self) -> bool:
         return self.exit_status == 0
-
-
-def is_grave(before: float, after: float, policy: Policy) -> bool:
-    change = relative_change(before, after)
-    twice = change >= GRAVE - 1 if policy.worse > 0 else change <= 1 / GRAVE - 1
-    return twice and abs(change) >= policy.threshold
 
 
 def with_edits(verdicts: list[Verdict], repo: Path | None, base: str, head: str) -> list[Verdict]:

@@ -16,14 +16,19 @@ from reports.analysis.explanation import explain_rows
 from reports.analysis.history import History, Series
 from reports.analysis.margins import Margins
 from reports.analysis.scale import Scale
-from reports.analysis.verdicts import SUGGESTIVE_SHARE, Difference, Verdict, doubting_stale
+from reports.analysis.verdicts import (
+    SUGGESTIVE_SHARE,
+    Difference,
+    Verdict,
+    doubting_stale,
+    is_grave,
+)
 
 WANDER_COMMITS = 10  # about how long noise takes to wander its full way
 RULED_OUT = math.log(1.4)  # a case is the same only if its values speak against such a change
 # Assumed noise goes both ways, so it cannot make this many cases all this much worse.
 UNANIMOUS_CASES, UNANIMOUS_SIZE = 4, math.log(1.15)
 
-_GRAVE = 2  # times worse: such a reading must be cleared, not merely doubted
 _AS_FAR = 0.8  # strays of this share of a change are like it
 
 Pair = tuple[int, int]  # rows of one series with comparable values
@@ -93,16 +98,12 @@ class PairJudge:
             notes += [f"with {upgrade}" for upgrade in history.upgrades(*pair)]
         case, track = history.cases[series.case], history.tracks[series.track]
         verdict = difference.verdict(case, track, word, "; ".join(notes))
-        grave = (
-            verdict.change >= _GRAVE - 1 if policy.worse > 0 else verdict.change <= 1 / _GRAVE - 1
-        )
         usual = margins.often[rows].max() >= _AS_FAR * abs(difference.size)
-        counts = abs(verdict.change) >= policy.threshold
         if word in ("slower", "faster"):
             verdict = replace(verdict, why=explain_rows(history, *pair))
         return replace(
             doubting_stale(verdict) if history.turns_stale(*pair) else verdict,
-            uncleared=bool(word == "noisy" and grave and counts and not usual),
+            uncleared=bool(word == "noisy" and is_grave(verdict.change, policy) and not usual),
         )
 
     def _why_it_may_stray(self, rows: list[int]) -> str:

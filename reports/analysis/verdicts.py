@@ -88,6 +88,12 @@ class Difference:
         return Verdict(case, track, word, before, after, interval, note, difference=self)
 
 
+def is_grave(change: float, policy: Policy) -> bool:
+    """Twice as bad or worse: such a reading must be cleared, not merely doubted."""
+    twice = change >= 1 if policy.worse > 0 else change <= -0.5
+    return twice and abs(change) >= policy.threshold
+
+
 def chance_each(cases: Iterable[Case]) -> float:
     """Share the chance of a false alarm among these cases. Counts of bytes hardly raise any."""
     return FALSE_ALARM_RATE / max(sum(case.unit != "bytes" for case in cases), 1)

@@ -102,6 +102,21 @@ def test_a_case_passes_its_check_and_counts_each_byte_once(cls, params, size):
     assert outcome.facts.peers["numpy"].samples
 
 
+def test_a_scan_that_is_off_from_its_first_row_on_fails_and_a_rounded_one_passes():
+    class Shifted(scan.ScanAxis):
+        def run(self, *params):
+            super().run(*params)
+            self.out += 1
+
+    assert "wrong answer" in measure(Shifted, ("64x64", 0)).main.error
+    case = scan.ScanWidth._on(Host())
+    case.setup("float16", 2, 0, 2 * N)
+    case.x[:] = 0.875
+    case.run()
+    assert not case.has_right_steps(0)
+    case.check()
+
+
 @each_small_case
 def test_one_wrong_element_fails_a_case(cls, params, size):
     class Faulty(cls):

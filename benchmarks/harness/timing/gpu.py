@@ -24,6 +24,7 @@ from .stopwatch import SPIN_KERNEL, Reading, Stopwatch
 SHORTEST_SPIN, LONGEST_SPIN = 30e-6, 0.5  # seconds
 RECORDING_SPIN = 2e-3  # at most, since a kernel's own length is the same however late it starts
 FEWEST_RECORDINGS, MOST_RECORDINGS, RECORDING_SECONDS = 3, 7, 0.01
+AGREEING_RECORDINGS = 0.02  # calls whose lengths lie this close need no more
 # An idle GPU takes a moment to raise its clocks.
 IDLE_SECONDS, WAKING_SECONDS = 0.5, 0.01
 RESTED_TIME_FACTOR = 2  # rests take most of a rule's time, which would leave the fewest samples
@@ -69,6 +70,8 @@ class Gpu(Host):
     def time(self, call: Action, restore: Action | None, rule: Rule) -> Samples:
         self._watch.follow_stream()
         self._watch.drops_lasting = True
+        self._watch.prepare(None, self.warm)  # an earlier case may have left some
+        self._watch.drops_lasting = bool(jax_arrays())  # whose calls are not probed for them
         if perf_counter() > self._last_busy + IDLE_SECONDS:
             self._keep_busy(lambda: self._watch.prepare(None), WAKING_SECONDS)
         self._pacer.start()
@@ -93,7 +96,6 @@ class Gpu(Host):
         spin = _spin_for(self._warm_up(call, restore, rule))
         if spin > LONGEST_SPIN:
             raise _Waits
-        self._watch.drops_lasting = False
         samples = self._sample(call, restore, rule, spin)
         if not self.warm and self._has_lasting_lines(call, restore, spin, samples):
             samples = self._sample(call, restore, rule, spin)
@@ -305,16 +307,23 @@ class Gpu(Host):
         # A new instance may need as long to settle as the timed one did.
         for rule in (replace(FULL, warm_calls=1, warm_seconds=0), FULL):
             spin = min(_spin_for(self._warm_up(call, restore, rule)), RECORDING_SPIN)
-            calls: list[list[Activity]] = []
-            deadline = perf_counter() + RECORDING_SECONDS
-            while len(calls) < (
-                MOST_RECORDINGS if perf_counter() < deadline else FEWEST_RECORDINGS
-            ):
-                calls.append(self._record(call, restore, spin, profiler))
-                self._pacer.after(span(calls[-1]))
+            calls = self._recordings(call, restore, spin, profiler)
             if not (fault := contradiction(calls, longest)):
                 break
         return summarise(calls, complete, profiler.clock), fault
+
+    def _recordings(
+        self, call: Action, restore: Action | None, spin: float, profiler: Profiler
+    ) -> list[list[Activity]]:
+        calls: list[list[Activity]] = []
+        lengths, deadline = [], perf_counter() + RECORDING_SECONDS
+        while len(calls) < MOST_RECORDINGS:
+            calls.append(self._record(call, restore, spin, profiler))
+            lengths.append(self._pacer.after(span(calls[-1])))
+            agree = max(lengths) <= (1 + AGREEING_RECORDINGS) * min(lengths)
+            if len(calls) >= FEWEST_RECORDINGS and (agree or perf_counter() > deadline):
+                break
+        return calls
 
     def _record(
         self, call: Action, restore: Action | None, spin: float, profiler: Profiler

@@ -3,7 +3,7 @@ import math
 
 import pytest
 
-from lookback.gate.measurer import _in_pairs
+from lookback.gate.measurer import _are_wild, _in_pairs
 from lookback.gate.rerun import compare_by_running
 from lookback.gate.search import find_culprit
 from lookback_bench.harness.errors import UserError
@@ -200,3 +200,15 @@ def test_samples_are_held_against_those_of_the_same_moment():
     assert new / old == pytest.approx(1.07) and old == pytest.approx(3.6e-3) and error < 1e-9
     assert _in_pairs(base, Value.of(pace[:3], 8)) == pytest.approx((3.3e-3, 0))
     assert _in_pairs(base, Value.failure("no memory")) is None
+
+
+@pytest.mark.parametrize(
+    ("microseconds", "wild"),
+    [
+        ([229.8, 237.9, 229.5, 242.8, 235.4, 230.3, 236.7, 229.5], True),
+        ([225.0, 228.2, 225.3, 226.3, 225.4, 227.8, 224.6, 226.1], False),
+        ([8.8, 8.0, 8.1, 8.0, 8.8, 8.0, 8.0, 8.9], False),
+    ],
+)
+def test_one_round_is_not_enough_for_samples_that_scatter_widely(microseconds, wild):
+    assert _are_wild([each * 1e-6 for each in microseconds], microseconds[0] * 1e-6) == wild
