@@ -9,7 +9,7 @@ import pytest
 
 from lookback.cli.report import SAMPLE, SAMPLE_PROJECT
 from reports.dashboard import gallery
-from tools.record_sample.__main__ import make_project
+from tools.record_sample.__main__ import EDITS, make_project
 
 
 def test_the_sample_is_small_and_names_no_machine():
@@ -39,6 +39,10 @@ def test_the_sample_and_other_results_exclude_each_other(folder, command):
 @pytest.mark.skipif(not find_spec("torch"), reason="needs PyTorch")
 def test_a_new_sample_names_the_edited_line_without_its_repository(folder, command, monkeypatch):
     project, sample = folder.path.with_name("project"), folder.path.with_name("sample")
+    # Far beyond any noise of this machine.
+    plain = "contiguous(); [tokens.t().contiguous() for _ in range(200)]"
+    edits = [(subject, old, new.replace("contiguous()", plain)) for subject, old, new in EDITS]
+    monkeypatch.setattr("tools.record_sample.__main__.EDITS", edits)
     commits = make_project(project, sample)
     run = [sys.executable, "-m", "lookback", "run", "--results", sample, "--bench", "pool.*4096"]
     subprocess.run([*run, *commits[5:8]], cwd=project, check=True)
