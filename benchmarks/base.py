@@ -1,5 +1,6 @@
 """What the benchmarks of the primitives share: finding one, checking its answer, and its peers."""
 
+import contextlib
 import importlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
@@ -11,6 +12,10 @@ from .inputs import Array
 from .peers import cub, pytorch
 
 HOST_LIMIT = 1 << 20  # elements
+
+# Here several workers import it at once, and in `setup` each would alone. That reports any failure.
+with contextlib.suppress(Exception):
+    importlib.import_module("primitives")
 
 
 def primitive(name: str) -> Any:

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 
 _JOBS_PER_WORKER = 8  # fewer do not repay starting one
-_MOST_WORKERS = 8
+_MOST_WORKERS = 16
 
 
 def run_all(jobs: Sequence[Callable[[], None]]) -> None:
