@@ -14,7 +14,7 @@ import numpy as np
 from lookback.checkout.revisions import Revision
 from lookback.checkout.sources import SuiteEdits
 from lookback.gate.progress import RoundProgress
-from lookback.gate.readings import Reading
+from lookback.gate.readings import DISTURBED, Reading
 from lookback.gate.rerun import Round
 from lookback.gate.verdicts import DOUBTS
 from lookback.run.collector import NO_SUCH_PARAMS, Request
@@ -41,7 +41,7 @@ _NOISE_IN_TURNS = 0.015
 _HOST_BIAS = 0.03
 _CAPPED_BIAS = 0.06  # the clock that a GPU holds at its power cap wanders by this much
 _JITTER_SECONDS = 0.08e-6  # of a GPU's time, from one process to the next on one card
-_WILD_SHARE, _WILD_SECONDS = 0.02, 1e-6  # samples whose middle half is wider than both
+_QUICKEST, _STEADY_SECONDS = 0.05, 1e-6  # a share of the samples, and an excess that is none
 _FEWEST_SAMPLES = 3
 _LACKS_MEMORY = re.compile("memory", re.IGNORECASE)
 
@@ -218,8 +218,10 @@ class LocalMeasurer:
             bias = _CAPPED_BIAS
         doubt = next((text for flag, text in DOUBTS.items() if flag in flags), "")
         facts = record.kernels, "" if case.beside else doubt, clock, bias
-        restless = clock == Clock.GPU and (Flag.RESTED in flags or _are_wild(value.samples, size))
-        return Reading(OK, number, noise, "", bool(value.samples), *facts, restless=restless)
+        excess = _excess(value.samples) if clock == Clock.GPU else 0.0
+        restless = clock == Clock.GPU and (Flag.RESTED in flags or excess > DISTURBED)
+        sampled = bool(value.samples)
+        return Reading(OK, number, noise, "", sampled, *facts, restless=restless, excess=excess)
 
     def edits(self, commit: str) -> SuiteEdits:
         return self._session.runner.edits.get(self._revision(commit).commit, SuiteEdits())
@@ -240,18 +242,18 @@ class LocalMeasurer:
                 self.notes.append(note)
 
 
-def _middle_half(samples: Sequence[float]) -> float:
+def _excess(samples: Sequence[float]) -> float:
     if len(samples) < _FEWEST_SAMPLES:
         return 0.0
-    return float(np.ptp(np.quantile(samples, [0.25, 0.75])))
-
-
-def _are_wild(samples: Sequence[float], size: float) -> bool:
-    return _middle_half(samples) > max(_WILD_SHARE * size, _WILD_SECONDS)
+    quickest, median = np.quantile(samples, [_QUICKEST, 0.5])
+    return max(float(median / (quickest + _STEADY_SECONDS)) - 1, 0.0)
 
 
 def _median_error(samples: Sequence[float]) -> float:
-    return _middle_half(samples) / math.sqrt(len(samples) or 1)
+    if len(samples) < _FEWEST_SAMPLES:
+        return 0.0
+    low, high = np.quantile(samples, [0.25, 0.75])
+    return float(high - low) / math.sqrt(len(samples))
 
 
 def _in_pairs(own: Value, other: Value) -> tuple[float, float] | None:

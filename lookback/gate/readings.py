@@ -11,16 +11,20 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from lookback_bench.harness.record.kernels import Breakdown
+from lookback_bench.harness.record.series import Clock
 from reports.analysis.noise import NOISE_FLOOR, Noise, critical_t
 from reports.analysis.scale import Floats, Scale
 from reports.analysis.verdicts import Difference
 from reports.results.folder import FAILED, OK, SKIPPED
 
 FEWEST_PAIRS = 3
+DISTURBED = 0.005  # the `excess` from which samples show that something was added to most of them
 
 _LEAST_NOISE_SHARE = 0.25  # of the assumed noise, which is cautious
 _MOST_LEAST_NOISE = 0.01  # or a cautious assumption would outweigh any number of steady readings
 _BEST_SHARE = 0.25  # of a change; the best of a few readings is a rough measure of it
+_MOST_DISTURBED = 0.08  # beyond it, the calls themselves differ
+_LAUNCH_LUCK = 0.2e-6  # seconds
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,7 @@ class Reading:
     bias: float = 0.0
     absent: bool = False  # the commit has no such case
     restless: bool = False  # it may be off by more than its samples show, so one is not enough
+    excess: float = 0.0  # of its median over its quickest samples, as a share of those
 
     @property
     def is_usable(self) -> bool:
@@ -113,8 +118,20 @@ class Readings:
     def likely_noise(self) -> float:
         return min(self.seen_noise, self.assumed) if len(self.pairs) > 1 else self.assumed
 
+    @property
+    def _disturbance(self) -> float:
+        """Some GPUs add a few percent to most samples of a call. Only the base can show that,
+        since at the head it may be the very slowdown."""
+        most = max((old.excess for old, _ in self.pairs), default=0.0)
+        return most if DISTURBED < most < _MOST_DISTURBED else 0.0
+
+    def _values(self, disturbance: float) -> Floats:
+        """A row for each pair, less as much of each reading's excess as the machine may add."""
+        less = [r.value / (1 + min(r.excess, disturbance)) for pair in self.pairs for r in pair]
+        return np.reshape(less, (-1, 2))
+
     def scaled(self) -> tuple[Scale, Floats, Floats]:
-        values = np.array([(old.value, new.value) for old, new in self.pairs])
+        values = self._values(self._disturbance)
         scale = Scale.of(values.ravel())
         return scale, scale.forward(values[:, 0]), scale.forward(values[:, 1])
 
@@ -132,6 +149,13 @@ class Readings:
         _, old, new = self.scaled()
         best = worse * ((worse * new).min() - (worse * old).min())
         return bool(best / difference.size > _BEST_SHARE)
+
+    def may_be_launch_luck(self, difference: Difference) -> bool:
+        """In about half of all CUDA contexts, each launch and event takes a little longer."""
+        head = [new for _, new in self.pairs]
+        launches = max(sum(k.launches for k in r.kernels.kernels) if r.kernels else 1 for r in head)
+        seconds = abs(difference.change()) * level_of(self.base)
+        return head[-1].clock == Clock.GPU and seconds < _LAUNCH_LUCK * (launches + 2)
 
     def rough_difference(self, chance: float) -> Difference:
         """From readings that chose the series, or are few, and so confirm nothing."""
@@ -155,7 +179,7 @@ class Readings:
         for their difference, so they may only widen or steady an interval, and not move it.
         """
         scale, old, new = self.scaled()
-        spare = np.array([(a.value, b.value) for a, b in earlier.pairs]).reshape(-1, 2)
+        spare = earlier._values(self._disturbance)
         more_old, more_new = scale.forward(spare[(spare > 0).all(axis=1)]).T
         apart, paired = [(old, more_old), (new, more_new)], [(new - old, more_new - more_old)]
         for sides in (apart, paired):

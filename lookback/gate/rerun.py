@@ -28,6 +28,7 @@ MOST_RERUNS = 12
 FIRST_CALL_SECONDS = 0.25  # by which a first call must grow, besides its threshold
 
 _LOOKS = 4 * (MOST_RERUNS - FEWEST_PAIRS + 1)  # a round's tests overlap, and count as four
+_RERUNS_AGAINST_LUCK = 6  # two even speeds fall the same way in four rounds once in 256 checks
 _SUSPECT_SHARE = 0.7  # of the threshold: a few readings may understate a change that counts
 _SUSPECT_LOSS, _SUSPECT_GAIN = 1.5, 3  # deviations; a missed gain costs less, and reruns take time
 _HOPELESS_MARGIN = 1.5  # times the change: more than luck in the remaining rounds can make up
@@ -190,7 +191,8 @@ def _review(
     if difference is None:
         return _unconfirmed(measurer, case, every, chance) if last else None
     word = difference.word(policy)
-    if word in ("slower", "faster") and every.best_agree(difference, policy.worse):
+    is_early = rounds < _RERUNS_AGAINST_LUCK and fresh.may_be_launch_luck(difference)
+    if word in ("slower", "faster") and every.best_agree(difference, policy.worse) and not is_early:
         return _explained(difference.verdict(case, measurer.track, word), fresh)
     # From here to the last round the margin shrinks by about this much, luck aside.
     shrinks = critical_t(2 * MOST_RERUNS - 2, chance) / critical_t(2 * rounds - 2, chance)

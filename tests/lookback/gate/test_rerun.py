@@ -1,13 +1,19 @@
+import itertools
 import json
 import math
 
+import numpy as np
 import pytest
 
-from lookback.gate.measurer import _are_wild, _in_pairs
+from lookback.gate.measurer import _excess, _in_pairs
+from lookback.gate.readings import DISTURBED, Reading
 from lookback.gate.rerun import compare_by_running
 from lookback.gate.search import find_culprit
 from lookback_bench.harness.errors import UserError
 from lookback_bench.harness.record.case import Value
+from lookback_bench.harness.record.kernels import Breakdown, Kernel
+from lookback_bench.harness.record.series import Clock
+from reports.results.folder import OK
 from tests.lookback.gate.simulation import SimulatedMeasurer, check_by_running, slower_cases
 from tests.reports.folders import Repository
 
@@ -202,13 +208,53 @@ def test_samples_are_held_against_those_of_the_same_moment():
     assert _in_pairs(base, Value.failure("no memory")) is None
 
 
-@pytest.mark.parametrize(
-    ("microseconds", "wild"),
-    [
-        ([229.8, 237.9, 229.5, 242.8, 235.4, 230.3, 236.7, 229.5], True),
-        ([225.0, 228.2, 225.3, 226.3, 225.4, 227.8, 224.6, 226.1], False),
-        ([8.8, 8.0, 8.1, 8.0, 8.8, 8.0, 8.0, 8.9], False),
-    ],
-)
-def test_one_round_is_not_enough_for_samples_that_scatter_widely(microseconds, wild):
-    assert _are_wild([each * 1e-6 for each in microseconds], microseconds[0] * 1e-6) == wild
+class Gpu(SimulatedMeasurer):
+    """`samples(commit, rng)` gives one process's, in microseconds."""
+
+    def __init__(self, samples, launches=1, seed=0):
+        super().__init__(None, [0], seed=seed)
+        self.samples, self.kernels = samples, Breakdown((Kernel("k", 1e-4, 0, launches),), True)
+
+    def _read(self, commit, n):
+        seconds = 1e-6 * self.samples(commit, self.rng)
+        excess = _excess(seconds)
+        facts = {"clock": Clock.GPU, "excess": excess, "restless": excess > DISTURBED}
+        return Reading(OK, np.median(seconds), 0.004, kernels=self.kernels, **facts)
+
+
+def slower_in(checks, *gpu):
+    verdicts = (compare_by_running(Gpu(*gpu, seed=seed), "base", "head") for seed in range(checks))
+    return sum(verdict.word == "slower" for [verdict] in verdicts)
+
+
+@pytest.mark.parametrize(("head", "named"), [(228.5, range(18, 21)), (225, [0])])
+def test_a_small_change_shows_through_what_the_gpu_adds_to_most_samples(head, named):
+    def samples(commit, rng):
+        added = rng.uniform(0, rng.choice([2, 10, 20]), 60)
+        return (head if commit == "head" else 225) + added
+
+    assert slower_in(20, samples, 1) in named
+
+
+def test_a_head_that_slows_most_calls_is_not_taken_for_disturbed():
+    def samples(commit, rng):
+        return rng.normal(225, 0.2, 60) + 6 * (commit == "head") * (np.arange(60) % 4 > 0)
+
+    assert slower_in(5, samples, 1) == 5
+
+
+def test_a_base_with_a_few_far_quicker_calls_is_judged_by_its_median():
+    def samples(commit, rng):
+        return rng.normal(225, 0.2, 60) - 100 * (commit == "base") * (np.arange(60) % 8 == 0)
+
+    assert slower_in(5, samples, 1) == 0
+
+
+@pytest.mark.parametrize(("launches", "unlucky", "named"), [(100, 4, 0), (100, 99, 1), (1, 4, 1)])
+def test_a_change_that_the_luck_of_launches_could_make_takes_more_rounds(launches, unlucky, named):
+    rounds = itertools.count(1)
+
+    def samples(commit, rng):
+        return np.full(12, 344 if commit == "head" and next(rounds) <= unlucky else 329)
+
+    assert slower_in(1, samples, launches) == named
