@@ -4,14 +4,9 @@ import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from .base import PrimitiveBenchmark
 from .harness.case.benchmark import Peer
-from .harness.timing.host import Action
-from .harness.timing.sampling import Rule, Samples
 from .inputs import random_bits, summands
-from .new_sizes import LARGEST, SIZE_COUNT, SMALLEST
+from .new_sizes import LARGEST, SMALLEST, _Changing
 from .peers import pytorch
 
 BINS, ROWS = 256, 16
@@ -107,23 +102,17 @@ def arrays_on(xp: Any) -> Arrays:
     return Arrays(x, y, total, bins, *integers, y > 0, starts, rows, totals)  # type: ignore[call-arg]
 
 
-class NewCount(PrimitiveBenchmark):
+class NewCount(_Changing):
     """Counts are from 1,000 to 100,000. PyTorch, which takes no count, slices its tensors."""
 
     params = [list(CASES), ["cupy", "torch"]]
-    param_names = ["primitive", "library"]
-    quick_params = [[], []]
-    record_kernels = False
 
     def setup(self, name: str, library: str) -> None:
         self.case = CASES[name]
-        self.function = self.require(self.case.function, LARGEST)
-        if not self.on_gpu:
-            raise NotImplementedError("only a GPU call is planned for its count")
-        self.items, self.own = None, arrays_on(self.xp)
+        self.prepare(self.case.function)
+        self.own = arrays_on(self.xp)
         self.arrays = self.own if library == "cupy" else Arrays(*pytorch.load(*self.own)[1:])
-        counts = np.random.default_rng(0).permutation(range(SMALLEST, LARGEST))[:SIZE_COUNT]
-        self.next = itertools.cycle(counts.tolist()).__next__
+        self.next = itertools.cycle(self.sizes.tolist()).__next__
         for _ in range(300):  # enough to compile whatever any of the counts needs
             self.run()
 
@@ -145,6 +134,3 @@ class NewCount(PrimitiveBenchmark):
         torch, *tensors = pytorch.load(*self.own)
         arrays = Arrays(*tensors)
         return Peer(lambda: call(torch, arrays, self.next()), lambda _: None)
-
-    def _measure(self, call: Action, restore: Action | None, rule: Rule) -> Samples:
-        return self._backend.wall_time(call, None, rule)

@@ -66,23 +66,33 @@ CASES = {
 }
 
 
-class NewSize(PrimitiveBenchmark):
-    """Each call is on the first 1,000 to 100,000 elements of the same arrays."""
-
-    params = [list(CASES), ["cupy", "torch"]]
+class _Changing(PrimitiveBenchmark):
     param_names = ["primitive", "library"]
     quick_params = [[], []]
     record_kernels = False
 
-    def setup(self, name: str, library: str) -> None:
-        self.case = CASES[name]
-        self.function = self.require(self.case.function, LARGEST)
+    def prepare(self, function: str) -> None:
+        self.function = self.require(function, LARGEST)
         if not self.on_gpu:
             raise NotImplementedError("only a GPU call is planned for its size")
-        self.items, xp = None, self.xp
+        self.items = None
+        self.sizes = np.random.default_rng(0).permutation(range(SMALLEST, LARGEST))[:SIZE_COUNT]
+
+    def _measure(self, call: Action, restore: Action | None, rule: Rule) -> Samples:
+        return self._backend.wall_time(call, None, rule)
+
+
+class NewSize(_Changing):
+    """Each call is on the first 1,000 to 100,000 elements of the same arrays."""
+
+    params = [list(CASES), ["cupy", "torch"]]
+
+    def setup(self, name: str, library: str) -> None:
+        self.case = CASES[name]
+        self.prepare(self.case.function)
+        xp = self.xp
         self.arrays = [summands(xp, LARGEST, "float32", seed) for seed in (0, 1)]
         self.arrays += [xp.arange(0, LARGEST, SEGMENT, "int32"), xp.zeros(KEPT, "int32")]
-        self.sizes = np.random.default_rng(0).permutation(range(SMALLEST, LARGEST))[:SIZE_COUNT]
         views = self.views(self.arrays if library == "cupy" else pytorch.load(*self.arrays)[1:])
         for arguments in views[:300]:  # enough to compile whatever any of the sizes needs
             self.function(*arguments)
@@ -106,6 +116,3 @@ class NewSize(PrimitiveBenchmark):
         torch, *tensors = pytorch.load(*self.arrays)
         call, following = self.case.torchs, itertools.cycle(self.views(tensors)).__next__
         return Peer(lambda: call(torch, *following()), lambda _: None)
-
-    def _measure(self, call: Action, restore: Action | None, rule: Rule) -> Samples:
-        return self._backend.wall_time(call, None, rule)
