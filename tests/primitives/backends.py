@@ -9,8 +9,9 @@ import pytest
 
 from primitives import synchronize
 from primitives.runtime import cuda
-from primitives.runtime.layout import dense_strides
+from primitives.runtime.layout import Layout, dense_strides
 from primitives.runtime.tuning import HOPPER
+from primitives.runtime.views import view_of
 from tests.emulator.device import EmulatedArray, EmulatedDevice, Memory
 
 # Small arrays then take the paths of large ones.
@@ -82,6 +83,14 @@ def refused(match, kind=ValueError):
         synchronize()
     assert isinstance(caught.value, RuntimeError)
     synchronize()  # and only once
+
+
+def vectors(array):
+    """A view whose last axis holds the components, as that of Warp's vectors does."""
+    view = view_of(array, "vectors")
+    old = view.layout
+    view.layout = Layout(old.device, old.dtype, old.shape, old.strides, old.phase, False, 1)
+    return view
 
 
 class Host:

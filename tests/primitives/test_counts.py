@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 import primitives as p
 from primitives.precompile.dry_device import DryDevice
 from primitives.runtime.counts import size_class
-from primitives.runtime.layout import Layout
 from primitives.runtime.tuning import HOPPER
-from primitives.runtime.views import view_of
+from tests.primitives.backends import vectors
 from tests.primitives.samples import assert_same, exact, summands
 from tests.primitives.test_sorts import Sorting, keys_of, offsets
 
@@ -89,12 +88,6 @@ def test_a_segmented_sort_works_in_the_room_after_its_count(backend, empty):
 
 
 def test_counts_are_of_whole_vectors(path):
-    def vectors(array):
-        view = view_of(array, "array")
-        old = view.layout
-        view.layout = Layout(old.device, old.dtype, old.shape, old.strides, old.phase, False, 1)
-        return view
-
     values = summands((5000, 3), "i4")
     source, target = vectors(path.put(values)), path.blank((5000, 3), "i4")
     count = path.put(np.int32([4001]))

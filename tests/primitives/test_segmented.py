@@ -9,12 +9,10 @@ from primitives import segmented_reduce, segmented_scan
 from primitives.call_path import retuned
 from primitives.dtypes import BFLOAT16
 from primitives.precompile.dry_device import DryDevice
-from primitives.runtime.layout import Layout
 from primitives.runtime.scratch import release_scratch, scratch_bytes
 from primitives.runtime.tuning import HOPPER, PORTABLE
-from primitives.runtime.views import view_of
 from tests.primitives import samples
-from tests.primitives.backends import refused
+from tests.primitives.backends import refused, vectors
 from tests.primitives.samples import assert_same, fewer_examples, identity, rivals, scanned
 
 OPS = ("add", "min", "max")
@@ -97,12 +95,6 @@ def test_in_place(path, view, inclusive):
 
 
 def test_warps_vectors_are_taken_a_component_at_a_time(path):
-    def vectors(array):
-        view = view_of(array, "vectors")
-        old = view.layout
-        view.layout = Layout(old.device, old.dtype, old.shape, old.strides, old.phase, False, 1)
-        return view
-
     values, offsets = rivals((9000, 3), "f4", "add"), offsets_for([5] * 200 + [0, 8000])
     sums = np.concatenate([values[a:b].cumsum(0) for a, b in pairwise(offsets)])
     totals = np.stack([values[a:b].sum(0) for a, b in pairwise(offsets)])
