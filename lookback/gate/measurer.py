@@ -220,8 +220,11 @@ class LocalMeasurer:
         facts = record.kernels, "" if case.beside else doubt, clock, bias
         excess = _excess(value.samples) if clock == Clock.GPU else 0.0
         restless = clock == Clock.GPU and (Flag.RESTED in flags or excess > DISTURBED)
+        launch = record.facts.empty_launch if clock == Clock.GPU else 0.0
         sampled = bool(value.samples)
-        return Reading(OK, number, noise, "", sampled, *facts, restless=restless, excess=excess)
+        return Reading(
+            OK, number, noise, "", sampled, *facts, restless=restless, excess=excess, launch=launch
+        )
 
     def edits(self, commit: str) -> SuiteEdits:
         return self._session.runner.edits.get(self._revision(commit).commit, SuiteEdits())

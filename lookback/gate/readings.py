@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from lookback.gate.luck import Luck
 from lookback_bench.harness.record.kernels import Breakdown
 from lookback_bench.harness.record.series import Clock
 from reports.analysis.noise import NOISE_FLOOR, Noise, critical_t
@@ -44,6 +45,7 @@ class Reading:
     absent: bool = False  # the commit has no such case
     restless: bool = False  # it may be off by more than its samples show, so one is not enough
     excess: float = 0.0  # of its median over its quickest samples, as a share of those
+    launch: float = 0.0  # seconds for an empty one in its context, if the call may have many
 
     @property
     def is_usable(self) -> bool:
@@ -125,13 +127,28 @@ class Readings:
         most = max((old.excess for old, _ in self.pairs), default=0.0)
         return most if DISTURBED < most < _MOST_DISTURBED else 0.0
 
-    def _values(self, disturbance: float) -> Floats:
-        """A row for each pair, less as much of each reading's excess as the machine may add."""
-        less = [r.value / (1 + min(r.excess, disturbance)) for pair in self.pairs for r in pair]
-        return np.reshape(less, (-1, 2))
+    def _table(self, disturbance: float) -> tuple[Floats, Floats]:
+        """A row for each pair: its values, less as much excess as the machine may add, and its
+        empty launches."""
+        readings = [reading for pair in self.pairs for reading in pair]
+        values = [r.value / (1 + min(r.excess, disturbance)) for r in readings]
+        return np.reshape(values, (-1, 2)), np.reshape([r.launch for r in readings], (-1, 2))
+
+    @property
+    def luck(self) -> Luck:
+        return Luck.of(*self._table(self._disturbance))
+
+    def _values(self, of: "Readings") -> Floats:
+        """Less what these readings show the machine to add."""
+        return self.luck.removed(*of._table(self._disturbance))
+
+    @property
+    def levels(self) -> tuple[float, float]:
+        old, new = np.median(self._values(self), axis=0).tolist()
+        return old, new
 
     def scaled(self) -> tuple[Scale, Floats, Floats]:
-        values = self._values(self._disturbance)
+        values = self._values(self)
         scale = Scale.of(values.ravel())
         return scale, scale.forward(values[:, 0]), scale.forward(values[:, 1])
 
@@ -139,7 +156,8 @@ class Readings:
         """The larger of two estimates, so that one disturbed process cannot mask a change."""
         _, old, new = self.scaled()
         old, new = worse * old, worse * new
-        return float(max(np.median(new - old), new.min() - old.min()))
+        hidden = max(-self.luck.unknown, 0.0) if worse > 0 else 0.0
+        return float(max(np.median(new - old), new.min() - old.min())) + hidden
 
     def best_agree(self, difference: Difference, worse: int) -> bool:
         """Whether each side's best reading shows the change too.
@@ -151,7 +169,7 @@ class Readings:
         return bool(best / difference.size > _BEST_SHARE)
 
     def may_be_launch_luck(self, difference: Difference) -> bool:
-        """In about half of all CUDA contexts, each launch and event takes a little longer."""
+        """Even where no empty launch shows it, as for a single kernel or on another stream."""
         head = [new for _, new in self.pairs]
         launches = max(sum(k.launches for k in r.kernels.kernels) if r.kernels else 1 for r in head)
         seconds = abs(difference.change()) * level_of(self.base)
@@ -179,7 +197,7 @@ class Readings:
         for their difference, so they may only widen or steady an interval, and not move it.
         """
         scale, old, new = self.scaled()
-        spare = earlier._values(self._disturbance)
+        spare = self._values(earlier)
         more_old, more_new = scale.forward(spare[(spare > 0).all(axis=1)]).T
         apart, paired = [(old, more_old), (new, more_new)], [(new - old, more_new - more_old)]
         for sides in (apart, paired):

@@ -191,7 +191,8 @@ def _review(
     if difference is None:
         return _unconfirmed(measurer, case, every, chance) if last else None
     word = difference.word(policy)
-    is_early = rounds < _RERUNS_AGAINST_LUCK and fresh.may_be_launch_luck(difference)
+    may_be_luck = fresh.luck.unknown or fresh.may_be_launch_luck(difference)
+    is_early = rounds < _RERUNS_AGAINST_LUCK and may_be_luck
     if word in ("slower", "faster") and every.best_agree(difference, policy.worse) and not is_early:
         return _explained(difference.verdict(case, measurer.track, word), fresh)
     # From here to the last round the margin shrinks by about this much, luck aside.

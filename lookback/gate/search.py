@@ -17,7 +17,7 @@ from reports.text import count, quantity, short
 
 _MOST_INDICATORS = 3
 _PLAIN_SUSPICION = 6.0  # standard errors; anything less is confirmed before the search starts
-_MOST_READINGS = 5
+_MOST_READINGS, _MOST_RETAKES = 5, 8
 _PLAINLY_NEAR = 0.25  # of the way between the two ends: a reading this near one of them is plain
 _NEAR = 0.4  # and the median of all the readings must be this near, or the commit is undecided
 _MOST_LISTED = 10
@@ -50,6 +50,11 @@ class _Indicator:
         if beside.value > 0 and self.good > 0:
             return (reading.value / beside.value - 1) / (self.bad / self.good - 1)
         return (reading.value - self.good) / (self.bad - self.good)
+
+    def is_blurred(self, reading: Reading, beside: Reading) -> bool:
+        """Whether the luck of their contexts could make the reading look like the other end."""
+        luck = abs(Readings([beside], [reading]).luck.unknown)
+        return luck * self.good > _PLAINLY_NEAR * abs(self.bad - self.good)
 
 
 @dataclass(frozen=True)
@@ -153,7 +158,7 @@ def _indicators(measurer: Measurer, good: str, bad: str) -> dict[Case, _Indicato
 
 
 def _ends(record: Readings) -> tuple[float, float]:
-    return level_of(record.base), math.nan if record.breakages else level_of(record.head)
+    return (level_of(record.base), math.nan) if record.breakages else record.levels
 
 
 def _is_plain(record: Readings, worse: int, strength: float) -> bool:
@@ -162,7 +167,8 @@ def _is_plain(record: Readings, worse: int, strength: float) -> bool:
         return len(record.breakages) == len(record.head)
     _, old, new = record.scaled()
     gap = (worse * new).min() - (worse * old).max()
-    return strength >= _PLAIN_SUSPICION and bool(gap > 2 * max(np.ptp(old), np.ptp(new)))
+    scatter = max(np.ptp(old), np.ptp(new), record.luck.unknown)
+    return strength >= _PLAIN_SUSPICION and bool(gap > 2 * scatter)
 
 
 def _halfway(parents: Parents, candidates: list[str], excluded: set[str]) -> str | None:
@@ -181,7 +187,7 @@ def _halfway(parents: Parents, candidates: list[str], excluded: set[str]) -> str
 
 def _step(measurer: Measurer, good: str, commit: str, indicators: dict[Case, _Indicator]) -> _Step:
     """Which end a commit is like."""
-    places: list[float] = []
+    places, retakes = list[float](), 0
     seen: dict[Case, list[str]] = {case: [] for case in indicators}
 
     def step(is_bad: bool | None, plain: bool, verdict: str) -> _Step:
@@ -196,6 +202,9 @@ def _step(measurer: Measurer, good: str, commit: str, indicators: dict[Case, _In
         readings = {
             case: readings[case] for case in indicators if case in readings and case in beside
         }
+        blurred = [indicators[c].is_blurred(reading, beside[c]) for c, reading in readings.items()]
+        if any(blurred) and (retakes := retakes + 1) <= _MOST_RETAKES:
+            continue
         for case, reading in readings.items():
             seen[case].append("fails" if reading.status == FAILED else _time(reading.value, case))
         found = [

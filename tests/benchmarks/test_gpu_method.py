@@ -8,7 +8,8 @@ import pytest
 from benchmarks.harness.record.flags import Flag
 from benchmarks.harness.timing import gpu as method
 from benchmarks.harness.timing.sampling import FULL
-from tests.benchmarks.simulated_gpu import FULL_CLOCK, US, SimulatedGpu
+from tests.benchmarks import simulated_gpu
+from tests.benchmarks.simulated_gpu import FULL_CLOCK, LAUNCH, US, SimulatedGpu
 
 OVERHEAD = 2.8  # microseconds, of two events and a launch
 
@@ -137,3 +138,22 @@ def test_lines_that_outlive_the_flush_are_dropped_for_a_call_that_has_some(world
         world.lasting.add("lines")
 
     assert time(call) == (pytest.approx(142 + OVERHEAD), 0)
+
+
+@pytest.mark.parametrize(
+    ("launches", "length", "is_timed"), [(1, 5, False), (50, 1, True), (50, 100, False)]
+)
+def test_an_empty_launch_is_timed_beside_a_call_of_many_small_ones(
+    world, launches, length, is_timed
+):
+    found = method.Gpu().time(
+        lambda: [world.launch(length * US) for _ in range(launches)], None, FULL
+    )
+    assert found.empty_launch == pytest.approx(is_timed * LAUNCH, rel=0.03)
+
+
+def test_that_launch_is_as_it_was_before_the_case_could_change_it(world, monkeypatch):
+    backend = method.Gpu()
+    monkeypatch.setattr(simulated_gpu, "LAUNCH", 2 * LAUNCH)
+    found = backend.time(lambda: [world.launch(US) for _ in range(50)], None, FULL)
+    assert found.empty_launch == pytest.approx(LAUNCH, rel=0.03)

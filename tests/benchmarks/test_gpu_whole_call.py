@@ -219,3 +219,10 @@ torch.cuda.synchronize()
 def test_cupti_leaves_when_it_safely_can_and_a_note_says_when_it_is_blind(torch, what):
     done = subprocess.run([sys.executable, "-c", SCRIPT, what], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_an_empty_launch_is_timed_only_beside_many_small_ones(torch):
+    small, large = torch.ones(1024, device="cuda"), torch.ones(1 << 27, device="cuda")
+    many = measure(lambda: [small.neg_() for _ in range(40)])
+    assert 0.3 * many.seconds < 40 * many.record.facts.empty_launch < 1.1 * many.seconds
+    assert measure(large.neg_).record.facts.empty_launch == 0

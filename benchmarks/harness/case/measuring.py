@@ -81,6 +81,7 @@ def measure_own(
     if isinstance(found, Samples):
         facts.flags |= found.flags | backend.disturbances()
         facts.sm_clock = round(found.clock) or None
+        facts.empty_launch = found.empty_launch
         if backend.cannot_do(facts.amounts, found):
             facts.flags |= Flag.IMPOSSIBLE
         if WALL_TIME in case._beside:

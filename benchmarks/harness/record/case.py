@@ -61,6 +61,8 @@ class Facts:
     amounts: dict[str, float] = field(default_factory=dict)  # of AMOUNTS
     first_seconds: float | None = None  # of the first call, to the end of its work
     sm_clock: float | None = None  # in MHz
+    #: Seconds for one in the case's context, if the call may have many. It is not stored.
+    empty_launch: float = 0.0
     precision: str = ""
     peers: dict[str, Value] = field(default_factory=dict)
     references: dict[str, Value] = field(default_factory=dict)  # yardsticks, not rivals

@@ -33,6 +33,9 @@ RESTED_SPIN = 1e-3  # a host that has slept is several times slower to queue a c
 SPIN_GROWTH, MOST_SPIN_ADDED = 8, 2e-3
 YARDSTICK_SAMPLES, PROBE_SAMPLES, RECORDED_SAMPLES = 9, 3, 7
 YARDSTICK_SPIN = 300e-6
+# A call may have many launches if it is slower to queue than a few, by this share of its time.
+FEW_LAUNCHES, QUEUING_SHARE = 4, 0.08
+CHAIN_LAUNCHES, CHAIN_SAMPLES, CHAIN_SPIN = 32, 6, 1e-3
 LONGEST_JOIN = 3.2e-6  # that holding and joining the streams adds to a reading
 # Beyond these, that is under 1% of a call, or under 2% for the rare stream that takes all of it.
 LONGEST_CORRECTED, LONGEST_RECORDED = 400e-6, 150e-6
@@ -66,6 +69,7 @@ class Gpu(Host):
         self._monitor = Monitor(self._device.pci_bus_id)
         self._pacer = Pacer(self._watch.clock)
         self._last_busy = self._clock = 0.0
+        self._empty_launch = self._launch_in_a_chain()  # before a commit's code can change it
 
     def time(self, call: Action, restore: Action | None, rule: Rule) -> Samples:
         self._watch.follow_stream()
@@ -93,8 +97,8 @@ class Gpu(Host):
         return samples
 
     def _time_by_events(self, call: Action, restore: Action | None, rule: Rule) -> Samples:
-        spin = _spin_for(self._warm_up(call, restore, rule))
-        if spin > LONGEST_SPIN:
+        queuing = self._warm_up(call, restore, rule)
+        if (spin := _spin_for(queuing)) > LONGEST_SPIN:
             raise _Waits
         samples = self._sample(call, restore, rule, spin)
         if not self.warm and self._has_lasting_lines(call, restore, spin, samples):
@@ -104,6 +108,8 @@ class Gpu(Host):
         median = statistics.median(samples.values)
         if median <= self._no_work:  # the spin has hidden all that the call does
             return self.wall_time(call, restore, rule)
+        if queuing > QUEUING_SHARE * median + self._queuing_a_few:
+            samples.empty_launch = self._empty_launch
         if median >= LONGEST_CORRECTED:
             return samples
         # Holding and joining the other streams takes time too, which is no part of the call.
@@ -221,6 +227,21 @@ class Gpu(Host):
     @functools.cached_property
     def _launch(self) -> float:
         return self._yardstick(self.bare_launch)
+
+    def _chain(self, launches: int) -> None:
+        for _ in range(launches):
+            self.bare_launch()
+
+    @functools.cached_property
+    def _queuing_a_few(self) -> float:
+        few = functools.partial(self._chain, FEW_LAUNCHES)
+        return statistics.median(self._watch.rehearse(few)[0] for _ in range(PROBE_SAMPLES))
+
+    def _launch_in_a_chain(self) -> float:
+        """It differs between contexts, and so does the time of a call with many launches."""
+        chain = functools.partial(self._chain, CHAIN_LAUNCHES)
+        readings = (self._watch.read(chain, CHAIN_SPIN, alone=True) for _ in range(CHAIN_SAMPLES))
+        return min(reading.seconds for reading in readings) / CHAIN_LAUNCHES
 
     @functools.cached_property
     def _no_work(self) -> float:

@@ -68,6 +68,7 @@ class Samples:
     number: int = 1  # calls a sample
     flags: Flag = Flag(0)
     clock: float = 0  # of the SMs, in MHz
+    empty_launch: float = 0  # seconds, if the call may have many launches
     loop: "Samples | None" = None  # the wall time, if it had to be taken on the way
 
     @property
