@@ -60,7 +60,7 @@ def sweep(
             if event.number < len(cases):
                 yield case_name(*places[cases[event.number]][1:])
             place = places[cases[event.number]] if event.number < len(cases) else (math.inf,)
-            yield Waiting(place, event.together, harness.client.answer, event.offer)
+            yield Waiting(place, event.together, harness.client.write, event.offer)
         else:
             yield from _named([event], cases)
 

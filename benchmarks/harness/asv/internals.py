@@ -3,6 +3,7 @@
 Each function imports its own part: a benchmark's process has asv_runner, but may lack asv.
 """
 
+import functools
 import itertools
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -40,6 +41,8 @@ def run_script(
     discovery.disc_modules = modules
     discovery._get_benchmark = lambda *found: around_loading(usual, *found)
     _base._repr_no_address, _base.Benchmark.set_param_idx = label, set_case
+    # It parses the whole file, for each row of a class.
+    _base.get_setup_cache_key = functools.cache(_base.get_setup_cache_key)
     command, *rest = arguments
     if command == "discover":
         update_sys_path(rest[0])

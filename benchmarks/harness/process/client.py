@@ -28,10 +28,10 @@ class Client:
     def send(self, plan: Any) -> None:
         """A dataclass."""
         self._unanswered += 1
-        self.answer(plan)
+        self.write(plan)
 
-    def answer(self, data: Any) -> None:
-        """A `Turn`, with a dataclass."""
+    def write(self, data: Any) -> None:
+        """A dataclass that gets no `End` of its own, such as the answer to a `Turn`."""
         with contextlib.suppress(BrokenPipeError):  # reading says why
             print(json.dumps(dataclasses.asdict(data)), file=self._plans, flush=True)
 
