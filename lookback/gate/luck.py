@@ -10,7 +10,7 @@ import numpy as np
 
 from reports.analysis.scale import Floats
 
-_APART = 0.025  # the share by which an empty launch must differ, to show another kind of context
+_APART = 0.01  # the share by which an empty launch must differ, to show another kind of context
 _MOST = 0.08  # of a call that is nothing but launches
 
 

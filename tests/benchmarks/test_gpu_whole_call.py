@@ -183,9 +183,11 @@ def test_the_wall_time_of_a_transformer_agrees_with_a_plain_loop(torch):
         x = torch.randn(shape, device="cuda")
         pairs = [
             (measure(lambda x=x: layer(x)).wall_seconds, in_a_loop(torch, lambda x=x: layer(x), 16))
-            for _ in range(3)
+            for _ in range(9)
         ]
-        assert statistics.median(a / b for a, b in pairs) == pytest.approx(1, abs=0.1), pairs
+        # A shared host's pace can change by half within a pair, so only the quickest are alike.
+        ours, plain = map(min, zip(*pairs, strict=True))
+        assert ours == pytest.approx(plain, rel=0.1), pairs
 
 
 SCRIPT = """
