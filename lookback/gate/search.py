@@ -17,7 +17,7 @@ from reports.text import count, quantity, short
 
 _MOST_INDICATORS = 3
 _PLAIN_SUSPICION = 6.0  # standard errors; anything less is confirmed before the search starts
-_MOST_READINGS, _MOST_RETAKES = 5, 8
+_MOST_READINGS, _MOST_RETAKES = 5, 12
 _PLAINLY_NEAR = 0.25  # of the way between the two ends: a reading this near one of them is plain
 _NEAR = 0.4  # and the median of all the readings must be this near, or the commit is undecided
 _MOST_LISTED = 10
@@ -53,8 +53,8 @@ class _Indicator:
 
     def is_blurred(self, reading: Reading, beside: Reading) -> bool:
         """Whether the luck of their contexts could make the reading look like the other end."""
-        luck = abs(Readings([beside], [reading]).luck.unknown)
-        return luck * self.good > _PLAINLY_NEAR * abs(self.bad - self.good)
+        luck = abs(reading.launch / beside.launch - 1) if reading.launch and beside.launch else 0
+        return luck * self.good > abs(self.bad - self.good) / 2
 
 
 @dataclass(frozen=True)
