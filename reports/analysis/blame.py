@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from reports.analysis.coverage import judged_rows
+from reports.analysis.coverage import judged_rows, statuses_of
 from reports.analysis.entries import Entries, Entry
 from reports.analysis.history import History
 from reports.results.folder import FAILED, OK
@@ -54,11 +54,10 @@ def blame_commits(history: History, entries: Entries) -> list[Blame]:
                 worse = blame.suspected if entry.culprit is None else blame.caused
                 (blame.improved if state == "faster" else worse).append(entry)
 
-    status = history.column("status")
-    judged, broken = np.zeros((2, len(status)), bool)
+    judged, broken = np.zeros((2, len(history.points)), bool)
     for series in history.series:
         judged[judged_rows(history, series)] = history.is_main(series)
-        own = status[series.rows]
+        own = statuses_of(history, series)
         broken[series.rows][1:] = (own[1:] == FAILED) & (own[:-1] == OK)
     counts = (history.cases_by_commit(rows).tolist() for rows in (judged, broken))
     for blame, *own_counts in zip(blames, *counts, strict=True):

@@ -71,7 +71,7 @@ def before_dip(stretch: Stretch, move: Move) -> float | None:
     if move.shape == "drift" or not start or move.at - start > _LONGEST_DIP:
         return None
     level = float(np.median(y[max(start - _DIP_EDGE, 0) : start]))
-    return level if (move.after - level) / rise < _LEFT_WHEN_FIXED else None
+    return level if abs((move.after - level) / rise) < _LEFT_WHEN_FIXED else None
 
 
 def undoing(stretch: Stretch, move: Move, later: list[Move]) -> int | None:

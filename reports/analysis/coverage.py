@@ -90,9 +90,24 @@ def judged_rows(history: History, series: Series) -> Rows:
     return usable[enough]
 
 
+def statuses_of(history: History, series: Series) -> np.ndarray:
+    """As in the gate, a case fails from when its timed calls first seem not to do the work."""
+    statuses = history.column("status")[series.rows]
+    doubted = (history.column("stale")[series.rows] | history.column("impossible")[series.rows]) > 0
+    if not doubted.any():
+        return statuses
+    statuses, epochs = statuses.copy(), history.column("epoch")[series.rows]
+    for epoch in np.unique(epochs[doubted]):
+        rows = np.flatnonzero((statuses == OK) & (epochs == epoch))
+        # A call that works in place is doubted from its first value, or comes and goes by chance.
+        turns = np.cumsum(np.diff(doubted[rows], prepend=0) != 0)
+        statuses[rows[turns == 1]] = FAILED if turns.size and not turns[0] else OK
+    return statuses
+
+
 def _attempts(history: History, series: Series) -> tuple[np.ndarray, np.ndarray]:
     """The commits that passed or failed, with their statuses."""
-    commits, statuses = (history.column(name)[series.rows] for name in ("commit", "status"))
+    commits, statuses = history.column("commit")[series.rows], statuses_of(history, series)
     counted = history.in_history[commits] | (commits == history.newest[series.track])
     counted &= statuses != SKIPPED
     return commits[counted], statuses[counted]
@@ -116,6 +131,8 @@ def _obstacle(history: History, series: Series, commit: int) -> str:
     comparable = column("epoch")[usable] == column("epoch")[row]
     if column("stale")[row] and not column("stale")[usable[comparable]].all():
         return "check fails after timing"
+    if statuses_of(history, series)[row - series.rows.start] == FAILED:
+        return "quicker than the hardware can be"
     if row in judged_rows(history, series):
         return ""
     return TOO_SHORT if comparable.all() else history.break_reason(usable[~comparable][-1], row)

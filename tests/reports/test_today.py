@@ -1,5 +1,8 @@
 """The overview and summary.md are about today."""
 
+import pytest
+
+from lookback_bench.harness.record.flags import Flag
 from tests.reports.folders import commit_id, row
 from tests.reports.reported import Report, held
 
@@ -37,6 +40,26 @@ def test_a_guess_or_the_end_of_a_short_dip_does_not_outrank_a_time(folder):
     report = Report(folder.path)
     assert report.names("open") == ["time_x", "time_dip", "track_guess"]
     assert report.summary.count("only ends a short dip, before which the case stood at 5.00 s") == 1
+
+
+def test_a_step_that_takes_back_part_of_a_gain_ends_no_dip(folder):
+    add(folder, time_x=[5] * 8 + [1] * 4 + [3] * 8)
+    assert [entry.lead.dip for entry in Report(folder.path).entries["open"]] == [None]
+
+
+@pytest.mark.parametrize("flag", [Flag.STALE, Flag.IMPOSSIBLE])
+@pytest.mark.parametrize(
+    ("doubted", "fails"),
+    [("....xx", True), ("xxxxxx", False), (".x..xx", False), ("..xx..", False)],
+)
+def test_a_case_fails_from_when_it_first_seems_not_to_do_the_work(folder, flag, doubted, fails):
+    for n, mark in enumerate(doubted):
+        flags = [int(flag) * (mark == "x"), 0, 0, 0]
+        folder.add_gpu(n, {"S": ([[*"1234"]], [1e-3] * 4)}, flags=flags)
+    report = Report(folder.path)
+    assert report.standing.tone == ("bad" if fails else "good")
+    assert (verdict(report)[0] == f"1 of 4 cases fails since {commit_id(4)[:8]}") == fails
+    assert report.said_of(4).endswith("1 case began to fail here.") == fails
 
 
 def test_failures_come_first_and_say_since_when(folder):

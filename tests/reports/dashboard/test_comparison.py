@@ -136,6 +136,6 @@ def test_calls_that_stop_doing_the_work_are_not_praised(reader, folder, tmp_path
     reader.open("compare", {"a": commit_id(3), "b": commit_id(4)}, index=index)
     assert reader.column("Change") == reader.texts("td .worse") == ["check fails after timing"]
     reader.open(settings={"list": "faster"}, index=index)
-    assert reader.texts("h1.unsure") == ["No case could be judged"]
+    assert reader.texts("h1.bad")[0].startswith("1 of 1 case fails since")
     doubt = "the check fails after the timed calls of S.track_time"
     assert doubt in reader.texts(".entry")[0] and doubt in index.with_name("summary.md").read_text()
