@@ -184,7 +184,7 @@ class Runner:
             return
         values = case.record.series
         values |= {tag: replace(v, error=prepared.shorten(v.error)) for tag, v in values.items()}
-        case.dependencies = prepared.provenance.dependencies
+        case.dependencies = self.platform.cuda_libraries | prepared.provenance.dependencies
         # A skip or a failure is the same on any card.
         case.card = self._card if case.record.main.measured else ""
 

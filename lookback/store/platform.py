@@ -49,6 +49,12 @@ class Platform:
     def set_variables(self) -> dict[str, str]:
         return {name: value for name, value in self.variables.items() if value is not None}
 
+    @property
+    def cuda_libraries(self) -> dict[str, str]:
+        """cuBLAS and its kin are distributions that a run loads and never imports."""
+        on_gpu = self.hardware.backend == "cuda"
+        return {k: v for k, v in self.versions.items() if on_gpu and k.startswith("nvidia-")}
+
     def changes_since(self, data: dict[str, Any]) -> list[str]:
         """What is no longer as it was for a result file."""
         run = decode(data)

@@ -10,7 +10,10 @@ from importlib.util import find_spec
 
 import pytest
 
+from lookback.run import runner
+from lookback.store.platform import Platform
 from lookback.system.installation import own_version
+from lookback_bench.harness.record.machine import Hardware
 
 pytestmark = pytest.mark.usefixtures("no_report")
 ONE, TWO, THREE = ("1",), ("2",), ("3",)
@@ -215,6 +218,18 @@ def test_an_unusable_gpu_is_an_error_for_run_and_doctor(project, monkeypatch):
         status, output = project.lookback(command)
         assert status == 2 and "hides every GPU" in output
     assert not project.results.exists()
+
+
+def test_a_run_on_a_gpu_records_the_libraries_that_nothing_imports(project, monkeypatch):
+    installed = runner.installed_versions() | {"nvidia-cublas": "13.1", "unused": "1"}
+    monkeypatch.setattr(runner, "installed_versions", lambda: installed)
+    assert Platform(Hardware("host", "CPU"), installed).cuda_libraries == {}
+    on_gpu = Platform(Hardware("cuda", "H200"), installed).cuda_libraries
+    monkeypatch.setattr(Platform, "cuda_libraries", on_gpu)
+    assert project.lookback("run")[0] == 0
+    [file] = project.results.glob("*/*-*.json")
+    recorded = json.loads(file.read_text())["lookback"]["dependencies"]
+    assert recorded["nvidia-cublas"] == "13.1" and "unused" not in recorded
 
 
 def test_the_version_and_short_help_are_offered(empty_project):
