@@ -9,7 +9,7 @@ import typer
 
 import reports
 from lookback_bench.harness.errors import UserError
-from lookback_bench.harness.git import ask_git
+from lookback_bench.harness.git import git
 
 SAMPLE = Path(reports.__file__).with_name("sample")
 #: In the sample's folder: the measured commits, from which its report takes the edited lines.
@@ -27,7 +27,7 @@ def report(
         Path | None, typer.Option(metavar="DIR", help="Report folder. Default: .asv/report.")
     ] = None,
     sample: Annotated[
-        bool, typer.Option("--sample", help="Use the GPU results that come with Lookback.")
+        bool, typer.Option("--sample", help="Use GPU results with planted regressions.")
     ] = False,
     show: Annotated[bool, typer.Option("--open", help="Open the dashboard in a browser.")] = False,
 ) -> None:
@@ -39,7 +39,7 @@ def report(
         if results:
             raise UserError("--sample and --results both name the results; give one of them")
         with tempfile.TemporaryDirectory() as project:
-            ask_git(Path(project), "clone", str(SAMPLE / SAMPLE_PROJECT), ".")
+            git(Path(project), "clone", str(SAMPLE / SAMPLE_PROJECT), ".")
             index = make_report(SAMPLE, out or asv_folder() / "sample-report", repo=Path(project))
     else:
         clone = None if results else existing_clone(Path.cwd())

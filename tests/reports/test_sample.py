@@ -29,6 +29,8 @@ def test_one_command_opens_it_and_leaves_the_user_s_report_alone(folder, command
     assert (result.status, result.err, opened) == (0, "", [(out / "index.html").as_uri()])
     assert "No browser" in result.out and not out.with_name("report").exists()
     assert "cuda: NVIDIA" in (out / "results.csv").read_text()
+    summary = (out / "summary.md").read_text()
+    assert "features = tokens.t().contiguous()" in summary and "could be judged" not in summary
 
 
 def test_the_sample_and_other_results_exclude_each_other(folder, command):
