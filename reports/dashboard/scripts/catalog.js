@@ -45,8 +45,7 @@ for (const own of Map.groupBy(
 }
 
 /** One of these rows for each case on each machine: its main series', with the others `beside` it. */
-export function byCase(rows) {
-  const place = ({ series }) => series.family.indexOf(series);
+export function byCase(rows, place = ({ series }) => series.family.indexOf(series)) {
   return [...Map.groupBy(rows, (row) => row.series.family).values()].map((own) => {
     const [first, ...beside] = own.toSorted((a, b) => place(a) - place(b));
     return { ...first, beside };

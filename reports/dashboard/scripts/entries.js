@@ -83,7 +83,8 @@ export function entryList(key, entries, step) {
 
 export function entryPanel(entry) {
   const [lead] = entry.changes;
-  const rows = byCase(entry.changes);
+  // Where the main series did not change, the most pressing one speaks for the case.
+  const rows = byCase(entry.changes, ({ series }) => Number(series !== series.family[0]));
   const suspects =
     entry.suspects.length > 1 || entry.spreadOut ? [entry.since + 0.5, entry.until + 0.5] : null;
   const plot = chart(`History of ${lead.series.case.name}`, `zoom.${entry.id}`, async () => {

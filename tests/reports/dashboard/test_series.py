@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from lookback.cli.report import SAMPLE
 from lookback_bench.harness.asv.rows import FACT_ROWS
 from reports.dashboard import gallery
 from reports.report import make_report
@@ -89,3 +90,10 @@ def test_a_comparison_calls_it_worse_if_any_series_is(reader):
     assert "peak memory 2.00 MiB +100% worse" in case and reader.column("Change") == ["+0.0%"]
     reader.open(commit_id(3)[:12])
     assert reader.texts(".tabs button")[:2] == ["All 3", "Same 3"]
+
+
+def test_an_entry_gives_the_rows_and_causes_of_the_series_that_heads_it(reader, tmp_path):
+    reader.open(index=make_report(SAMPLE, tmp_path / "sample"))
+    [entry] = [text for text in reader.texts(".entry") if "Stop at the first NaN" in text]
+    assert entry.index("wait for the GPU") < entry.index("reduce_kernel")
+    assert "78.4" in entry and "MiB" not in entry
