@@ -181,10 +181,13 @@ def test_the_wall_time_of_a_transformer_agrees_with_a_plain_loop(torch):
     layer = torch.nn.TransformerEncoderLayer(512, 8, batch_first=True, device="cuda").eval()
     for shape in (1, 1, 512), (32, 512, 512):
         x = torch.randn(shape, device="cuda")
-        pairs = [
-            (measure(lambda x=x: layer(x)).wall_seconds, in_a_loop(torch, lambda x=x: layer(x), 16))
-            for _ in range(9)
-        ]
+        pairs = []
+        for _ in range(9):
+            ours = measure(lambda x=x: layer(x)).wall_seconds
+            host_work(
+                0.2
+            )  # `measure` ends in a wait, and a host that has slept is slow for a while
+            pairs.append((ours, in_a_loop(torch, lambda x=x: layer(x), 16)))
         # A shared host's pace can change by half within a pair, so only the quickest are alike.
         ours, plain = map(min, zip(*pairs, strict=True))
         assert ours == pytest.approx(plain, rel=0.1), pairs
