@@ -237,7 +237,7 @@ class _GpuCalls:
     """Those that differ only in their size, which is their count, length or shapes."""
 
     by_size: dict[Any, _GpuCall] = field(default_factory=dict)
-    by_size_class: dict[int, _GpuCall] = field(default_factory=dict)
+    by_size_class: dict[Hashable, _GpuCall] = field(default_factory=dict)
     fit: Fit | None = None
 
 
@@ -287,12 +287,12 @@ class KnownCalls:
             return self._in_full(options, arrays)
         shape = None
         if (call := alike.by_size.get(size)) is None:
-            passed = size
-            if self._fitted:
-                if not (fit := alike.fit) or not (fitted := fit(*n)):
-                    return self._in_full(options, arrays)
-                size, passed, shape = fitted
-            if (call := alike.by_size_class.get(size_class(size))) is None or size >= call.planned:
+            if not self._fitted:
+                passed, call = size, alike.by_size_class.get(size_class(size))
+            elif (fit := alike.fit) and (fitted := fit(*n)):
+                size, variant, passed, shape = fitted
+                call = alike.by_size_class.get((size_class(size), variant))
+            if call is None or size >= call.planned:
                 return self._in_full(options, arrays)
             addresses.append(passed)
         for pair in call.apart:
@@ -373,8 +373,9 @@ class KnownCalls:
         self._make_room()
         alike = self._on_gpu.get(key) or self._on_gpu.setdefault(key, _GpuCalls())
         if shared:
-            alike.fit = fit
-            self._keep(alike.by_size_class, size_class(planned - 1), call)
+            alike.fit, of_size = fit, size_class(planned - 1)
+            fitted = fit and fit(*length)
+            self._keep(alike.by_size_class, (of_size, fitted[1]) if fitted else of_size, call)
         else:
             self._keep(alike.by_size, size, call)
 

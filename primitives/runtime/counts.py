@@ -12,10 +12,12 @@ from .tuning import Tuning
 # Larger arrays get a plan for their exact size, so that their last wave of tiles is full.
 LARGEST_CLASS = 2**20
 
-#: Given the shape of each of a call's arrays, or None for one that is left out, it returns the size
-#: whose class decides the plan, the launches' `Sizes` and the results' shape. No array may be
-#: longer than that size. It returns None for shapes that have to be checked in full.
-Fit = Callable[..., tuple[int, Sizes, tuple[int, ...]] | None]
+#: The size whose class decides the plan, which of that class's plans it is, the launches' `Sizes`
+#: and the results' shape. No array may be longer than that size.
+Fitted = tuple[int, int, Sizes, tuple[int, ...]]
+#: It is given the shape of each of a call's arrays, or None for one that is left out. It returns
+#: None for shapes that have to be checked in full.
+Fit = Callable[..., Fitted | None]
 
 
 class CountIs(enum.IntEnum):

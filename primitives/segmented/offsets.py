@@ -4,7 +4,7 @@ import numpy as np
 
 from ..runtime.faults import Cause, Faults
 
-_OUT_OF_RANGE, _FALLING = range(2)  # as in segment_cuts.cu
+_OUT_OF_RANGE, _FALLING = range(2)  # as in offsets.cuh
 _CAUSES = (
     Cause("offsets[{0}] is {1}, but must be from 0 to {2}, the size of values"),
     Cause("offsets[{0}] is {1}, but must not be less than the {2} before it"),

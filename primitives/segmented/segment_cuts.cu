@@ -1,57 +1,23 @@
 // Checks every offset, and finds where the tiles begin. It runs before anything is written, so bad
 // offsets leave the output as it was.
 //
-// Traits: THREADS, ITEMS (segments of a thread, at most), and those of cuts.cuh.
-#include "core/fault.cuh"
+// Traits: those of cuts.cuh and offsets.cuh.
 #include "core/ptx.cuh"
 #include "segmented/cuts.cuh"
+#include "segmented/offsets.cuh"
 
 struct Params {
   i64 size, segments;
-  u64 greatest;  // offset that is in range and fits the type
-  i64 share;     // segments of a block
+  u64 greatest;
+  i64 share;  // segments of a block
   i64 tiles;
   Divisor tile_items;
   IndexMap<OFFSETS_RANK> offsets;
 };
 
-enum { OUT_OF_RANGE, FALLING };
-
-// The offsets from a block's first segment's start to its last one's end, which is number `last`.
-struct Share {
-  const Params& p;
-  const Offset* offsets;
-  i64 first;
-  int last;
-
-  DEVICE Offset operator[](int i) const { return offsets[p.offsets(first + i)]; }
+// The offsets from a block's first segment's start to its last one's end.
+struct Share : Offsets {
   DEVICE i64 place(int i) const { return place_of(first + i, (*this)[i]); }
-  DEVICE bool in_range(Offset offset) const {
-    return (Unsigned<sizeof(Offset)>)offset <= (Unsigned<sizeof(Offset)>)p.greatest;
-  }
-
-  DEVICE bool has_fault() const {
-    Offset starts[ITEMS], ends[ITEMS];
-#pragma unroll
-    for (int j = 0; j < ITEMS; ++j) {
-      const int i = threadIdx.x + j * THREADS;
-      starts[j] = (*this)[lesser(i, last)];
-      ends[j] = (*this)[lesser(i + 1, last)];
-    }
-    bool bad = !in_range(starts[0]);
-#pragma unroll
-    for (int j = 0; j < ITEMS; ++j) bad |= !in_range(ends[j]) | (ends[j] < starts[j]);
-    return __syncthreads_or(bad);
-  }
-
-  DEVICE void report(const Call& call) const {
-#pragma unroll 1
-    for (int i = 0; i <= last; ++i) {
-      const Offset offset = (*this)[i], before = (*this)[greater(i - 1, 0)];
-      if (!in_range(offset)) return report_fault(call, OUT_OF_RANGE, first + i, offset, p.size);
-      if (offset < before) return report_fault(call, FALLING, first + i, offset, before);
-    }
-  }
 
   // The first from `low` on whose place is at least `wanted`, or else `last + 1`.
   DEVICE int search(int low, i64 wanted) const {
@@ -68,11 +34,11 @@ extern "C" __global__ void __launch_bounds__(THREADS) lookback_segment_cuts(Call
   let_next_kernel_start();
   const i64 first = blockIdx.x * p.share;
   const int segments = lesser(p.share, p.segments - first);
-  const Share share{p, (const Offset*)call.array[1], first, segments};
-  if (share.has_fault()) {
+  const Share share{{(const Offset*)call.array[1], p.offsets, first, segments, p.greatest}};
+  if (share.has_fault([](int, Offset, Offset) {})) {
     if (threadIdx.x) return;
     call.slots[0] = call.tag << 32;
-    return share.report(call);
+    return share.report(call, p.size);
   }
 
   // A block finds the tiles that begin after its first offset, up to and with its last.

@@ -8,23 +8,24 @@
 
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
 lookback_segment_reduce(Call call, Params p) {
-  Tile tile;
-  if (!tile.find(call, p)) return;
-  tile.load(call, p);
+  Tile tile{call, p};
+  if (!tile.load()) return;
 
   // A run's first total lacks what came before the run, so its vector is put off.
   constexpr int NONE = -V;
   int put_off = NONE;
   Sum sum{}, lead{};
+  // Or most warps would take both ways through a vector.
+  const bool is_sparse = tile.offset_count < 32;
   tile.along_run([&](int at) {
     const Values terms = load_vector<V>(tile.values + at);
     const Heads heads = tile.heads_at(at);
-    if (!heads.any()) return (void)add_vector(sum, terms);
-    if (put_off == NONE) put_off = at, lead = sum;
+    if (is_sparse && !heads.any()) return (void)add_vector(sum, terms);
+    if (put_off == NONE && heads.any()) put_off = at, lead = sum;
     const Values totals = add_vector(sum, terms, heads);
     if (at != put_off) store_vector(tile.values + at, totals);
   });
-  sum = tile.before_run(call, p, sum, put_off != NONE, tile.offset_count > 0) + lead;
+  sum = tile.before_run(sum, put_off != NONE, tile.offset_count > 0) + lead;
   if (put_off != NONE) {
     T* at = tile.values + put_off;
     store_vector(at, add_vector(sum, load_vector<V>(at), tile.heads_at(put_off)));
@@ -39,8 +40,8 @@ lookback_segment_reduce(Call call, Params p) {
   };
 #pragma unroll 4
   for (int i = threadIdx.x + 1; i < tile.offset_count; i += THREADS)
-    write(i, tile.offsets[i - 1] == tile.offsets[i]);
+    write(i, tile.offset(i - 1) == tile.offset(i));
   // The very first offset ends no segment.
   if (threadIdx.x == THREADS - 1 && tile.offset_count && tile.cut.offset)
-    write(0, tile.cut.start == tile.offsets[0]);
+    write(0, tile.cut.start == tile.offset(0));
 }

@@ -5,9 +5,8 @@
 
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
 lookback_segment_scan(Call call, Params p) {
-  Tile tile;
-  if (!tile.find(call, p)) return;
-  tile.load(call, p);
+  Tile tile{call, p};
+  if (!tile.load()) return;
 
   Sum sum{};
   bool restarts = false;
@@ -16,7 +15,7 @@ lookback_segment_scan(Call call, Params p) {
     add_vector(sum, load_vector<V>(tile.values + at), heads);
     restarts |= heads.any();
   });
-  Sum base = tile.before_run(call, p, sum, restarts, tile.count > 0);
+  Sum base = tile.before_run(sum, restarts, tile.count > 0);
 
   // A running sum of floats stays apart from the base, which could swallow small ones one by one.
   constexpr bool APART = operator_of<Sum> == OP_ADD;
@@ -36,8 +35,15 @@ lookback_segment_scan(Call call, Params p) {
     store_vector(tile.values + at, results);
   });
 
+  // A tile of FEW offsets may hold elements that lie in no segment.
+  int begin = 0, end = tile.count;
+  if constexpr (FEW) {
+    if (tile.cut.offset == 0) begin = tile.target(0);
+    if (tile.cut.offset + tile.offset_count > p.segments) end = tile.target(tile.offset_count - 1);
+  }
   T* const out = (T*)call.array[2];
-  const i64 first = tile.component * p.size + tile.cut.element;
-  if constexpr (OUT_RANK > 0) store_tile<THREADS>(out, p.out, first, tile.values, tile.count);
-  else store_skewed_tile<THREADS>(out + first, tile.values, tile.count);
+  const T* results = tile.values + begin;
+  const i64 first = tile.component * p.size + tile.cut.element + begin;
+  if constexpr (OUT_RANK > 0) store_tile<THREADS>(out, p.out, first, results, end - begin);
+  else store_skewed_tile<THREADS>(out + first, results, end - begin);
 }

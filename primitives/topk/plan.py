@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..arguments import MAX_INDEXED
-from ..runtime.counts import Count, Fit, class_plan, size_class
-from ..runtime.device import Device, Sizes
+from ..runtime.counts import Count, Fit, Fitted, class_plan, size_class
+from ..runtime.device import Device
 from ..runtime.launch import Plan
 from ..runtime.layout import Layout, layout_of
 from ..runtime.shapes import WARP, ceil_div, power_above
@@ -37,7 +37,7 @@ def plan_top_k(
 
 def _fit(
     inner: tuple[int, ...], each: int, k: int, values: tuple[int, ...], first: Any, second: Any
-) -> tuple[int, Sizes, tuple[int, ...]] | None:
+) -> Fitted | None:
     """The axes after the first are `inner`, and hold `each` rows."""
     shape: tuple[int, ...]
     if inner:
@@ -47,7 +47,7 @@ def _fit(
         size, shape = values[0], (k,)
         sizes, is_valid = (1, size), k <= size <= MAX_INDEXED
     agree = (first is None or first == shape) and (second is None or second == shape)
-    return (size, sizes, shape) if is_valid and agree and size < size_class(size) else None
+    return (size, 0, sizes, shape) if is_valid and agree and size < size_class(size) else None
 
 
 def _plan_dense(

@@ -29,7 +29,7 @@ def on_device(emulator, monkeypatch):
     Array.__module__, Array.__name__ = "cupy", "ndarray"
     monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(ndarray=Array))
     monkeypatch.setitem(cuda.devices, 0, emulator.device)
-    return lambda values: Array(emulator.put(np.array(values, "i4")).host)
+    return lambda values, dtype="i4": Array(emulator.put(np.array(values, dtype)).host)
 
 
 @pytest.mark.parametrize("name", CALLS)
@@ -224,6 +224,19 @@ def test_new_shapes_of_a_known_class_are_still_checked(on_device):
         counts = on_device([7] * bins)
         p.array_bincount(on_device([0] * size), counts)
         assert counts.host.tolist() == [size] + [0] * (bins - 1)
+
+
+def test_the_bits_of_a_known_class_do_not_depend_on_earlier_calls(on_device, emulator):
+    """Few segments and many have their own plans, and so their own orders of adding."""
+    values = on_device(np.random.default_rng(0).random(1200), "f4")
+    calls = [(values[:n], on_device([0] * m + [n])) for n, m in [(1100, 4), (1110, 5), (1120, 4)]]
+
+    def bits(calls):
+        tuning = {"segmented_few_offset_bytes": 24, "segmented_tile_bytes": 200}
+        with call_path.retuned(emulator.device, **tuning):
+            return [p.segmented_scan(*call).host.tobytes() for call in calls]
+
+    assert bits(calls) == [bits([call])[0] for call in calls]
 
 
 def test_a_strided_result_of_one_element_says_nothing_of_longer_ones(on_device):

@@ -1,4 +1,5 @@
-from itertools import pairwise
+from contextlib import nullcontext
+from itertools import combinations_with_replacement, pairwise
 
 import numpy as np
 import pytest
@@ -16,6 +17,19 @@ from tests.primitives.backends import refused, vectors
 from tests.primitives.samples import assert_same, fewer_examples, identity, rivals, scanned
 
 OPS = ("add", "min", "max")
+
+
+@pytest.fixture(params=["few", "many"])
+def both_ways(request):
+    """Runs a test again as if its offsets were too many for each tile to check."""
+    (name,) = {"path", "backend", "as_if_large", "emulator"} & {*request.fixturenames}
+    device = request.getfixturevalue(name).device
+    as_many = device and request.param == "many"
+    with retuned(device, segmented_few_offset_bytes=0) if as_many else nullcontext():
+        yield
+
+
+either_way = pytest.mark.usefixtures("both_ways")
 
 
 def offsets_for(lengths, first=0, dtype="i4"):
@@ -45,6 +59,7 @@ def check(backend, values, offsets, op="add", inclusive=True, views=("plain",) *
 _stretches = st.tuples(st.sampled_from([0, 1, 2, 5, 40, 700, 9000]), st.integers(1, 20_000))
 
 
+@either_way
 @fewer_examples
 @given(st.data(), st.sampled_from(samples.ALL_DTYPES), st.sampled_from(OPS), st.booleans())
 def test_any_segments_and_views_match_numpy(as_if_large, data, dtype, op, inclusive):
@@ -59,6 +74,7 @@ def test_any_segments_and_views_match_numpy(as_if_large, data, dtype, op, inclus
 
 
 @pytest.mark.parametrize(("dtype", "op"), [("f4", "add"), ("i1", "min"), ("f8", "max")])
+@either_way
 def test_offsets_at_every_place_round_a_tiles_end(emulator, dtype, op):
     with retuned(emulator.device, segmented_tile_bytes=200):
         for shift in (0, 1, 7):
@@ -68,15 +84,25 @@ def test_offsets_at_every_place_round_a_tiles_end(emulator, dtype, op):
             check(emulator, values, offsets, op, shift != 1, ("offset", "plain", "offset"))
 
 
+@pytest.mark.parametrize("size", [399, 400, 401])
+def test_few_segments_may_begin_and_end_anywhere_in_a_tile(emulator, size):
+    values = rivals(size, "f4", "add")
+    with retuned(emulator.device, segmented_tile_bytes=200):  # of 40 elements
+        for first, last in combinations_with_replacement([0, 39, 40, 41, 200, 399, size], 2):
+            check(emulator, values, np.int32([first, first, (first + last) // 2, last, last]))
+
+
 @pytest.mark.parametrize(
     "lengths", [[], [0], [0] * 5000, [1] * 5000, [100_003], [3] * 2048], ids=len
 )
+@either_way
 def test_extreme_lengths(path, lengths):
     offsets = offsets_for(lengths)
     check(path, rivals(offsets[-1], "f4", "add"), offsets, inclusive=False)
 
 
 @pytest.mark.parametrize("view", ["plain", "transposed", "padded"])
+@either_way
 def test_a_matrix_is_taken_in_c_order(path, view):
     check(
         path, rivals((70, 90), "i4", "add"), offsets_for([61] * 99, 7), views=(view, "plain", view)
@@ -85,6 +111,7 @@ def test_a_matrix_is_taken_in_c_order(path, view):
 
 @pytest.mark.parametrize("view", ["offset", "strided"])
 @pytest.mark.parametrize("inclusive", [True, False])
+@either_way
 def test_in_place(path, view, inclusive):
     both, offsets = path.place(rivals(9000, "i4", "add"), view), offsets_for([7] * 200 + [7000], 3)
     expected = both.values.copy()
@@ -94,6 +121,7 @@ def test_in_place(path, view, inclusive):
     assert_same(both.read(), expected)
 
 
+@either_way
 def test_warps_vectors_are_taken_a_component_at_a_time(path):
     values, offsets = rivals((9000, 3), "f4", "add"), offsets_for([5] * 200 + [0, 8000])
     sums = np.concatenate([values[a:b].cumsum(0) for a, b in pairwise(offsets)])
@@ -109,6 +137,7 @@ def test_results_are_allocated_if_left_out(path):
 
 
 @pytest.mark.parametrize("op", OPS)
+@either_way
 def test_nans_infinities_and_large_values_stay_in_their_segments(backend, op):
     values, offsets = np.ones(30_000, "f4"), offsets_for([5] * 400 + [9000, 9000, 10_000])
     values[[2, 11, 2500]], values[[16, 12_000]], values[20] = np.nan, [np.inf, -np.inf], 2**100
@@ -116,6 +145,7 @@ def test_nans_infinities_and_large_values_stay_in_their_segments(backend, op):
 
 
 @pytest.mark.parametrize("inclusive", [True, False])
+@either_way
 def test_a_scan_keeps_the_sign_of_zero(backend, inclusive):
     offsets = offsets_for([3] * 100 + [0, 20_000])
     values, bounds = backend.put(np.full(offsets[-1], -0.0, "f4")), backend.put(offsets)
@@ -125,6 +155,7 @@ def test_a_scan_keeps_the_sign_of_zero(backend, inclusive):
 
 
 @pytest.mark.parametrize("dtype", [np.float16, BFLOAT16], ids=["float16", "bfloat16"])
+@either_way
 def test_half_floats_accumulate_in_float32(path, dtype):
     check(path, np.ones(30_000, dtype), offsets_for([3000, 20_000, 7000]))
 
@@ -134,6 +165,7 @@ def test_float32_ones_do_not_stall_on_the_host():
     assert segmented_reduce(ones, offsets) == segmented_scan(ones, offsets)[-1] == 2**24 + 4
 
 
+@either_way
 def test_float_bits_repeat_and_are_close_to_exact(backend):
     values = np.random.default_rng(1).random(150_000, np.float32)
     offsets = offsets_for([100_000, *[50] * 200, 40_000])
@@ -158,6 +190,7 @@ def test_float_bits_repeat_and_are_close_to_exact(backend):
     ],
 )
 @pytest.mark.parametrize("dtype", ["i4", "i8"])
+@either_way
 def test_a_bad_offset_is_named_and_nothing_is_written(path, dtype, index, value, cause):
     offsets = offsets_for([3] * 3000, dtype=dtype)
     good = path.put(offsets)
@@ -173,7 +206,8 @@ def test_a_bad_offset_is_named_and_nothing_is_written(path, dtype, index, value,
 
 def test_the_offsets_where_blocks_meet_are_checked(emulator):
     values = emulator.put(np.ones(40, "f4"))
-    with retuned(emulator.device, segmented_cut_tiles=0):  # a block for each segment
+    # A block for each segment.
+    with retuned(emulator.device, segmented_few_offset_bytes=0, segmented_cut_tiles=0):
         for index in range(1, 5):
             offsets = offsets_for([8] * 4, 8)
             offsets[index] -= 9
@@ -182,9 +216,10 @@ def test_the_offsets_where_blocks_meet_are_checked(emulator):
 
 
 @pytest.mark.gpu
-def test_a_graph_reads_the_offsets_at_each_replay(cupy):
-    values, offsets = cupy.ones(50_000, "f4"), cupy.zeros(3, "i4")
-    totals, sums = cupy.zeros(2, "f4"), cupy.zeros_like(values)
+@pytest.mark.parametrize("empty", [0, 20_000])
+def test_a_graph_reads_the_offsets_at_each_replay(cupy, empty):
+    values, offsets = cupy.ones(50_000, "f4"), cupy.full(3 + empty, 50_000, "i4")
+    totals, sums = cupy.zeros(2 + empty, "f4"), cupy.zeros_like(values)
     cupy.cuda.Device().synchronize()
     with cupy.cuda.Stream(non_blocking=True) as stream:
         stream.begin_capture()
@@ -192,14 +227,17 @@ def test_a_graph_reads_the_offsets_at_each_replay(cupy):
         segmented_scan(values, offsets, sums)
         graph = stream.end_capture()
         for middle in (30_000, 7):
-            offsets.set(np.int32([0, 50_001, 50_000]))
+            offsets[:3].set(np.int32([0, 50_001, 50_000]))
             with refused(r"offsets\[1\] is 50001"):
                 graph.launch()
-            offsets.set(np.int32([0, middle, 50_000]))
+            offsets[:3].set(np.int32([0, middle, 50_000]))
             graph.launch()
-            assert totals.tolist() == [middle, 50_000 - middle] == sums[[middle - 1, -1]].tolist()
+            lengths = [middle, 50_000 - middle]
+            assert totals.tolist() == lengths + [0] * empty
+            assert sums[[middle - 1, -1]].tolist() == lengths
 
 
+@either_way
 def test_offsets_of_any_garbage_are_refused(path):
     values = path.place(np.ones(20_000, "f4"))
     noise = np.random.default_rng(0).integers(0, 20_000, 5000)
@@ -234,14 +272,24 @@ def test_scratch_stays_under_a_hundredth_of_the_input(tuning):
     release_scratch()
 
 
+@pytest.mark.parametrize(
+    ("size", "segments", "launches"),
+    [(2**16, 2000, 1), (2**20, 9000, 1), (2**16, 2**14, 2), (2**23, 1, 2)],
+)
+def test_few_offsets_take_one_launch(size, segments, launches):
+    device = DryDevice(HOPPER)
+    segmented_reduce(device.array("f4", size), device.array("i4", segments + 1))
+    assert len(device.kernels) == launches
+
+
 def workload(array):
-    lengths = [0, 0, 30_001, *range(200), *[0] * 3000, *[1] * 3000, 9000]
-    offsets = offsets_for(lengths, 5)
-    for dtype, index, op in [("f4", "i4", "add"), ("u1", "i8", "max"), ("f8", "i4", "min")]:
-        values, bounds = array(dtype, offsets[-1], skew=1), array(index, holding=offsets)
-        segmented_reduce(values, bounds, op=op)
-        segmented_scan(values, bounds, op=op)
-        segmented_scan(values, bounds, values, False, op=op)
-    segmented_scan(array("f2", 2 * offsets[-1])[::2], bounds)
-    with refused("offsets"):
-        segmented_scan(values, bounds[::-1], values)
+    for short in (2000, 12_000):  # few offsets, and many
+        offsets = offsets_for([0, 0, 30_001, *range(200), *[0] * short, *[1] * short, 9000], 5)
+        for dtype, index, op in [("f4", "i4", "add"), ("u1", "i8", "max"), ("f8", "i4", "min")]:
+            values, bounds = array(dtype, offsets[-1], skew=1), array(index, holding=offsets)
+            segmented_reduce(values, bounds, op=op)
+            segmented_scan(values, bounds, op=op)
+            segmented_scan(values, bounds, values, False, op=op)
+        segmented_scan(array("f2", 2 * offsets[-1])[::2], bounds)
+        with refused("offsets"):
+            segmented_scan(values, bounds[::-1], values)
