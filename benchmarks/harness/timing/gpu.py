@@ -6,13 +6,13 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from time import perf_counter
-from typing import Any
 
 from ..record.flags import Flag
 from ..record.kernels import Breakdown
 from ..record.offer import Offer
 from . import memory
 from .activity import Activity, contradiction, span, summarise
+from .baselines import BASELINE_SAMPLES, BASELINE_SPIN, Baselines
 from .host import Action, Host
 from .jax_work import jax_arrays, wait_for_jax
 from .monitor import Monitor
@@ -31,18 +31,15 @@ RESTED_TIME_FACTOR = 2  # rests take most of a rule's time, which would leave th
 RESTED_SPIN = 1e-3  # a host that has slept is several times slower to queue a call
 # The most that late launches may lengthen the spin by: a factor, and seconds.
 SPIN_GROWTH, MOST_SPIN_ADDED = 8, 2e-3
-YARDSTICK_SAMPLES, PROBE_SAMPLES, RECORDED_SAMPLES = 9, 3, 7
-YARDSTICK_SPIN = 300e-6
+PROBE_SAMPLES, RECORDED_SAMPLES = 3, 7
 # A call may have many launches if it is slower to queue than a few, by this share of its time.
-FEW_LAUNCHES, QUEUING_SHARE = 4, 0.08
-CHAIN_LAUNCHES, CHAIN_SAMPLES, CHAIN_SPIN = 32, 6, 1e-3
+QUEUING_SHARE = 0.08
 LONGEST_JOIN = 3.2e-6  # that holding and joining the streams adds to a reading
 # Beyond these, that is under 1% of a call, or under 2% for the rare stream that takes all of it.
 LONGEST_CORRECTED, LONGEST_RECORDED = 400e-6, 150e-6
 CLEARLY_SHORTER = 0.8  # what our stream alone reads, over the whole, is under this by no chance
 # What lasting lines must save to be told from noise, and a call to which they are under 1%.
 LASTING_SECONDS, LASTING_SHARE, LONGEST_PROBED = 0.6e-6, 0.01, 10e-3
-CLEAREST_LAUNCH = 0.5e-6  # what a launch must add to a reading, to be told from none
 LONGEST_IDLE_WAIT = 30e-6  # for a GPU that has nothing left to do
 LONGEST_TAIL = 0.03  # of a call
 # Limits of the hardware: a margin on memory's own rate, and how many times as quick L2 can be.
@@ -69,7 +66,7 @@ class Gpu(Host):
         self._monitor = Monitor(self._device.pci_bus_id)
         self._pacer = Pacer(self._watch.clock)
         self._last_busy = self._clock = 0.0
-        self._empty_launch = self._launch_in_a_chain()  # before a commit's code can change it
+        self._baselines = Baselines(cupy, self._watch)
 
     def time(self, call: Action, restore: Action | None, rule: Rule) -> Samples:
         self._watch.follow_stream()
@@ -106,18 +103,20 @@ class Gpu(Host):
         if not self._watch.sees_all_streams:
             self._require_one_stream(call, restore)
         median = statistics.median(samples.values)
-        if median <= self._no_work:  # the spin has hidden all that the call does
+        if median <= self._baselines.no_work:  # the spin has hidden all that the call does
             return self.wall_time(call, restore, rule)
-        if queuing > QUEUING_SHARE * median + self._queuing_a_few:
-            samples.empty_launch = self._empty_launch
+        if queuing > QUEUING_SHARE * median + self._baselines.queuing_a_few:
+            samples.empty_launch = self._baselines.launch_in_a_chain
         if median >= LONGEST_CORRECTED:
             return samples
         # Holding and joining the other streams takes time too, which is no part of the call.
         alone = self._least_alone(call, restore, spin)
-        if alone <= self._no_work or alone + LONGEST_JOIN < CLEARLY_SHORTER * median:
+        if alone <= self._baselines.no_work or alone + LONGEST_JOIN < CLEARLY_SHORTER * median:
             samples.loop = self.loop(call, restore, rule)  # before CUPTI can slow it
             waits = self._waits_around(call, restore, spin, median)
-            samples.values = [max(value - waits, self._no_work) for value in samples.values]
+            samples.values = [
+                max(value - waits, self._baselines.no_work) for value in samples.values
+            ]
         elif self._watch.stream.ptr and median - alone < LONGEST_JOIN:
             return self._sample(call, restore, rule, spin, alone=True)
         return samples
@@ -220,36 +219,6 @@ class Gpu(Host):
         self._watch.prepare(restore, self.warm)
         return self._watch.read(call, spin, alone)
 
-    def _yardstick(self, call: Action, alone: bool = True) -> float:
-        readings = (self._read(call, None, YARDSTICK_SPIN, alone) for _ in range(YARDSTICK_SAMPLES))
-        return statistics.median(reading.seconds for reading in readings)
-
-    @functools.cached_property
-    def _launch(self) -> float:
-        return self._yardstick(self.bare_launch)
-
-    def _chain(self, launches: int) -> None:
-        for _ in range(launches):
-            self.bare_launch()
-
-    @functools.cached_property
-    def _queuing_a_few(self) -> float:
-        few = functools.partial(self._chain, FEW_LAUNCHES)
-        return statistics.median(self._watch.rehearse(few)[0] for _ in range(PROBE_SAMPLES))
-
-    def _launch_in_a_chain(self) -> float:
-        """It differs between contexts, and so does the time of a call with many launches."""
-        chain = functools.partial(self._chain, CHAIN_LAUNCHES)
-        readings = (self._watch.read(chain, CHAIN_SPIN, alone=True) for _ in range(CHAIN_SAMPLES))
-        return min(reading.seconds for reading in readings) / CHAIN_LAUNCHES
-
-    @functools.cached_property
-    def _no_work(self) -> float:
-        """A reading up to this holds no work: the emptiest kernel reads 1.6 us more than none."""
-        nothing = self._yardstick(lambda: None)
-        gap = self._launch - nothing
-        return nothing + gap / 3 if gap > CLEAREST_LAUNCH else 0.0
-
     def _least_alone(self, call: Action, restore: Action | None, spin: float) -> float:
         """What our own stream reads. A late launch only adds to it."""
         readings = []
@@ -265,11 +234,11 @@ class Gpu(Host):
         and 2.6 us for a few, and only the length of the kernels themselves can tell which."""
         profiler = _with_cupti() if median < LONGEST_RECORDED else None
         if profiler is None:
-            return self._usual_waits
+            return self._baselines.usual_waits
         with profiler.session() as session:
             if not session.complete:
-                return self._usual_waits
-            spin = max(spin, YARDSTICK_SPIN)
+                return self._baselines.usual_waits
+            spin = max(spin, BASELINE_SPIN)
 
             def length(work: Action, before: Action | None) -> float:
                 records = (
@@ -278,19 +247,9 @@ class Gpu(Host):
                 return statistics.median(map(span, records))
 
             # What it would read on our own stream.
-            expected = length(call, restore) + self._launch - length(self.bare_launch, None)
+            expected = length(call, restore) + self._baselines.launch
+            expected -= length(self.bare_launch, None)
         return min(max(median - expected, 0.0), LONGEST_JOIN)
-
-    @functools.cached_property
-    def _usual_waits(self) -> float:
-        def waits(stream: Any) -> float:
-            def launch() -> None:
-                with stream:
-                    self.bare_launch()
-
-            return self._yardstick(launch, alone=False) - self._launch
-
-        return max(0.0, min(waits(self.xp.cuda.Stream(non_blocking=True)) for _ in range(2)))
 
     def _require_one_stream(self, call: Action, restore: Action | None) -> None:
         waits = []
@@ -399,7 +358,7 @@ class Gpu(Host):
     @functools.cached_property
     def _round_trip(self) -> float:
         return statistics.median(
-            self._batch(self.bare_launch, None, 1) for _ in range(YARDSTICK_SAMPLES)
+            self._batch(self.bare_launch, None, 1) for _ in range(BASELINE_SAMPLES)
         )
 
     def cannot_do(self, amounts: Mapping[str, float], time: Samples) -> bool:
