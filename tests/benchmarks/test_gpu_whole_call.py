@@ -76,9 +76,16 @@ def test_a_call_that_waits_or_fills_the_queue_has_its_wall_time(torch, count):
 
 def test_a_stall_on_every_eighth_call_counts(torch):
     x, calls = torch.ones(1024, device="cuda"), itertools.count(1)
-    found = measure(lambda: (x + x, host_work(5e-3 * (next(calls) % 8 == 0))))
-    print(found)
-    assert found.wall_seconds == pytest.approx(635e-6, rel=0.05) and found.seconds < 10e-6
+
+    def call():
+        return x + x, host_work(5e-3 * (next(calls) % 8 == 0))
+
+    # The host's pace decides what the eight launches add, so the quickest of each are compared.
+    found, plain = zip(*[(measure(call), in_a_loop(torch, call, 8)) for _ in range(5)], strict=True)
+    print(*found, plain, sep="\n")
+    quickest = min(each.wall_seconds for each in found)
+    assert quickest > 5e-3 / 8 and quickest == pytest.approx(min(plain), rel=0.05)
+    assert max(each.seconds for each in found) < 10e-6
 
 
 def test_lines_loaded_with_evict_last_are_cold_too(torch):
