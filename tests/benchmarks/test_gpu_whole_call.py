@@ -191,9 +191,8 @@ def test_the_wall_time_of_a_transformer_agrees_with_a_plain_loop(torch):
         pairs = []
         for _ in range(9):
             ours = measure(lambda x=x: layer(x)).wall_seconds
-            host_work(
-                0.2
-            )  # `measure` ends in a wait, and a host that has slept is slow for a while
+            # `measure` ends in a wait, and a host that has slept is slow for a while.
+            host_work(0.2)
             pairs.append((ours, in_a_loop(torch, lambda x=x: layer(x), 16)))
         # A shared host's pace can change by half within a pair, so only the quickest are alike.
         ours, plain = map(min, zip(*pairs, strict=True))
